@@ -1,0 +1,14 @@
+"""Samplers and estimators on vectorised Numba kernels. Arrays in, arrays out."""
+
+# The folder also imports as plain `kernels` from a checkout, and a cache written under that name breaks later runs.
+if __name__ != "esseen.kernels":
+    raise ImportError("Import this package as esseen.kernels.")
+
+from esseen.kernels import models
+from esseen.kernels.errors import InputError
+from esseen.kernels.euler import Euler
+from esseen.kernels.model import Model
+from esseen.kernels.noise import draws
+from esseen.kernels.sgdct.estimator import SGDCT
+
+__all__ = ["SGDCT", "Euler", "InputError", "Model", "draws", "models"]

@@ -1,0 +1,71 @@
+"""Turns what callers pass into the arrays that drivers take, or says what is wrong with it."""
+
+import math
+import numbers
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from esseen.kernels.errors import InputError
+from esseen.kernels.lanes import Floats, Integers
+
+Start = ArrayLike | Callable[[np.random.Generator, int], ArrayLike]
+"""A starting point: fixed, or drawn for each replicate by `start(rng, count)`."""
+
+_MOST_STEPS = 2**53
+
+
+def whole_number(name: str, value: object) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
+
+
+def positive(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
+def finite_array(name: str, value: object) -> Floats:
+    try:
+        array = np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers, not {value!r}.") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} must hold finite numbers, not {value!r}.")
+    return array
+
+
+def vector(name: str, value: object, names: Sequence[str]) -> Floats:
+    """One value for each of `names`. A single number stands for all of them."""
+    array = finite_array(name, value)
+    if array.shape not in {(), (len(names),)}:
+        raise InputError(f"{name} needs one number for each of ({', '.join(names)}), but has shape {array.shape}.")
+    return np.full(len(names), array)
+
+
+def starting_points(name: str, start: Start, names: Sequence[str], rng: np.random.Generator, count: int) -> Floats:
+    """The start of each replicate, with shape (count, len(names))."""
+    if not callable(start):
+        return np.tile(vector(name, start, names), (count, 1))
+    drawn = finite_array(name, start(rng, count))
+    wanted = (count, len(names))
+    if drawn.shape != wanted and (drawn.shape, len(names)) != ((count,), 1):
+        raise InputError(f"{name}(rng, {count}) must return an array of shape {wanted}, not {drawn.shape}.")
+    return np.array(drawn.reshape(wanted), order="C")
+
+
+def steps_at(times: ArrayLike, dt: float) -> Integers:
+    """The number of steps of length dt that reaches each time."""
+    instants = np.atleast_1d(finite_array("times", times))
+    if instants.ndim != 1 or instants.size == 0 or instants[0] < 0 or (np.diff(instants) <= 0).any():
+        raise InputError(f"times must be an increasing list of numbers, none negative, not {times!r}.")
+    if instants[-1] > _MOST_STEPS * dt:
+        raise InputError(f"Time {instants[-1]:g} is more than 2^53 steps of dt = {dt:g}. Use a larger dt.")
+    steps = np.rint(instants / dt)
+    off_grid = ~np.isclose(steps, instants / dt, rtol=1e-12, atol=1e-6)
+    if off_grid.any():
+        raise InputError(f"Time {instants[off_grid][0]:g} is no multiple of dt = {dt:g}. Choose a dt that divides it.")
+    return steps.astype(np.int64)

@@ -1,0 +1,117 @@
+"""Numba compilation, and a cache that cannot serve old code.
+
+Numba's own cache notices an edit only in the file of the cached function, so it keeps old callees and constants. Here
+the cache lives in a folder named by a hash of every file under `kernels/`, which therefore must hold all jitted code
+and every constant that it reads.
+"""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import llvmlite.binding
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would drop NaN checks and reorder sums; Python's error model would stop divisions from vectorising.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+_COMPILING = threading.RLock()
+
+
+def _fingerprint() -> str:
+    """Hash all that decides the machine code: our sources, the compiler, its settings and the processor."""
+    settings = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_")}
+    processor = llvmlite.binding.get_host_cpu_features().flatten()
+    toolchain = (sys.version, numba.__version__, numba.config.BOUNDSCHECK, sorted(settings.items()), processor)
+    digest = hashlib.sha256(repr(toolchain).encode())
+    package = Path(__file__).parent
+    for source in sorted(package.rglob("*.py")):
+        digest.update(repr((source.relative_to(package).as_posix(), source.read_bytes())).encode())
+    return digest.hexdigest()[:24]
+
+
+# Taken at import, so that it describes the code in memory even if the files are edited while the process runs.
+_FINGERPRINT = _fingerprint()
+
+
+@functools.cache
+def cache_folder() -> Path | None:
+    """Where compiled code is kept, or None if that is not writable (Numba would fall back to an unhashed folder)."""
+    folder = Path(os.environ.get("ESSEEN_CACHE_DIR") or platformdirs.user_cache_dir("esseen")).absolute() / _FINGERPRINT
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def _compile(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile for one signature only: the cache index has no lock, and two signatures saved at once can swap."""
+    folder = cache_folder()
+    with _COMPILING:
+        users_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(folder)
+        try:
+            dispatcher = numba.njit(cache=folder is not None, **_OPTIONS)(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+    return dispatcher
+
+
+def kernel(*argument_types: Any) -> Callable[[Function], Function]:
+    """Mark a driver that Python calls: compiled on first use, cached, and run without the GIL."""
+
+    def decorate(function: Function) -> Function:
+        compiled = functools.cache(lambda: _compile(function, numba.void(*argument_types)))
+
+        @functools.wraps(function)
+        def call(*arguments: Any) -> None:
+            compiled()(*arguments)
+
+        return cast(Function, call)
+
+    return decorate
+
+
+def inlined(function: Function) -> Function:
+    """Mark a helper that only jitted code calls. A call left in a lane loop would stop it from vectorising."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def compile_source(source: str, name: str, signature: Any) -> Any:
+    """Compile the function `name` of generated source, which may call nothing outside `kernels/` and `math`."""
+    module = ModuleType("esseen_formula_" + hashlib.sha256(source.encode()).hexdigest()[:24])
+    path = Path(f"{module.__name__}.py")
+    with _COMPILING:
+        if module.__name__ not in sys.modules:
+            if folder := cache_folder():
+                path = folder / path
+                _write_once(path, source)
+            # The text in memory is what runs. The file exists because Numba caches only functions that have one.
+            exec(compile(source, path, "exec"), module.__dict__)
+            sys.modules[module.__name__] = module
+            try:
+                setattr(module, name, _compile(getattr(module, name), signature))
+            except BaseException:
+                del sys.modules[module.__name__]
+                raise
+        return getattr(sys.modules[module.__name__], name)
+
+
+def _write_once(path: Path, text: str) -> None:
+    if not path.exists():
+        draft = path.with_suffix(f".{os.getpid()}.draft")
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)

@@ -1,0 +1,150 @@
+"""A diffusion, written once as formulas."""
+
+import functools
+import keyword
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
+
+from esseen.kernels.arguments import finite_array, vector
+from esseen.kernels.codegen import LaneCode, generate
+from esseen.kernels.errors import InputError
+from esseen.kernels.formula import FUNCTIONS, Expression, parse, symbol
+from esseen.kernels.lanes import Floats, Integers
+
+Formula = str | float
+
+
+class Model:
+    """dX = drift(t, X, theta) dt + diffusion(t, X, theta) dW, with X in d dimensions and W in q.
+
+    Args:
+        drift: One formula, or a list of d.
+        diffusion: One formula (times the identity), a list of d (a diagonal), or d rows of q.
+        state: Names of the coordinates. By default `x`, or `x1` to `xd`.
+        parameters: Names of what estimators fit. By default those of `theta`, `theta1`, `theta2`... that appear.
+        constants: Values of further names. Changing one compiles nothing anew.
+    """
+
+    def __init__(
+        self,
+        drift: Formula | Sequence[Formula],
+        diffusion: Formula | Sequence[Formula] | Sequence[Sequence[Formula]] = "1",
+        *,
+        state: str | Sequence[str] | None = None,
+        parameters: str | Sequence[str] | None = None,
+        constants: Mapping[str, float] | None = None,
+    ) -> None:
+        drifts = list(drift) if isinstance(drift, list | tuple) else [drift]
+        self.dimension = len(drifts)
+        if not drifts:
+            raise InputError("drift needs at least one formula.")
+        if state is None:
+            state = ["x"] if self.dimension == 1 else [f"x{index + 1}" for index in range(self.dimension)]
+        self.state = _names(state)
+        self.constants = {name: _constant(name, value) for name, value in (constants or {}).items()}
+        if parameters is None:
+            found = set(re.findall(r"\btheta\d*\b", f"{drift} {diffusion}")) - {*self.state, *self.constants}
+            parameters = sorted(found, key=lambda name: (len(name), name))
+        self.parameters = _names(parameters)
+        if len(self.state) != self.dimension:
+            raise InputError(f"state has {len(self.state)} names but drift has {self.dimension} formulas. Match them.")
+        _require_usable([*self.state, *self.parameters, *self.constants])
+
+        self.drift = sympy.Matrix([self.parse(formula) for formula in drifts])
+        self.diffusion = sympy.Matrix([[self.parse(entry) for entry in row] for row in self._as_rows(diffusion)])
+        self.noise_dimension: int = self.diffusion.cols
+
+    def __repr__(self) -> str:
+        return f"Model(drift={list(self.drift)}, diffusion={self.diffusion.tolist()}, constants={self.constants})"
+
+    def parse(self, formula: object) -> Expression:
+        """Read a formula in this model's names."""
+        names = ["t", *self.state, *self.parameters, *self.constants]
+        return parse(formula, {name: symbol(name) for name in names})
+
+    def lane_code(self, expressions: Sequence[Expression]) -> LaneCode:
+        """Source of a lane function that evaluates expressions in this model's names."""
+        groups = ([symbol(name) for name in names] for names in (self.state, self.parameters, self.constants))
+        return generate(expressions, symbol("t"), *groups)
+
+    @functools.cached_property
+    def noise_entries(self) -> Integers:
+        """(row, column) of each entry of the diffusion matrix that is not zero."""
+        return np.array(sorted(self.diffusion.todok()), dtype=np.int64).reshape(-1, 2)
+
+    @functools.cached_property
+    def coefficients(self) -> LaneCode:
+        """Evaluates the d drifts, then the diffusion at each of `noise_entries`."""
+        return self.lane_code([*self.drift, *(self.diffusion[row, col] for row, col in self.noise_entries.tolist())])
+
+    @property
+    def constant_values(self) -> Floats:
+        return np.array(list(self.constants.values()), dtype=np.float64)
+
+    def parameter_values(self, name: str, values: ArrayLike | Mapping[str, float] | None) -> Floats:
+        """The parameters in the model's order, from a list or a mapping that the caller passed as `name`."""
+        if values is None:
+            if self.parameters:
+                raise InputError(f"The model has parameters ({', '.join(self.parameters)}): give {name}=.")
+            return np.empty(0)
+        if not self.parameters:
+            raise InputError(f"The model has no parameters, so {name}= has no meaning. Leave it out.")
+        if isinstance(values, Mapping):
+            if set(values) != set(self.parameters):
+                raise InputError(f"{name} must name exactly ({', '.join(self.parameters)}), not {list(values)}.")
+            values = [values[parameter] for parameter in self.parameters]
+        return vector(name, values, self.parameters)
+
+    def describe(self) -> dict[str, str]:
+        """The equation and its constants, for a report. LaTeX stands between \\( and \\)."""
+        noises = ["dW"] if self.noise_dimension == 1 else [f"dW_{{{j + 1}}}" for j in range(self.noise_dimension)]
+        equations = []
+        for row, name in enumerate(self.state):
+            terms = zip([self.drift[row], *self.diffusion.row(row)], ["dt", *noises], strict=True)
+            right = " + ".join(_latex_term(factor, step) for factor, step in terms if factor != 0) or "0"
+            equations.append(rf"\(d{sympy.latex(symbol(name))} = {right}\)")
+        return {"model": "; ".join(equations)} | {name: f"{value:g}" for name, value in self.constants.items()}
+
+    def _as_rows(self, diffusion: object) -> list[Sequence[object]]:
+        entries = diffusion.tolist() if isinstance(diffusion, np.ndarray) else diffusion
+        if not isinstance(entries, list | tuple):
+            entries = [entries] * self.dimension
+        if not any(isinstance(row, list | tuple) for row in entries):
+            entries = [[entry if i == j else 0 for j in range(len(entries))] for i, entry in enumerate(entries)]
+        widths = {len(row) if isinstance(row, list | tuple) else 0 for row in entries}
+        if len(entries) != self.dimension or len(widths) != 1 or 0 in widths:
+            raise InputError(
+                f"diffusion must be one formula, {self.dimension} formulas (a diagonal) or {self.dimension} rows of "
+                f"equal length, not {diffusion!r}."
+            )
+        return list(entries)
+
+
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _constant(name: str, value: object) -> float:
+    number = finite_array(f"The constant {name}", value)
+    if number.ndim:
+        raise InputError(f"The constant {name} must be one number, not {value!r}.")
+    return float(number)
+
+
+def _require_usable(names: Sequence[str]) -> None:
+    for name in names:
+        if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+            raise InputError(f"{name!r} cannot be a name in a formula. Use a Python identifier, such as 'mu'.")
+        if name in {"t", "pi", *FUNCTIONS} or names.count(name) > 1:
+            raise InputError(f"The name {name!r} is taken (t is time). Choose another.")
+
+
+def _latex_term(factor: Expression, differential: str) -> str:
+    if factor == 1:
+        return differential
+    text = sympy.latex(factor)
+    return rf"\left({text}\right)\,{differential}" if factor.is_Add else rf"{text}\,{differential}"

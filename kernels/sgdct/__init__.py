@@ -1,0 +1,1 @@
+"""Stochastic gradient descent in continuous time."""
