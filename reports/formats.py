@@ -1,0 +1,56 @@
+"""Numbers and intervals as a reader wants them. In evidence, a missing or infinite number is None."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+MINUS, INFINITY = "\N{MINUS SIGN}", "\N{INFINITY}"
+
+
+def number(value: float | None, digits: int = 3, trailing_zeros: bool = False) -> str:
+    if value is None or not math.isfinite(value):
+        return "\N{EN DASH}"
+    if value == round(value) and abs(value) < 1e9:
+        return f"{round(value):,}".replace("-", MINUS)
+    text = f"{value:{'#' * trailing_zeros}.{digits}g}".removesuffix(".")
+    return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", MINUS)
+
+
+def _digits(measure: Mapping[str, Any]) -> int:
+    """Enough to tell apart the ends of the interval, and those of the allowed range."""
+    digits = 3
+    for low, high in [(measure["lower"], measure["upper"]), (measure["at_least"], measure["at_most"])]:
+        if low is not None and high is not None and high > low:
+            digits = max(digits, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low)) + 1.5))
+    return min(digits, 15)
+
+
+def interval(measure: Mapping[str, Any]) -> str:
+    digits = _digits(measure)
+    estimate, lower, upper = (
+        number(measure[key], digits, trailing_zeros=True) for key in ("estimate", "lower", "upper")
+    )
+    if measure["lower"] is None and measure["upper"] is None:
+        return f"{estimate}, no interval"
+    if measure["lower"] == measure["upper"]:
+        return estimate
+    lower, upper = (
+        MINUS + INFINITY if measure["lower"] is None else lower,
+        INFINITY if measure["upper"] is None else upper,
+    )
+    return f"{estimate} [{lower}, {upper}]"
+
+
+def allowed(measure: Mapping[str, Any]) -> str:
+    low, high = (number(measure[key], max(_digits(measure), 4)) for key in ("at_least", "at_most"))
+    if measure["at_least"] is None:
+        return f"\N{LESS-THAN OR EQUAL TO} {high}"
+    return f"\N{GREATER-THAN OR EQUAL TO} {low}" if measure["at_most"] is None else f"{low} to {high}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

@@ -1,0 +1,65 @@
+"""Fills the templates from a run's evidence."""
+
+import functools
+import itertools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import xarray as xr
+
+from esseen.reports import formats
+from esseen.reports.figures import draw
+from esseen.reports.gauge import gauge
+from esseen.reports.typesetting import Typesetter
+
+Claim = Mapping[str, Any]
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("esseen.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=formats.number, sentence=formats.sentence, gauge=gauge)
+    environment.filters.update(interval=formats.interval, allowed=formats.allowed, duration=formats.duration)
+    return environment
+
+
+def render_report(evidence: xr.DataTree) -> str:
+    """One page that needs no network and no script."""
+    summary = json.loads(evidence.attrs["summary"])
+    figures = _figures_by_claim(evidence)
+    claims = [{**claim, "figure": draw(figures.get(index))} for index, claim in enumerate(summary["claims"])]
+    claims.sort(key=lambda c: (c["suite"], c["test"].partition(":")[0], c["position"][0], c["test"], c["position"][1]))
+    for number, claim in enumerate(claims, 1):
+        claim["number"] = number
+    suites = [
+        (suite, [list(of_test) for _, of_test in itertools.groupby(of_suite, lambda claim: claim["test"])])
+        for suite, of_suite in itertools.groupby(claims, lambda claim: claim["suite"])
+    ]
+    numbers = {claim["id"]: claim["number"] for claim in claims}
+    twins = {control: numbers.get(twin) for control, twin in summary["twins"].items()}
+    page = _templates().get_template("report.html")
+    return page.render(run=summary, claims=claims, suites=suites, twins=twins, typeset=Typesetter())
+
+
+def render_claim(claim: Claim, figure: xr.Dataset | None) -> str:
+    """One claim, as a notebook shows it."""
+    page = _templates().get_template("notebook.html")
+    return page.render(claim={**claim, "figure": draw(figure), "number": None}, typeset=Typesetter())
+
+
+def _figures_by_claim(evidence: xr.DataTree) -> dict[int, xr.Dataset]:
+    figures = {}
+    for kind, node in evidence.children["figures"].children.items() if "figures" in evidence.children else ():
+        table = node.to_dataset()
+        for index, values in json.loads(table.attrs["values"]).items():
+            rows = table.isel(point=table["claim"].values == int(index))
+            figures[int(index)] = rows.drop_attrs().assign_attrs(kind=kind, **values)
+    return figures

@@ -1,0 +1,111 @@
+import json
+from html.parser import HTMLParser
+
+import pytest
+
+from esseen import Look, Measure, Study, UsageError, checks, intervals, judge
+from esseen.reports import render_report
+from esseen.reports.typesetting import Typesetter
+from esseen.runs.evidence import build_evidence, read_evidence
+from esseen.runs.gathering import Run
+
+HOSTILE = r'<img src=x onerror="alert(1)"> {{ 7*7 }} $5 and $\oops'
+
+
+def run_of(*findings):
+    run = Run(0, "quick", 0.0)
+    for position, finding in enumerate(findings):
+        place = {"suite": HOSTILE, "test": HOSTILE, "topic": HOSTILE, "position": [0, position]}
+        figure = finding.figure_data and finding.figure_data.to_json()
+        entry = {"claim": finding.to_json() | place, "figure": figure, "origin": ""}
+        run.add({"event": "claims", "claims": [entry], "seconds": 0.0})
+    return run
+
+
+def evidence_of(*findings):
+    run = run_of(*findings)
+    return build_evidence(run.summary(), run.figures)
+
+
+class Page(HTMLParser):
+    def __init__(self, evidence):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], [], ""
+        self.feed(render_report(evidence))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes += attrs
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def study():
+    return Study.batched(
+        lambda rng, count: rng.standard_normal(count), truth=0, name=HOSTILE, settings={HOSTILE: HOSTILE}
+    )
+
+
+def test_users_text_stays_text_and_the_page_needs_nothing_else(study):
+    def look(level, sample):
+        return Look([Measure(HOSTILE, intervals.widened_student(sample.estimate, level), -1, 1)], remark=HOSTILE)
+
+    texts = dict.fromkeys(("label", "title", "source", "reason"), HOSTILE)
+    page = Page(evidence_of(judge(study, HOSTILE, HOSTILE, look, tolerance=1, statement=rf"\({HOSTILE}\)", **texts)))
+    assert not {"img", "script", "iframe"} & set(page.tags)
+    assert page.text.count(HOSTILE) > 10
+    assert all(value.startswith(("#", "data:")) for name, value in page.attributes if name.endswith(("href", "src")))
+
+
+def test_every_kind_of_outcome_is_shown(study):
+    page = Page(
+        evidence_of(
+            checks.bias(study),
+            checks.variance(study, 2, expect="fail"),
+            checks.variance(study, 1, max_replicates=100),
+            checks.mean(study, at_least=1),
+            checks.mean(study, at_most=1, expect="fail"),
+            checks.bias(Study(lambda rng: float("nan"), truth=0)),
+            checks.close(1, 1, 0),
+        )
+    )
+    for words in (
+        "A claim failed",
+        "Certified",
+        "Refuted, as expected",
+        "Inconclusive",
+        "Passed, but should not",
+        "Broken",
+    ):
+        assert words in page.text
+    assert "so it shows little" in page.text
+    assert page.tags.count("figure") == 5
+
+
+def test_a_run_above_its_error_budget_says_so(study):
+    assert "above the error budget" in Page(evidence_of(checks.bias(study, alpha=0.01))).text
+    assert "above the error budget" not in Page(evidence_of(checks.bias(study))).text
+
+
+def test_a_formula_is_drawn_once_and_bad_latex_is_shown_as_written():
+    typeset = Typesetter()
+    assert typeset(r"a < \(\sqrt{t}\) \(\sqrt{t}\)").count("<use") == 2
+    assert typeset.definitions().count("<path") == 1
+    assert typeset(r"\(\nonsense{<}\)") == r"<code>\nonsense{&lt;}</code>"
+
+
+def test_evidence_survives_the_disk_and_damage_is_named(study, tmp_path):
+    evidence, path = evidence_of(checks.normality(study, 1), checks.bias(study, max_replicates=9)), tmp_path / "e.nc"
+    evidence.to_netcdf(path, engine="h5netcdf")
+    assert render_report(read_evidence(path)) == render_report(evidence)
+    json.dumps(json.loads(evidence.attrs["summary"]), allow_nan=False)
+
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(UsageError, match="cut short"):
+        read_evidence(path)
+    evidence.attrs["format"] = 99
+    evidence.to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(UsageError, match="has format 99"):
+        read_evidence(path)

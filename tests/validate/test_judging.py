@@ -1,0 +1,156 @@
+"""The verdict rule, broken replicates, and what a finding says."""
+
+import ast
+import math
+import re
+
+import numpy as np
+import pytest
+
+from esseen import Look, Measure, Study, UsageError, checks, intervals, judge
+from esseen.kernels import Euler, InputError, Model
+
+
+def normal(shift=0.0, **options):
+    return Study.batched(lambda rng, count: shift + rng.standard_normal(count), truth=0.0, **options)
+
+
+def levels_and_counts(study, **options):
+    seen = []
+
+    def look(level, sample):
+        seen.append((level, sample.replicates))
+        return Look([Measure("x", intervals.Interval(0, -1, 1, "fixed"), at_most=0.5)])
+
+    assert judge(study, "probe", "nothing", look, tolerance=0, **options).verdict == "inconclusive"
+    return seen
+
+
+def test_looks_double_from_1024_and_each_spends_a_sixteenth_of_alpha():
+    assert levels_and_counts(normal(), max_replicates=5000) == [(1e-6 / 16, n) for n in (1024, 2048, 4096, 5000)]
+
+
+def test_there_are_at_most_16_looks():
+    assert len(levels_and_counts(normal(), first_look=2, max_replicates=10**9)) == 16
+
+
+def test_components_share_the_level():
+    study = Study.batched(lambda rng, count: rng.random((count, 4)))
+    assert levels_and_counts(study, alpha=0.016, max_replicates=1024) == [(0.00025, 1024)] * 4
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0.0, "pass"), (0.2, "fail"), (0.05, "inconclusive")])
+def test_a_finding_is_true_only_for_the_expected_outcome(shift, verdict):
+    study = normal(shift)
+    for expect in ("pass", "fail", "inconclusive", "broken"):
+        finding = checks.bias(study, expect=expect, max_replicates=2**16)
+        assert finding.verdict == verdict
+        assert bool(finding) == (expect == verdict)
+
+
+def test_neither_a_higher_cap_nor_other_checks_alter_a_verdict():
+    alone, used = normal(name="a"), normal(name="a")
+    used.draw(2**18)
+    assert checks.bias(alone, max_replicates=2**17).sentence == checks.bias(used, max_replicates=2**22).sentence
+
+
+def test_an_inconclusive_finding_says_what_it_certifies_and_what_would_decide():
+    study = normal()
+    finding = checks.bias(study, max_replicates=2048)
+    assert f"tolerance={finding.certified:g}" in finding.sentence
+    assert f"about {finding.needed:,} would decide" in finding.sentence
+    assert checks.bias(study, tolerance=finding.certified, max_replicates=2048)
+    assert not checks.bias(study, tolerance=0.85 * finding.certified, max_replicates=2048)
+
+
+def test_the_replicates_needed_follow_from_the_room_left():
+    measure = Measure("x", intervals.Interval(0.5, -1.5, 2.5, "fixed"), -1, 1)
+    assert measure.replicates_to_decide(1000) == 16_000
+    assert Measure("x", intervals.Interval(2, -1, 5, "fixed"), -1, 1).replicates_to_decide(1000) == 9000
+
+
+def test_alpha_is_split_into_exact_and_asymptotic_parts():
+    study = normal()
+    assert checks.bias(study).alpha_asymptotic == 1e-6
+    assert checks.normality(study, 1).alpha_asymptotic == 5e-7
+    assert checks.normality(study, 1, spread="iqr", tolerance=0.1).alpha_asymptotic == 0
+
+
+def rarely(bad):
+    def subject(rng, n):
+        value = rng.random()
+        return bad() if value < 0.02 else value
+
+    return subject
+
+
+@pytest.mark.parametrize(
+    ("bad", "words"),
+    [
+        (lambda: math.nan, "returned estimate nan"),
+        (lambda: -math.inf, "returned estimate -inf"),
+        (lambda: np.ma.masked, "returned estimate nan"),
+        (lambda: 1 / 0, r"raised ZeroDivisionError: division by zero \(test_judging.py:\d+\)"),
+    ],
+)
+def test_a_broken_replicate_fails_the_check_and_can_be_replayed(bad, words):
+    study = Study(rarely(bad), [5], seed=3)
+    finding = checks.mean(study, at_least=5, expect="fail")
+    assert (finding.verdict, finding.broken, bool(finding)) == ("fail", True, False)
+    assert checks.mean(study, at_least=5, expect="broken")
+    assert re.search(words, finding.sentence)
+
+    index, name = re.search(
+        r"study.replay\((\d+), at=5\), on a study with name=(.*) and seed=3", finding.sentence
+    ).groups()
+    with pytest.raises(KeyError):
+        Study(rarely(lambda: {}["x"]), [5], name=ast.literal_eval(name), seed=3).replay(int(index), at=5)
+    assert finding.sentence.count(f"{study.draw(1024).failed} of 1,024 replicates") == 1
+
+
+def test_a_subject_that_always_raises_is_broken():
+    def subject(rng, count):
+        raise ValueError("no data")
+
+    finding = checks.bias(Study.batched(subject, truth=0))
+    assert finding.broken
+    assert "1,024 of 1,024 replicates broke; the first, number 0, raised ValueError: no data" in finding.sentence
+
+
+def test_a_lone_nan_from_a_mapping_subject_is_a_broken_replicate():
+    study = Study(lambda rng: math.nan if rng.random() < 0.5 else {"estimate": rng.random(), "se": 1.0}, truth=0)
+    assert checks.coverage(study).broken
+
+
+@pytest.mark.parametrize("outcome", [{"se": -1.0}, {"pvalue": 1.5}, {"lower": 1.0, "upper": 0.0}, {"lower": math.nan}])
+def test_an_impossible_value_is_broken(outcome):
+    assert checks.mean(Study(lambda rng: {"estimate": rng.random(), **outcome}), at_most=2).broken
+
+
+def test_a_kernels_bad_input_is_no_broken_replicate():
+    with pytest.raises(InputError, match="no multiple of dt"):
+        checks.mean(Study.batched(Euler(Model("-x"), dt=0.3), [1]), at_most=1)
+
+
+def test_a_user_can_write_a_check_from_public_parts():
+    def third_moment(study, value, **options):
+        def look(level, sample):
+            interval = intervals.widened_student(sample.estimate**3, level)
+            return Look([Measure("the third moment", interval, value - 0.2, value + 0.2)])
+
+        return judge(study, "third_moment", f"the third moment is {value}", look, tolerance=0.2, **options)
+
+    finding = third_moment(normal(), 0)
+    assert finding
+    assert third_moment(normal(), 1, expect="fail")
+    assert finding.figure["replicates"][-1] == finding.replicates
+
+
+def test_close():
+    assert checks.close(1.0, 1.05, 0.1)
+    assert checks.close([1.0, 2.0], [1.0, 2.2], 0.1).verdict == "fail"
+    assert checks.close([100.0, 0.0], [101.0, 0.0], 0.01, relative=True)
+    assert checks.close(1e-30, 0.0, 0.5, relative=True).verdict == "fail"
+    assert checks.close([1.0, math.nan], 1.0, 0.1).broken
+    with pytest.raises(UsageError, match="shape of reference"):
+        checks.close(np.ones((3, 1)), np.ones(3), 0.1)

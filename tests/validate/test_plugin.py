@@ -1,0 +1,134 @@
+"""Plain pytest on a user's files, in a separate process."""
+
+import os
+
+
+def ids(project):
+    return [claim["id"] for claim in project.summary()["claims"]]
+
+
+def test_an_unrelated_run_imports_nothing_heavy_and_writes_nothing(project):
+    source = """
+        import sys
+        def test_light():
+            assert "esseen.plugin" in sys.modules
+            assert not {"numpy", "scipy", "numba", "xarray", "rich", "matplotlib"} & set(sys.modules)
+        def test_broken():
+            assert False
+    """
+    project.write("test_other.py", source, header="")
+    result = project.pytest()
+    assert "1 failed, 1 passed" in result.stdout
+    assert "= esseen =" not in result.stdout
+    assert set(os.listdir(project.path)) <= {"test_other.py", "__pycache__"}
+
+
+def test_a_false_finding_fails_its_test_whatever_the_test_does(project):
+    source = """
+        def biased():
+            return checks.bias(Study.batched(normal, truth=1))
+        def test_forgot_assert():
+            biased()
+        def test_skips_afterwards():
+            biased()
+            pytest.skip("never mind")
+        @pytest.mark.xfail
+        def test_marked():
+            assert biased()
+        def test_unrecorded():
+            with unrecorded():
+                assert not biased()
+    """
+    project.write("test_a.py", source)
+    result = project.pytest()
+    assert "3 failed, 1 passed" in result.stdout
+    assert "Claimed that the estimate is unbiased" in result.stdout
+    assert project.summary()["counts"] == {"failed": 3}
+    assert project.summary()["problems"] == []
+
+
+NAMED = """
+    import functools
+    TOP = Study.batched(normal, truth=0)
+    @pytest.fixture(scope="module", params=["a", "b"])
+    def kind(request):
+        return request.param
+    @pytest.fixture(scope="module")
+    def shared(kind):
+        study = Study.batched(normal, truth=0)
+        assert checks.mean(study, at_least=-1)
+        return study
+    @pytest.fixture
+    def fresh():
+        return Study(functools.partial(lambda rng, scale: scale * rng.normal(), scale=2))
+    def test_one(shared):
+        assert checks.mean(shared, at_most=1)
+    def test_two(shared):
+        assert checks.mean(shared, at_most=2)
+    class TestGroup:
+        @pytest.mark.parametrize("limit", [3])
+        def test_three(self, limit, fresh):
+            for study in (fresh, TOP, Study.batched(normal), Study.batched(normal, name="mine")):
+                assert checks.mean(study, at_most=limit, label="x")
+            assert checks.close(1, 1, 0)
+"""
+
+
+def test_claims_do_not_depend_on_workers_selection_or_the_starting_folder(project):
+    project.write("deep/test_a.py", NAMED)
+    assert project.pytest("--esseen-seed=5").returncode == 0
+    assert ids(project) == [
+        "mine/mean/x",
+        "test_a:1/mean/x",
+        "test_a:TestGroup:test_three[3]/close/1",
+        "test_a:TestGroup:test_three[3]:1/mean/x",
+        "test_a:TestGroup:test_three[3]:fresh:1/mean/x",
+        *(
+            f"test_a:shared[{p}]:1/mean/{label}"
+            for p in "ab"
+            for label in ("1", f"test_a:test_one[{p}]:1", f"test_a:test_two[{p}]:1")
+        ),
+    ]
+    whole = project.summary()["claims"]
+    assert project.pytest("--esseen-seed=5", "-n2", "--rootdir=deep", "--import-mode=importlib").returncode == 0
+    assert project.summary()["claims"] == whole
+    assert project.pytest("--esseen-seed=5", "-k", "two").returncode == 0
+    part = project.summary()["claims"]
+    assert len(part) == 4
+    assert all(claim in whole for claim in part)
+
+
+def test_all_workers_get_the_same_random_seed(project):
+    project.write("test_a.py", NAMED)
+    assert project.pytest("-n2", "--esseen-seed=random", "--esseen-out=there").returncode == 0
+    summary = project.summary("there")
+    assert {claim["settings"].get("seed") for claim in summary["claims"]} == {str(summary["seed"]), None}
+
+
+def test_a_duplicate_name_is_an_error_even_across_workers(project):
+    source = """
+        @pytest.mark.parametrize("limit", [1, 2])
+        def test_same(limit):
+            assert checks.mean(Study.batched(normal, name="same"), at_most=limit, label=limit)
+    """
+    project.write("test_a.py", source)
+    for arguments in ([], ["-n2"]):
+        result = project.pytest(*arguments)
+        assert result.returncode == 1
+        assert "Two studies are named 'same'" in result.stdout
+
+
+def test_thorough_tests_run_only_in_that_profile(project):
+    source = """
+        import esseen
+        def test_quick():
+            assert checks.close(1, 1, 0, label=esseen.profile())
+        @pytest.mark.esseen_thorough
+        def test_slow():
+            assert checks.close(1, 1, 0)
+    """
+    project.write("test_a.py", source)
+    project.pytest()
+    assert ids(project) == ["test_a:test_quick/close/quick"]
+    project.pytest("--esseen-profile=thorough")
+    assert ids(project) == ["test_a:test_quick/close/thorough", "test_a:test_slow/close/1"]

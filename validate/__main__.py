@@ -1,0 +1,3 @@
+from esseen.command.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,115 @@
+"""Pieces that several checks use."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esseen import intervals
+from esseen.arguments import Floats, finite_array, not_negative, number
+from esseen.errors import UsageError
+from esseen.intervals import Interval
+from esseen.studies.sample import PerSize, Sample, at_size
+from esseen.studies.study import Study
+from esseen.verdicts import sentences
+from esseen.verdicts.judging import require_study
+from esseen.verdicts.measure import Figure, Measure
+
+Scaling = float | Callable[[float], float]
+
+
+def sizes_up_to(study: Study, check: str, at: float | None, fewest: int) -> list[float]:
+    """The study's sizes up to `at`, in increasing order."""
+    require_study(study, check)
+    top = study.size_at(at) or 0
+    sizes = sorted(size for size in study.sizes or () if size <= top)
+    if len(sizes) < fewest:
+        raise UsageError(
+            f"{check} compares sizes and needs at least {fewest}, but has {sizes or 'none'}. "
+            "Give the study more, such as sizes=[64, 256, 1024]."
+        )
+    return sizes
+
+
+def stated_limits(
+    check: str, at_least: float | None, at_most: float | None, tolerance: float
+) -> tuple[float, float, str]:
+    """The limits widened by the tolerance, and the stated ones in words."""
+    if at_least is None and at_most is None:
+        raise UsageError(f"{check} needs at_least=, at_most= or both.")
+    low = -math.inf if at_least is None else number("at_least", at_least)
+    high = math.inf if at_most is None else number("at_most", at_most)
+    slack = not_negative("tolerance", tolerance)
+    if low > high or (low == high and not slack):
+        raise UsageError(
+            f"{check} cannot certify a value between {low:g} and {high:g}. Widen them, or give tolerance=."
+        )
+    return low - slack, high + slack, sentences.limits(low, high)
+
+
+def positive_value(sample: Sample, name: str, value: PerSize) -> float:
+    return number(name, float(sample.resolve(name, value)), above=0)
+
+
+def scale_factor(sample: Sample, scaling: Scaling) -> float:
+    return number("scaling", at_size("scaling", scaling, sample.size), above=0)
+
+
+def standardised(sample: Sample, variance: PerSize | None, scaling: Scaling | None) -> Floats:
+    """scaling(size) error / sqrt(variance), by default scaled by sqrt(size); or error / se without a variance."""
+    if variance is None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(sample.error == 0, 0.0, sample.error / sample["se"])
+    if scaling is None:
+        scaling = 1.0 if sample.size is None else math.sqrt
+    return sample.error * (scale_factor(sample, scaling) / math.sqrt(positive_value(sample, "variance", variance)))
+
+
+def mean_interval(values: Floats, level: float, support: tuple[float, float] | None) -> Interval:
+    if support is None:
+        return intervals.widened_student(values, level)
+    ends = finite_array("support", support)
+    if ends.shape != (2,) or ends[0] >= ends[1]:
+        raise UsageError(f"support must be (lowest, highest), not {support!r}.")
+    return intervals.empirical_bernstein(values, (ends[0], ends[1]), level)
+
+
+def variance_interval(values: Floats, level: float) -> Interval:
+    """The influence of a value on the variance is its squared deviation, whatever the law."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return intervals.widened_student(np.square(values - values.mean()) * (1 + 1 / max(len(values) - 1, 1)), level)
+
+
+def proportion(sample: Sample, events: NDArray[np.bool_], level: float) -> Interval:
+    """Each failed replicate counts against the claim, whichever way that is."""
+    return intervals.clopper_pearson(int(np.count_nonzero(events)), sample.replicates, level, sample.failed)
+
+
+def near_nominal(name: str, interval: Interval, nominal: float, tolerance: float, conservative: bool) -> Measure:
+    """An error rate within a fraction `tolerance` of its nominal value, or merely not above that if conservative."""
+    at_least = -math.inf if conservative else nominal * (1 - tolerance)
+    return Measure(name, interval, at_least, nominal * (1 + tolerance), per_tolerance=nominal)
+
+
+def pvalues_of(sample: Sample, check: str) -> Floats:
+    if "pvalue" in sample:
+        return sample["pvalue"]
+    values = sample.estimate
+    # A decision to reject is True, which as a p-value would mean the opposite.
+    if values.min() < 0 or values.max() > 1 or np.isin(values, (0, 1)).all():
+        raise UsageError(
+            f"{check} needs p-values, but the subject's values run from {values.min():g} to {values.max():g}"
+            f"{' with none between' if values.min() >= 0 and values.max() <= 1 else ''}. Return {{'pvalue': p}}; "
+            "for decisions use probability, and for ranks uniformity(study, ranks=...)."
+        )
+    return values
+
+
+def histogram(values: Floats, name: str, **marks: float) -> Figure:
+    """Of the central 99.8%, so that one wild value does not flatten the rest."""
+    low, high = np.quantile(values, [0.001, 0.999], method="nearest")
+    margin = max(1e-9 * max(abs(low), abs(high)), 1e-300) if high > low else 0.5 * max(abs(low), 1)
+    counts, edges = np.histogram(values, bins=61, range=(low - margin, high + margin))
+    columns = {"value": (edges[1:] + edges[:-1]) / 2, "density": counts / len(values) / np.diff(edges)}
+    return Figure("histogram", columns, {"name": name, **marks})

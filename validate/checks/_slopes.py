@@ -1,0 +1,91 @@
+"""What `rate` and `order` share: a slope of log error on log size, over a window fixed before any data are seen."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from esseen import intervals
+from esseen.arguments import Floats
+from esseen.intervals import Interval
+from esseen.studies.sample import Sample
+from esseen.verdicts.measure import Figure, Look
+
+# A 16-fold range, with room for sizes such as 64 and 1025. Smaller sizes add curvature, a bias that no M cures.
+_WINDOW = 16.5
+_ROUNDING = 64 * np.finfo(float).eps
+
+
+def window(sizes: Sequence[float]) -> list[float]:
+    return [size for size in sizes[:-2] if size * _WINDOW >= sizes[-1]] + list(sizes[-2:])
+
+
+def weights(sizes: Sequence[float]) -> Floats:
+    """Least squares: the slope is the sum of these times the log errors."""
+    centred = np.log(sizes) - np.log(sizes).mean()
+    return np.asarray(centred / np.square(centred).sum())
+
+
+def refusal(samples: Sequence[Sample]) -> Look | None:
+    for sample in samples:
+        if np.abs(sample.error).max() <= _ROUNDING * abs(float(sample.truth)):
+            advice = (
+                f"The errors at size {sample.size:g} are zero or at rounding level, so they have no rate. Use close."
+            )
+            return Look([], advice=advice, hopeless=True)
+    return None
+
+
+def norm_slope(
+    samples: Sequence[Sample], slope_weights: Floats, p: float, level: float
+) -> tuple[Interval, list[float]]:
+    """The slope of the log of the norms (mean |e|^p)^(1/p), and those norms.
+
+    A replicate's influence is summed over the sizes, which carries the correlation between them.
+    """
+    norms, influence = [], np.zeros(samples[0].replicates)
+    for sample, weight in zip(samples, slope_weights, strict=True):
+        unit, powers = _powers(sample, p)
+        moment = powers.mean()
+        norms.append(unit * float(moment) ** (1 / p))
+        influence[sample.intact] += weight / p * (powers / moment - 1) * (sample.replicates / len(powers))
+    return intervals.widened_student(influence, level, float(slope_weights @ np.log(norms))), norms
+
+
+def norm_with_noise(sample: Sample, p: float) -> Interval:
+    unit, powers = _powers(sample, p)
+    return with_noise(powers).map(lambda moment: unit * moment ** (1 / p))
+
+
+def with_noise(values: Floats) -> Interval:
+    """|mean| and two standard errors, for a figure. No verdict rests on it."""
+    size, noise = abs(float(values.mean())), 2 * float(values.std()) / len(values) ** 0.5
+    return Interval(size, max(size - noise, 0.0), size + noise, "two standard errors", exact=False)
+
+
+def _powers(sample: Sample, p: float) -> tuple[float, Floats]:
+    """|e|^p in units of the largest error, which cannot overflow."""
+    sizes = np.abs(sample.error)
+    unit = float(sizes.max())
+    return unit, (sizes / unit) ** p
+
+
+def local_slopes(sizes: Sequence[float], errors: Sequence[float]) -> str:
+    if len(sizes) < 3 or min(errors) <= 0:
+        return ""
+    slopes = np.diff(np.log(errors)) / np.diff(np.log(sizes))
+    return f"Slopes between neighbouring sizes: {', '.join(f'{slope:.3f}' for slope in slopes)}."
+
+
+def slope_figure(
+    sizes: Sequence[float], errors: Sequence[Interval], claimed: Callable[[float], float], tolerance: float, name: str
+) -> Figure:
+    """The claimed curve passes through the centre of the measured points, since a rate says nothing of the constant."""
+    estimates, shape = np.array([error.estimate for error in errors]), np.array([claimed(size) for size in sizes])
+    through_centre = shape * np.exp(np.log(np.maximum(estimates, 1e-300) / shape).mean())
+    columns = {
+        "size": sizes,
+        "error": estimates,
+        "lower": [e.lower for e in errors],
+        "upper": [e.upper for e in errors],
+    }
+    return Figure("rate", {**columns, "claimed": through_centre}, {"tolerance": tolerance, "name": name})

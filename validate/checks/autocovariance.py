@@ -1,0 +1,48 @@
+"""Does a stationary process have the stated autocovariance?"""
+
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from esseen import intervals
+from esseen.arguments import finite_array, number
+from esseen.errors import UsageError
+from esseen.studies.sample import Sample
+from esseen.studies.study import Study
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Figure, Look, Measure
+from esseen.verdicts.options import Options
+
+
+def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, **options: Unpack[Options]) -> Finding:
+    """Claim that the autocovariance at lag k is within `tolerance` values[0] of values[k]. Asymptotic.
+
+    A replicate is one whole chain. Its lag products are averaged about the study's truth, the mean of the process,
+    because the chain's own mean would bias them.
+    """
+    tolerance = number("tolerance", tolerance, above=0)
+    stated = np.atleast_1d(finite_array("values", values))
+    if stated.ndim != 1 or stated[0] <= 0:
+        raise UsageError("values must list the autocovariances at lags 0, 1, 2..., starting with a positive variance.")
+
+    def look(level: float, sample: Sample) -> Look:
+        length = sample.dimension
+        if length < len(stated):
+            raise UsageError(
+                f"Lag {len(stated) - 1} needs longer chains than {length}. Return one whole chain a replicate."
+            )
+        chains = sample.error.reshape(-1, length) / np.sqrt(stated[0])
+        measures = []
+        for lag, correlation in enumerate(stated / stated[0]):
+            products = np.einsum("ij,ij->i", chains[:, lag:], chains[:, : length - lag]) / (length - lag)
+            interval = intervals.widened_student(products, level / len(stated))
+            name = f"the autocovariance at lag {lag} over the stated variance"
+            measures.append(Measure(name, interval, correlation - tolerance, correlation + tolerance))
+        table = {name: [getattr(m.interval, name) for m in measures] for name in ("estimate", "lower", "upper")}
+        columns = {"lag": np.arange(len(stated)), **table, "stated": stated / stated[0]}
+        return Look(measures, lambda: Figure("lags", columns, {"tolerance": tolerance}))
+
+    claim = f"the autocovariances up to lag {len(stated) - 1} are the stated ones"
+    return judge(study, "autocovariance", claim, look, tolerance=tolerance, joint=True, **options)

@@ -1,0 +1,61 @@
+"""Does a computed value match its reference?"""
+
+import math
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from esseen import context
+from esseen.arguments import finite_array, not_negative
+from esseen.errors import UsageError
+from esseen.intervals import Interval
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.measure import Figure, Measure
+from esseen.verdicts.options import Description, describe
+
+_SHOWN = 200
+
+
+def close(
+    value: ArrayLike, reference: ArrayLike, tolerance: float, *, relative: bool = False, **options: Unpack[Description]
+) -> Finding:
+    """Claim that |value - reference| <= tolerance everywhere, or tolerance |reference| if `relative`.
+
+    For identities and quadrature. Nothing is random, so it spends no alpha.
+    """
+    tolerance, identity = not_negative("tolerance", tolerance), context.identify_scope()
+    described = describe("close", identity, options, Description)
+    references = finite_array("reference", reference)
+    try:
+        if np.iscomplexobj(value):
+            raise TypeError
+        values = np.asarray(value, dtype=np.float64)
+        references = np.broadcast_to(references, values.shape).ravel()
+        values = values.ravel()
+        values.max()
+    except (TypeError, ValueError):
+        raise UsageError(f"value must hold real numbers in the shape of reference, {references.shape}.") from None
+    claim = (
+        f"the value is {references[0]:.10g}" if values.size == 1 else f"{values.size:,} values match their references"
+    )
+    described |= {"claim": claim, "tolerance": tolerance}
+
+    if not np.isfinite(values).all():
+        sentence = f"Claimed that {claim}, but NaN or inf came out, first at index {np.argmin(np.isfinite(values))}."
+        return context.record(Finding(**described, verdict="fail", broken=True, sentence=sentence), identity)
+    errors = np.abs(values - references)
+    if relative:
+        errors = np.divide(errors, np.abs(references), out=np.where(errors > 0, math.inf, 0.0), where=references != 0)
+    worst = int(errors.argmax())
+    error, name = float(errors[worst]), f"the {'largest ' * (values.size > 1)}{'relative ' * relative}error"
+    measure = Measure(name, Interval(error, error, error, "no randomness"), at_most=tolerance)
+    sentence = (
+        f"Claimed that {claim}; {name} is {error:.3g} ({values[worst]:.10g} against {references[worst]:.10g}), "
+        f"and must be at most {tolerance:.3g}."
+    )
+    shown = np.union1d(np.linspace(0, values.size - 1, _SHOWN).astype(int), [worst])
+    columns = {"index": shown, "value": values[shown], "reference": references[shown]}
+    figure = Figure("values", columns) if values.size > 1 else None
+    finding = Finding(**described, verdict=measure.verdict, sentence=sentence, measures=(measure,), figure_data=figure)
+    return context.record(finding, identity)

@@ -1,0 +1,53 @@
+"""Is the covariance matrix the stated one?"""
+
+from typing import Unpack
+
+import numpy as np
+
+from esseen import intervals
+from esseen.arguments import number
+from esseen.errors import UsageError
+from esseen.studies.sample import PerSize, Sample, at_size
+from esseen.studies.study import Study
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Figure, Look, Measure
+from esseen.verdicts.options import Options
+from esseen.verdicts.planning import usually
+
+
+def covariance(study: Study, matrix: PerSize, *, tolerance: float = 0.05, **options: Unpack[Options]) -> Finding:
+    """Claim that each covariance is within `tolerance` sd_i sd_j of its entry, with the sds of `matrix`. Asymptotic."""
+    tolerance = number("tolerance", tolerance, above=0)
+
+    def look(level: float, sample: Sample) -> Look:
+        stated, d = np.atleast_2d(at_size("matrix", matrix, sample.size)), sample.dimension
+        if stated.shape != (d, d) or (np.diag(stated) <= 0).any():
+            raise UsageError(
+                f"matrix must be {d} by {d}, as the subject returns {d} components, with a positive diagonal; it has "
+                f"shape {stated.shape}. For variances alone use variance, and for lags autocovariance."
+            )
+        spreads = np.sqrt(np.diag(stated))
+        correlations = stated / np.outer(spreads, spreads)
+        if not np.allclose(correlations, correlations.T, atol=1e-8):
+            raise UsageError("matrix is not symmetric, so it is no covariance. For a Cholesky factor L give L @ L.T.")
+        values = sample.estimate.reshape(-1, d)
+        count = len(values)
+        centred = (
+            np.ascontiguousarray(((values - values.mean(axis=0)) / spreads).T) * (count / max(count - 1, 1)) ** 0.5
+        )
+        rows, columns = np.triu_indices(d)
+        measures = [
+            Measure(
+                f"the error of entry ({i}, {j}) over its standard deviations",
+                intervals.widened_student(centred[i] * centred[j] - correlations[i, j], level / len(rows)),
+                -tolerance,
+                tolerance,
+            )
+            for i, j in zip(rows, columns, strict=True)
+        ]
+        table = {"row": rows, "column": columns, "error": [measure.interval.estimate for measure in measures]}
+        return Look(measures, lambda: Figure("matrix", table, {"tolerance": tolerance}))
+
+    claim, usual = "the covariance matrix is the stated one", usually("covariance", tolerance)
+    return judge(study, "covariance", claim, look, tolerance=tolerance, joint=True, usual=usual, **options)

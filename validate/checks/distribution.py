@@ -1,0 +1,70 @@
+"""Does a sampler have the stated law?"""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from esseen import intervals
+from esseen.arguments import Floats, fraction
+from esseen.checks._distances import gap_figure, gaps_between, gaps_to_law
+from esseen.errors import UsageError
+from esseen.studies.sample import Sample
+from esseen.studies.study import Study
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Look, Measure
+from esseen.verdicts.options import LARGE_CAP, Options
+from esseen.verdicts.planning import usually
+
+
+def distribution(study: Study, law: Any, *, tolerance: float = 0.005, **options: Unpack[Options]) -> Finding:
+    """Claim that the Kolmogorov distance from the estimate's law to `law` is at most `tolerance`. Exact for any law.
+
+    `law` is a frozen scipy.stats law, a CDF that takes an array, or another study. For a vector estimate the claim is
+    about each marginal, and `law` may be a list with one for each.
+    """
+    tolerance = fraction("tolerance", tolerance)
+
+    def to_law(level: float, sample: Sample) -> Look:
+        if isinstance(law, list | tuple) and len(law) != sample.dimension:
+            raise UsageError(f"law lists {len(law)} laws for {sample.dimension} components. Give one for each.")
+        marginal = law[sample.component or 0] if isinstance(law, list | tuple) else law
+        points, gaps, left_gaps = gaps_to_law(sample.estimate, marginal)
+        gaps = np.where(np.abs(left_gaps) > np.abs(gaps), left_gaps, gaps)
+        return _look(points, gaps, intervals.dkw_margin(sample.replicates, level, sample.failed), tolerance)
+
+    def to_study(level: float, *samples: Sample) -> Look:
+        margin = sum(intervals.dkw_margin(sample.replicates, level / 2, sample.failed) for sample in samples)
+        return _look(*gaps_between(*(sample.estimate for sample in samples)), margin, tolerance)
+
+    if isinstance(law, Study):
+        claim, usual = f"the law is that of {law.name}", usually("distribution", tolerance / 2)
+        return judge(
+            study,
+            "distribution",
+            claim,
+            to_study,
+            tolerance=tolerance,
+            against=law,
+            cap=LARGE_CAP,
+            usual=usual,
+            **options,
+        )
+    claim, usual = f"the law is {_name_of(law)}", usually("distribution", tolerance)
+    return judge(study, "distribution", claim, to_law, tolerance=tolerance, usual=usual, **options)
+
+
+def _look(points: Floats, gaps: Floats, margin: float, tolerance: float) -> Look:
+    measure = Measure("the Kolmogorov distance", intervals.dkw(float(np.abs(gaps).max()), margin), at_most=tolerance)
+    return Look([measure], lambda: gap_figure(points, gaps, margin, tolerance, "estimate"))
+
+
+def _name_of(law: Any) -> str:
+    if not hasattr(law, "dist"):
+        return "the stated one"
+    arguments = [*map(_short, law.args), *(f"{name}={_short(value)}" for name, value in law.kwds.items())]
+    return f"{law.dist.name}({', '.join(arguments)})"
+
+
+def _short(value: Any) -> str:
+    return f"{value:.6g}" if np.ndim(value) == 0 else "..."

@@ -1,0 +1,32 @@
+"""Does the mean lie within limits?"""
+
+from typing import Unpack
+
+from esseen.checks._shared import mean_interval, stated_limits
+from esseen.studies.sample import Sample
+from esseen.studies.study import Study
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Look, Measure
+from esseen.verdicts.options import Options
+
+
+def mean(
+    study: Study,
+    *,
+    at_least: float | None = None,
+    at_most: float | None = None,
+    tolerance: float = 0.0,
+    support: tuple[float, float] | None = None,
+    **options: Unpack[Options],
+) -> Finding:
+    """Claim that the mean of the estimate lies within the limits, each widened by `tolerance`.
+
+    The error rate is asymptotic, or exact if `support` gives limits that hold every estimate.
+    """
+    low, high, words = stated_limits("mean", at_least, at_most, tolerance)
+
+    def look(level: float, sample: Sample) -> Look:
+        return Look([Measure("the mean", mean_interval(sample.estimate, level, support), low, high)])
+
+    return judge(study, "mean", f"the mean is {words}", look, tolerance=float(tolerance), **options)

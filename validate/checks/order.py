@@ -1,0 +1,92 @@
+"""Does an SDE scheme have the stated strong or weak order?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+
+from esseen import intervals
+from esseen.arguments import Floats, number, one_of
+from esseen.checks import _slopes
+from esseen.checks._shared import sizes_up_to
+from esseen.errors import UsageError
+from esseen.intervals import Interval
+from esseen.studies.sample import Sample
+from esseen.studies.study import Study
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Figure, Look, Measure
+from esseen.verdicts.options import Options
+
+_UNRESOLVED = "The mean error is lost in the noise at some step count. Use fewer steps, where it is larger."
+
+
+def order(
+    study: Study,
+    value: float,
+    kind: str = "strong",
+    *,
+    tolerance: float = 0.1,
+    at_least: bool = False,
+    **options: Unpack[Options],
+) -> Finding:
+    """Claim that mean |error| ("strong") or |mean error| ("weak") scales as steps^-value, within `tolerance`.
+
+    The sizes are step counts, as in `Study.coupled`; the top 16-fold range of them is fitted. Asymptotic. The order's
+    interval includes the noise of every point, so errors that drown in it end as inconclusive, not as a failure.
+
+    Args:
+        at_least: A higher order passes too.
+    """
+    value, tolerance = number("value", value), number("tolerance", tolerance, above=0)
+    strong = one_of("kind", kind, ("strong", "weak")) == "strong"
+    sizes = _slopes.window(sizes_up_to(study, "order", options.get("at"), 2))
+    if any(size % 1 for size in sizes):
+        raise UsageError(f"order takes the sizes as numbers of steps, but they are {sizes}. Use horizon / step.")
+    weights = -_slopes.weights(sizes)
+
+    def look(level: float, *samples: Sample) -> Look:
+        if refusal := _slopes.refusal(samples):
+            return refusal
+        if strong:
+            interval, estimates = _slopes.norm_slope(samples, weights, 1, level)
+        else:
+            means = [_absolute_mean(sample, level / len(samples)) for sample in samples]
+            interval, estimates = _order_of_means(means, weights), [mean.estimate for mean in means]
+
+        def figure() -> Figure:
+            errors = [_slopes.with_noise(np.abs(sample.error) if strong else sample.error) for sample in samples]
+            return _slopes.slope_figure(
+                sizes, errors, lambda steps: math.pow(steps, -value), tolerance, f"{kind} error"
+            )
+
+        measure = Measure(f"the {kind} order", interval, value - tolerance, math.inf if at_least else value + tolerance)
+        advice = _UNRESOLVED if not strong and math.isinf(interval.upper - interval.lower) else ""
+        return Look([measure], figure, _slopes.local_slopes(sizes, estimates), advice)
+
+    claim = f"the scheme has {kind} order {'at least ' * at_least}{value:g}"
+    return judge(study, "order", claim, look, tolerance=tolerance, sizes=sizes, **options)
+
+
+def _absolute_mean(sample: Sample, level: float) -> Interval:
+    mean = intervals.widened_student(sample.error, level)
+    return replace(
+        mean, estimate=abs(mean.estimate), lower=max(mean.lower, -mean.upper, 0.0), upper=max(mean.upper, -mean.lower)
+    )
+
+
+def _order_of_means(means: Sequence[Interval], weights: Floats) -> Interval:
+    """Each mean enters at its worst end. The delta method would be wrong where a mean is close to zero."""
+    used = np.abs(weights) > 1e-12
+    weights = weights[used]
+    estimates, lower, upper = np.array([(mean.estimate, mean.lower, mean.upper) for mean in means])[used].T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        estimate, least, most = (
+            float(weights @ np.log(ends))
+            for ends in (estimates, np.where(weights > 0, lower, upper), np.where(weights > 0, upper, lower))
+        )
+    if withheld := [mean for mean in means if mean.withheld]:
+        return intervals.withhold(estimate, withheld[0].withheld, max(mean.needs for mean in withheld))
+    return replace(means[0], estimate=estimate, lower=least, upper=most)

@@ -1,0 +1,47 @@
+"""Does the probability of an event lie within limits?"""
+
+from collections.abc import Callable
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from esseen.arguments import Floats
+from esseen.checks._shared import proportion, stated_limits
+from esseen.errors import UsageError
+from esseen.studies.sample import Sample
+from esseen.studies.study import Study
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Look, Measure
+from esseen.verdicts.options import Options
+
+
+def probability(
+    study: Study,
+    *,
+    at_least: float | None = None,
+    at_most: float | None = None,
+    tolerance: float = 0.0,
+    event: Callable[[Floats], ArrayLike] | None = None,
+    **options: Unpack[Options],
+) -> Finding:
+    """Claim that the probability of True lies within the limits, each widened by `tolerance`. Exact.
+
+    The subject returns True or False, or `event` maps the array of all estimates to one of those for each.
+    """
+    low, high, words = stated_limits("probability", at_least, at_most, tolerance)
+    if any(limit is not None and not 0 <= limit <= 1 for limit in (at_least, at_most)):
+        raise UsageError(f"A probability lies in [0, 1], so it cannot be claimed {words}. Give 95% as 0.95.")
+
+    def look(level: float, sample: Sample) -> Look:
+        happened = sample.estimate if event is None else np.asarray(event(sample.estimate))
+        if happened.shape != sample.estimate.shape[:1] or not ((happened == 0) | (happened == 1)).all():
+            raise UsageError(
+                "probability needs one True or False for each replicate. Return that from the subject, or from a "
+                "function of all estimates such as event=lambda x: x > 0."
+            )
+        return Look([Measure("the probability", proportion(sample, happened == 1, level), low, high)])
+
+    claim = f"the probability is {words}"
+    return judge(study, "probability", claim, look, tolerance=float(tolerance), joint=event is not None, **options)

@@ -1,0 +1,41 @@
+"""Is a quantile the stated one?"""
+
+import math
+from typing import Unpack
+
+from esseen.arguments import fraction
+from esseen.checks._shared import histogram, proportion
+from esseen.intervals import order_statistics
+from esseen.studies.sample import PerSize, Sample
+from esseen.studies.study import Study
+from esseen.verdicts import sentences
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Figure, Look, Measure
+from esseen.verdicts.options import Options
+from esseen.verdicts.planning import usually
+
+
+def quantile(
+    study: Study, p: float, value: PerSize, *, tolerance: float | None = None, **options: Unpack[Options]
+) -> Finding:
+    """Claim that P(X < value) <= p + tolerance and P(X <= value) >= p - tolerance, which allows atoms. Exact.
+
+    The default tolerance is min(0.02 sqrt(p (1 - p)), min(p, 1 - p) / 4).
+    """
+    p = fraction("p", p)
+    default = min(0.02 * math.sqrt(p * (1 - p)), min(p, 1 - p) / 4)
+    slack = default if tolerance is None else fraction("tolerance", tolerance)
+
+    def look(level: float, sample: Sample) -> Look:
+        values, stated = sample.estimate, float(sample.resolve("value", value))
+        below = Measure("the share below it", proportion(sample, values < stated, level / 2), at_most=p + slack)
+        up_to = Measure("the share up to it", proportion(sample, values <= stated, level / 2), at_least=p - slack)
+
+        def figure() -> Figure:
+            return histogram(values, "estimate", stated=stated, measured=order_statistics(values, p, level).estimate)
+
+        return Look([below, up_to], figure)
+
+    claim = f"the {p:g} quantile is {sentences.value(value)}"
+    return judge(study, "quantile", claim, look, tolerance=slack, usual=usually("quantile", slack, p), **options)

@@ -1,0 +1,66 @@
+"""Does the error fall at the stated rate?"""
+
+import math
+from collections.abc import Callable
+from typing import Unpack
+
+import numpy as np
+
+from esseen.arguments import number
+from esseen.checks import _slopes
+from esseen.checks._shared import sizes_up_to
+from esseen.studies.sample import Sample
+from esseen.studies.study import Study
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Figure, Look, Measure
+from esseen.verdicts.options import Options
+from esseen.verdicts.planning import usually
+
+
+def rate(
+    study: Study,
+    exponent: float | Callable[[float], float],
+    p: float = 2,
+    *,
+    tolerance: float = 0.05,
+    at_least: bool = False,
+    **options: Unpack[Options],
+) -> Finding:
+    """Claim that (mean |error|^p)^(1/p) scales as size^exponent, within `tolerance` in the slope. Asymptotic.
+
+    The slope is fitted on the top 16-fold range of sizes. It cannot see a wrong constant.
+
+    Args:
+        exponent: A number, or a rate function such as `lambda t: np.sqrt(np.log(t) / t)`.
+        at_least: A steeper slope passes too.
+    """
+    tolerance, p = number("tolerance", tolerance, above=0), number("p", p, above=0)
+    sizes = _slopes.window(sizes_up_to(study, "rate", options.get("at"), 2))
+    weights = _slopes.weights(sizes)
+    if callable(exponent):
+        function, shape = exponent, "the stated function of the size"
+        slope = float(
+            weights @ np.log([number(f"The rate at size {size:g}", function(size), above=0) for size in sizes])
+        )
+    else:
+        slope = number("exponent", exponent)
+        function, shape = lambda size: math.pow(size, slope), f"size^{slope:.4g}"
+    low = -math.inf if at_least and slope <= 0 else slope - tolerance
+    high = math.inf if at_least and slope > 0 else slope + tolerance
+
+    def look(level: float, *samples: Sample) -> Look:
+        if refusal := _slopes.refusal(samples):
+            return refusal
+        interval, norms = _slopes.norm_slope(samples, weights, p, level)
+
+        def figure() -> Figure:
+            errors = [_slopes.norm_with_noise(sample, p) for sample in samples]
+            return _slopes.slope_figure(sizes, errors, function, tolerance, f"L{p:g} error")
+
+        return Look([Measure("the slope", interval, low, high)], figure, _slopes.local_slopes(sizes, norms))
+
+    claim = f"the L{p:g} error scales {'at least as steeply ' * at_least}as {shape}"
+    return judge(
+        study, "rate", claim, look, tolerance=tolerance, sizes=sizes, usual=usually("rate", tolerance), **options
+    )

@@ -1,0 +1,47 @@
+"""Does a hypothesis test have its stated size, or its stated power?"""
+
+from typing import Unpack
+
+from esseen.arguments import fraction, number
+from esseen.checks._shared import near_nominal, proportion, pvalues_of
+from esseen.studies.sample import Sample
+from esseen.studies.study import Study
+from esseen.verdicts.finding import Finding
+from esseen.verdicts.judging import judge
+from esseen.verdicts.measure import Look, Measure
+from esseen.verdicts.options import Options
+from esseen.verdicts.planning import usually
+
+
+def rejection_rate(
+    study: Study,
+    level: float = 0.05,
+    *,
+    power: float | None = None,
+    tolerance: float | None = None,
+    conservative: bool = False,
+    **options: Unpack[Options],
+) -> Finding:
+    """Claim how often the subject's p-value is at most `level`. Exact.
+
+    Without `power` the claim is the size: the rate is `level`, within a fraction `tolerance` (0.25) of it, or not above
+    that if `conservative`. With `power` it is that the rate is at least `power` - `tolerance` (0.02).
+    """
+    nominal = fraction("level", level)
+    slack = (0.25 if power is None else 0.02) if tolerance is None else number("tolerance", tolerance, above=0)
+
+    def look(look_level: float, sample: Sample) -> Look:
+        rejections = proportion(sample, pvalues_of(sample, "rejection_rate") <= nominal, look_level)
+        if power is None:
+            return Look([near_nominal("the rejection rate", rejections, nominal, slack, conservative)])
+        return Look([Measure("the rejection rate", rejections, at_least=power - slack)])
+
+    if power is None:
+        claim, usual = (
+            f"the test has size {'at most ' * conservative}{nominal:g}",
+            usually("rejection_rate", slack, nominal),
+        )
+    else:
+        claim = f"the test at level {nominal:g} has power at least {fraction('power', power):g}"
+        usual = usually("probability", slack, power)
+    return judge(study, "rejection_rate", claim, look, tolerance=slack, usual=usual, **options)

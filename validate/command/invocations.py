@@ -1,0 +1,54 @@
+"""The pytest command lines behind `esseen run`."""
+
+import argparse
+import difflib
+import importlib.resources
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from esseen.errors import UsageError
+
+# Every core already has a worker, and a thread count that varied with the workers would change the last bits of sums.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    arguments: list[str]
+    environment: dict[str, str]
+
+
+def invocations(options: argparse.Namespace) -> list[Invocation]:
+    """One pytest for the built-in suites, shut off from the user's configuration, and one that obeys it for theirs."""
+    home = Path(str(importlib.resources.files("esseen.suites")))
+    known = sorted(folder.name for folder in home.iterdir() if any(folder.glob("test_*.py")))
+    targets = list(dict.fromkeys(options.targets or known))
+    suites, paths = [name for name in targets if name in known], [name for name in targets if name not in known]
+    for path in paths:
+        if not os.path.exists(path.partition("::")[0]):
+            guess = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(path, known, n=1))
+            raise UsageError(
+                f"{path!r} is neither a suite nor a file or folder.{guess} The suites are {', '.join(known)}."
+            )
+
+    # Even one worker runs under xdist, so that a test that kills its process is reported and the rest still run.
+    shared = [sys.executable, "-P", "-m", "pytest", "-p", "xdist", "-p", "esseen", "--tb=short", "--color=no", "-q"]
+    shared += ["-n", str(options.workers)] if options.workers else ["-n", "auto", "--maxprocesses=16"]
+    shared += ["--maxschedchunk=1", f"--esseen-seed={options.seed}", f"--esseen-profile={options.profile}"]
+    shared += [f"--esseen-time-limit={options.time_limit}"] if options.time_limit else []
+    shared += [f"-k={options.keyword}"] if options.keyword else []
+
+    planned = []
+    if suites:
+        isolated = ["-c", str(home / "pytest.ini"), "--disable-plugin-autoload", "-p", "no:cacheprovider"]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        planned.append(
+            Invocation([*shared, *isolated, *(str(home / name) for name in suites)], _ONE_THREAD | environment)
+        )
+    if paths:
+        # pytest would read a leading - or @ as an option or a file of options.
+        safe = [os.path.join(".", path) for path in paths]
+        planned.append(Invocation([*shared, *safe], _ONE_THREAD | dict(os.environ)))
+    return planned

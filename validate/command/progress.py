@@ -1,0 +1,64 @@
+"""The live display of `esseen run`. Where the output is no terminal, it prints a line for each test instead."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from esseen.runs.console import plain
+from esseen.runs.events import Event
+from esseen.runs.gathering import Run
+
+
+class Display:
+    def __init__(self, console: Console, run: Run) -> None:
+        self.console, self.run = console, run
+        columns = (SpinnerColumn(), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
+        self._bar = Progress(*columns, TimeElapsedColumn(), console=console)
+        self._task = self._bar.add_task("collecting tests", total=None)
+        self._drawing: dict[object, str] = {}
+
+    @contextmanager
+    def live(self) -> Iterator[None]:
+        if not self.console.is_terminal:
+            yield
+            return
+        with Live(console=self.console, get_renderable=self._render, transient=True):
+            yield
+
+    def show(self, event: Event) -> None:
+        """Call it after the run has taken the event."""
+        match event["event"]:
+            case "look":
+                self._drawing[event["worker"]] = f"  {event['claim']}: {event['replicates']:,} replicates"
+            case "notice":
+                self.console.print(plain(event["text"], "yellow"), soft_wrap=True)
+            case "claims" if not self.console.is_terminal:
+                claims = [entry["claim"] for entry in event["claims"]]
+                tally = _tally([claim["standing"] for claim in claims])
+                line = f"{claims[-1]['test']}: {tally} ({event['seconds']:.1f} s)"
+                self.console.print(plain(line), soft_wrap=True)
+            case "collected" | "finished":
+                tally = _tally([claim["standing"] for claim in self.run.claims.values()])
+                description = f"tests; {tally}" if tally else "tests"
+                self._bar.update(
+                    self._task, total=self.run.collected, completed=self.run.finished, description=description
+                )
+
+    def announce(self, activity: str) -> None:
+        self._drawing = {None: f"  {activity}"}
+
+    def _render(self) -> Group:
+        lines = [plain(line, "dim") for line in list(self._drawing.values())]
+        for line in lines:
+            line.no_wrap, line.overflow = True, "ellipsis"
+        return Group(self._bar, *lines)
+
+
+def _tally(standings: list[str]) -> str:
+    return ", ".join(
+        f"{count} {name}{'s' * (name == 'control' and count > 1)}" for name, count in Counter(standings).items()
+    )

@@ -1,0 +1,110 @@
+"""`esseen run`: starts pytest, follows its events, and publishes the run."""
+
+import argparse
+import contextlib
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from rich.console import Console
+
+from esseen.command.invocations import Invocation, invocations
+from esseen.command.main import INTERRUPTED
+from esseen.command.progress import Display
+from esseen.errors import UsageError
+from esseen.runs.console import plain, print_closing
+from esseen.runs.events import EventLog
+from esseen.runs.folder import publish, require_writable
+from esseen.runs.gathering import Run
+from esseen.runs.settings import DEFAULT_FOLDER
+
+_EXIT_STATUS = {"pass": 0, "fail": 1, "usage": 2, "inconclusive": 3}
+_PYTEST_OK, _PYTEST_FAILED, _PYTEST_BAD_USAGE, _PYTEST_NO_TESTS = 0, 1, 4, 5
+_POLL_SECONDS = 0.1
+_SECONDS_TO_STOP = 15
+_OUTPUT_LINES = 30
+
+
+def run(options: argparse.Namespace) -> int:
+    planned, folder = invocations(options), options.out or DEFAULT_FOLDER
+    require_writable(folder)
+    gathered, console = Run(options.seed, options.profile, time.time()), Console(highlight=False)
+    display = Display(console, gathered)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with display.live():
+        for invocation in planned:
+            if not gathered.interrupted:
+                _follow(invocation, gathered, display)
+        if not (gathered.claims or gathered.problems or gathered.interrupted):
+            raise UsageError(_why_no_claim(gathered, options.keyword))
+        display.announce("writing the report")
+        summary = gathered.summary()
+        # With nothing to show, an earlier report is worth more than an empty one.
+        has_news = gathered.claims or summary["status"] == "fail"
+        report = publish(summary, gathered.figures, folder) if has_news else None
+    for problem in gathered.problems:
+        if problem["detail"]:
+            console.print(plain(f"{problem['test']}\n{problem['detail']}\n"), soft_wrap=True)
+    print_closing(console, summary, report)
+    return INTERRUPTED if gathered.interrupted else _EXIT_STATUS[summary["status"]]
+
+
+def _follow(invocation: Invocation, gathered: Run, display: Display) -> None:
+    with tempfile.TemporaryDirectory(prefix="esseen-") as scratch, tempfile.TemporaryFile() as output:
+        log = EventLog(Path(scratch))
+
+        def take_events() -> None:
+            for event in log.read_new():
+                gathered.add(event)
+                display.show(event)
+
+        arguments = [*invocation.arguments, f"--esseen-events={scratch}"]
+        process = subprocess.Popen(
+            arguments, env=invocation.environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+        try:
+            while process.poll() is None:
+                take_events()
+                time.sleep(_POLL_SECONDS)
+        except KeyboardInterrupt:
+            gathered.interrupted = True
+        finally:
+            _stop(process)
+        take_events()
+        output.seek(0)
+        _account_for(process.returncode, output.read().decode(errors="replace").strip(), gathered)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """pytest ends its workers when it is interrupted. Ctrl-C has reached it already; a signal to us alone has not."""
+    with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+        process.send_signal(signal.SIGINT)
+        process.wait(_SECONDS_TO_STOP)
+    process.kill()
+    process.wait()
+
+
+def _account_for(status: int, output: str, gathered: Run) -> None:
+    """Make sure that a pytest that went wrong never looks like a clean run, even if no event says why."""
+    if gathered.interrupted or status in (_PYTEST_OK, _PYTEST_NO_TESTS):
+        return
+    last_lines = "\n".join(output.splitlines()[-_OUTPUT_LINES:])
+    if status == _PYTEST_BAD_USAGE:
+        raise UsageError(f"pytest could not start: {last_lines.rpartition('ERROR: ')[2]}")
+    explained = gathered.problems or not all(claim["as_expected"] for claim in gathered.claims.values())
+    if status < 0 or (not gathered.problems and not (explained and status == _PYTEST_FAILED)):
+        gathered.add_problem("crash", "pytest", f"pytest itself ended with status {status}.", last_lines)
+
+
+def _why_no_claim(gathered: Run, keyword: str | None) -> str:
+    if gathered.skipped:
+        return f"No claim was made, and {gathered.skipped[0]['test']} was skipped: {gathered.skipped[0]['reason']}"
+    if gathered.collected:
+        return "The tests made no claim. Call a check in them, such as checks.bias(study)."
+    if keyword:
+        return f"No test matches -k {keyword!r}."
+    return "No test was found. pytest looks for functions named test_* in files named test_*.py."

@@ -1,0 +1,151 @@
+"""The confidence intervals behind every verdict. Each is two-sided, and misses with probability at most `level`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special, stats
+
+from esseen.arguments import Floats
+from esseen.errors import UsageError
+
+EFFECTIVE_REPLICATES = 100
+"""The widened Student interval is withheld until replicates / kurtosis reaches this."""
+
+_HEAVY_KURTOSIS = 20
+_LIGHTEST_REFUSED_TAIL = 2.5
+
+CONSTANT = (
+    "Every replicate gave the same value, which may hide a rare event. Compare a deterministic result with close."
+)
+TOO_FEW = "There are too few replicates to trust an interval for a mean of these values."
+HEAVY_TAILS = (
+    "The tails are heavy: a few replicates dominate, and the moments that this check needs may be infinite. Use checks "
+    "that need no moments (quantile, consistency, distribution, normality with spread='iqr'), or give a bounded mean "
+    "its support=."
+)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its limits. A withheld interval is the whole line, with why, and the replicates it needs."""
+
+    estimate: float
+    lower: float
+    upper: float
+    method: str
+    exact: bool = True
+    withheld: str = ""
+    needs: float = 0.0
+
+    def map(self, increasing: Callable[[float], float]) -> "Interval":
+        """The interval for an increasing function of the quantity."""
+        if self.withheld:
+            return replace(self, estimate=increasing(self.estimate))
+        return replace(
+            self, estimate=increasing(self.estimate), lower=increasing(self.lower), upper=increasing(self.upper)
+        )
+
+
+def withhold(estimate: float, reason: str, needs: float = math.inf) -> Interval:
+    return Interval(estimate, -math.inf, math.inf, "widened Student", False, reason, needs)
+
+
+def clopper_pearson(hits: int, trials: int, level: float, unknown: int = 0) -> Interval:
+    """For a proportion, exactly (Clopper and Pearson 1934). `unknown` trials count against each limit in turn."""
+    most = hits + unknown
+    lower = special.betaincinv(hits, trials - hits + 1, level / 2) if hits else 0.0
+    upper = special.betainccinv(most + 1, trials - most, level / 2) if most < trials else 1.0
+    return Interval(hits / max(trials - unknown, 1), float(lower), float(upper), "Clopper-Pearson")
+
+
+def order_statistics(values: Floats, p: float, level: float, unknown: int = 0) -> Interval:
+    """For the p-quantile of any law, exactly. `unknown` further values count as -inf, then as +inf."""
+    count = len(values)
+    total = count + unknown
+    low = int(stats.binom.ppf(level / 2, total, p)) - 1 - unknown
+    high = int(stats.binom.isf(level / 2, total, p))
+    middle = min(math.ceil(p * count) - 1, count - 1)
+    ordered = np.sort(values)
+    lower = float(ordered[low]) if low >= 0 else -math.inf
+    upper = float(ordered[high]) if high < count else math.inf
+    return Interval(float(ordered[middle]), lower, upper, "order statistics")
+
+
+def dkw_margin(replicates: int, level: float, unknown: int = 0) -> float:
+    """sqrt(log(2 / level) / 2M), which bounds the error of an empirical CDF of any law (Massart 1990)."""
+    return math.sqrt(math.log(2 / level) / (2 * replicates)) + unknown / replicates
+
+
+def dkw(distance: float, margin: float) -> Interval:
+    """For a true Kolmogorov distance, exactly, from the observed one and its `dkw_margin`."""
+    return Interval(distance, max(distance - margin, 0.0), min(distance + margin, 1.0), "DKW")
+
+
+def empirical_bernstein(values: Floats, support: tuple[float, float], level: float) -> Interval:
+    """For the mean of bounded values, exactly: s sqrt(2L/M) + 7 R L / (3 (M - 1)), L = log(4 / level), R the range.
+
+    Maurer and Pontil 2009, Theorem 4.
+    """
+    low, high = support
+    if values.min() < low or values.max() > high:
+        raise UsageError(
+            f"support=({low:g}, {high:g}) must hold all values, but they span {values.min():g} to {values.max():g}."
+        )
+    count, logarithm, mean = len(values), math.log(4 / level), float(values.mean())
+    half_width = math.inf
+    if count > 1:
+        half_width = values.std(ddof=1) * math.sqrt(2 * logarithm / count) + 7 * (high - low) * logarithm / (
+            3 * count - 3
+        )
+    return Interval(mean, max(mean - half_width, low), min(mean + half_width, high), "empirical Bernstein")
+
+
+def widened_student(values: Floats, level: float, estimate: float | None = None) -> Interval:
+    """For a mean, or for a smooth function of means with this `estimate` and these influence values. Asymptotic.
+
+    With standard deviation s, kurtosis K and Student quantile q, the half-width is (q + (2 q^2 + 1) / (6 sqrt(M/K)))
+    s / sqrt(M). The second term is the Edgeworth correction for the largest skewness that K allows. The interval is
+    withheld while M/K < 100, and where the tails look too heavy for a variance.
+    """
+    count = len(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = float(values.mean())
+        estimate = mean if estimate is None else estimate
+        if values.min() == values.max():
+            return withhold(estimate, CONSTANT)
+        deviations = np.abs(values - mean)
+    largest = float(deviations.max())
+    if not (math.isfinite(largest) and math.isfinite(estimate)):
+        return withhold(estimate, HEAVY_TAILS)
+    # Scaled so that fourth powers neither overflow nor vanish, whatever the units.
+    squares = np.square(deviations / largest)
+    second = float(squares.mean())
+    kurtosis = float(np.square(squares).mean()) / second**2
+    if kurtosis > _HEAVY_KURTOSIS and _tail_index(deviations) < _LIGHTEST_REFUSED_TAIL:
+        return withhold(estimate, HEAVY_TAILS)
+    if count < EFFECTIVE_REPLICATES * kurtosis:
+        reason = HEAVY_TAILS if kurtosis > 10 * _HEAVY_KURTOSIS else TOO_FEW
+        return withhold(estimate, reason, needs=EFFECTIVE_REPLICATES * kurtosis)
+    half_width = float(widened_quantile(count, kurtosis, level)) * largest * math.sqrt(second / (count - 1))
+    return Interval(estimate, estimate - half_width, estimate + half_width, "widened Student", exact=False)
+
+
+def widened_quantile(count: int, kurtosis: float | Floats, level: float) -> Floats:
+    """The half-width of the widened Student interval, in standard errors."""
+    q = -special.stdtrit(count - 1, level / 2)
+    return np.asarray(q + (2 * q * q + 1) / (6 * np.sqrt(count / kurtosis)))
+
+
+def _tail_index(sizes: Floats) -> float:
+    """Hill's (1975) estimate of a in P(size > x) ~ x^-a. The variance is finite only if a > 2.
+
+    Kurtosis alone misses laws near a = 2, whose samples often look tame.
+    """
+    top = max(min(256, len(sizes) // 32), 2)
+    largest = np.partition(sizes, -top - 1)[-top - 1 :]
+    if largest[0] == 0:
+        return 0.0
+    spread = float(np.log(largest[1:] / largest[0]).mean())
+    return 1 / spread if spread > 0 else math.inf

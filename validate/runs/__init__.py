@@ -1,0 +1,1 @@
+"""A run: what pytest processes report, gathered into evidence, a summary and a report."""

@@ -1,0 +1,122 @@
+"""The plugin's half in pytest's main process: it turns reports from all workers into the events of one run."""
+
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from esseen.context import Context
+from esseen.errors import UsageError
+from esseen.runs.events import Event, EventLog
+from esseen.runs.settings import DEFAULT_FOLDER
+
+
+class Relay:
+    """Passes events to `esseen run` through `log`. Under plain pytest it keeps them, and publishes the run itself."""
+
+    def __init__(self, config: pytest.Config, state: Context, log: EventLog | None) -> None:
+        self.config, self.state, self.log = config, state, log
+        self.folder = config.invocation_params.dir / (config.option.esseen_out or DEFAULT_FOLDER)
+        self.started = time.time()
+        self.events: list[Event] = []
+        self.collected = self.finished = 0
+        self.closing_text = ""
+        if config.option.esseen_out and not log:
+            from esseen.runs.folder import require_writable
+
+            require_writable(self.folder)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._collected(session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._collected(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        if error and not self.collected:
+            message = "A worker process died while it imported the test files."
+            self._emit({"event": "problem", "kind": "crash", "test": "collection", "message": message, "detail": ""})
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._note_trouble(report)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if claims := getattr(report, "esseen_claims", None):
+            self._emit({"event": "claims", "claims": json.loads(claims), "seconds": report.duration})
+        self._note_trouble(report)
+        if report.when == "teardown" or _worker_died(report):
+            self.finished += 1
+            if self.log:
+                self.log.write({"event": "finished", "count": 1})
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        made_claims = any(event["event"] == "claims" for event in self.events)
+        if self.log or not (made_claims or (self.config.option.esseen_out and self.events)):
+            return
+        # Only a run that made a claim pays for these imports.
+        from esseen.runs.console import closing_text
+        from esseen.runs.folder import publish
+        from esseen.runs.gathering import Run
+
+        run = Run(self.state.seed, self.state.profile, self.started)
+        counts = [{"event": "collected", "count": self.collected}, {"event": "finished", "count": self.finished}]
+        for event in [*self.events, *counts]:
+            run.add(event)
+        summary = run.summary()
+        try:
+            self.closing_text = closing_text(summary, publish(summary, run.figures, self.folder))
+            good = summary["status"] == "pass"
+        except UsageError as error:
+            self.closing_text, good = f"No report was written. {error}", False
+        if not good and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self.closing_text:
+            terminalreporter.section("esseen")
+            terminalreporter.line(self.closing_text)
+
+    def _collected(self, tests: Sequence[Any]) -> None:
+        """Every worker collects the same tests."""
+        if len(tests) > self.collected:
+            if self.log:
+                self.log.write({"event": "collected", "count": len(tests) - self.collected})
+            self.collected = len(tests)
+
+    def _note_trouble(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if report.passed or getattr(report, "esseen_cause", "") == "claim":
+            return
+        file, _, rest = report.nodeid.partition("::")
+        test = "::".join(filter(None, [Path(file).name, rest])) or "collection"
+        if report.skipped:
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+            self._emit({"event": "skipped", "test": test, "reason": reason.removeprefix("Skipped: ")})
+            return
+        # A traceback can show any local value, so only the terminal gets it. The report gets the error's first line.
+        kind, detail = getattr(report, "esseen_cause", "broken"), report.longreprtext
+        if kind == "usage":
+            message, detail = detail, ""
+        elif _worker_died(report):
+            kind, message, detail = "crash", "The worker process died while it ran this test.", ""
+        elif crash := getattr(report.longrepr, "reprcrash", None):
+            message = f"{Path(crash.path).name}:{crash.lineno}: {crash.message.partition(chr(10))[0]}"
+        else:
+            message = detail.strip().rpartition("\n")[2].removeprefix("E").strip()
+        self._emit({"event": "problem", "kind": kind, "test": test, "message": message, "detail": detail})
+
+    def _emit(self, event: Event) -> None:
+        if self.log:
+            self.log.write(event)
+        else:
+            self.events.append(event)
+
+
+def _worker_died(report: pytest.TestReport | pytest.CollectReport) -> bool:
+    """xdist makes up this report, and cannot know the phase."""
+    return str(report.when) == "???"

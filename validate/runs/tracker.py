@@ -1,0 +1,143 @@
+"""The plugin's half where the tests run: it names their studies and attaches their findings to reports."""
+
+import contextlib
+import importlib.util
+import inspect
+import json
+import os
+import sys
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from esseen.context import Context, Identity, Scope
+from esseen.errors import is_bad_input
+from esseen.runs.events import EventLog
+
+if TYPE_CHECKING:
+    from esseen.verdicts.finding import Finding
+
+
+class Tracker:
+    def __init__(self, config: pytest.Config, state: Context, log: EventLog | None) -> None:
+        self.config, self.state, self.log = config, state, log
+        self._parameters: dict[str, dict[str, str]] = {}
+        state.on_notice = self._notify
+        if log:
+            state.on_look = lambda claim, replicates: log.write(
+                {"event": "look", "worker": os.getpid(), "claim": claim, "replicates": replicates}
+            )
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        with self._inside(Scope(stable_name(item), item.path)):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: Any) -> Generator[None, object, object]:
+        parameters = {}
+        for dependency in fixturedef.argnames:
+            parameters.update(self._parameters.get(dependency, {}))
+        if hasattr(request, "param"):
+            simple = isinstance(request.param, str | int | float | None)
+            parameters[fixturedef.argname] = (
+                str(request.param) if simple else f"{fixturedef.argname}{request.param_index}"
+            )
+        self._parameters[fixturedef.argname] = parameters
+
+        if fixturedef.scope in ("session", "package"):
+            path = Path(getattr(inspect.getmodule(fixturedef.func), "__file__", None) or "conftest")
+            owner = path.stem
+        else:
+            path, owner = request.node.path, stable_name(request.node)
+        # A test's own name already ends in its parameters.
+        suffix = f"[{'-'.join(parameters.values())}]" if parameters and fixturedef.scope != "function" else ""
+        with self._inside(Scope(f"{owner}:{fixturedef.argname}{suffix}", path)):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        call = getattr(report, "call", None)
+        if call and call.excinfo and is_bad_input(call.excinfo.value):
+            _explain_bad_input(report, call.excinfo)
+        return report
+
+    # Outermost, so that neither skip nor xfail can hide a false finding.
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        state, error = self.state, call.excinfo
+        if error and report.failed and is_bad_input(error.value):
+            _explain_bad_input(report, error)
+        if not state.findings:
+            return report
+
+        report.__dict__["esseen_claims"] = json.dumps([_claim(item, *recorded) for recorded in state.findings])
+        false = [finding for finding, _, _ in state.findings if not finding.as_expected]
+        stopped_on_finding = error and error.errisinstance(AssertionError) and state.asserted_false
+        if false and (not report.failed or stopped_on_finding):
+            report.outcome, report.longrepr = "failed", "\n".join(map(repr, false))
+            report.__dict__.pop("wasxfail", None)
+            report.__dict__["esseen_cause"] = "claim"
+        elif false:
+            report.sections.append(("esseen findings", "\n".join(map(repr, false))))
+        state.findings.clear()
+        state.asserted_false = False
+        return report
+
+    @contextlib.contextmanager
+    def _inside(self, scope: Scope) -> Iterator[None]:
+        self.state.scopes.append(scope)
+        try:
+            yield
+        finally:
+            self.state.scopes.pop()
+
+    def _notify(self, notice: str) -> None:
+        if self.log:
+            self.log.write({"event": "notice", "text": notice})
+            return
+        capture = self.config.pluginmanager.get_plugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+            print(f"\nesseen: {notice}", file=sys.stderr, flush=True)
+
+
+def stable_name(node: Any) -> str:
+    """The file's stem, then class and test. Node ids would change with the folder that pytest starts in."""
+    within_file = [each.name for each in node.listchain() if isinstance(each, pytest.Class | pytest.Item)]
+    return ":".join([node.path.stem, *within_file])
+
+
+def _claim(item: pytest.Item, finding: "Finding", identity: Identity, scope: Scope) -> dict[str, Any]:
+    # Which test first uses a shared fixture depends on the selection, so its claims take nothing from that test.
+    own = scope.name == stable_name(item)
+    topic = (inspect.getdoc(getattr(item, "function", None)) or "") if own and hasattr(item, "function") else ""
+    place = {
+        "suite": _suite_of(scope.path),
+        "test": scope.name,
+        "topic": " ".join(topic.partition("\n\n")[0].split()),
+        "position": [(item.location[1] or 0) if own else 0, scope.next_ordinal("claim")],
+    }
+    figure = finding.figure_data.to_json() if finding.figure_data else None
+    return {"claim": finding.to_json() | place, "figure": figure, "origin": identity.origin}
+
+
+def _suite_of(path: Path) -> str:
+    built_in = importlib.util.find_spec("esseen.suites")
+    is_built_in = (
+        built_in and built_in.origin and Path(built_in.origin).resolve().parent == path.resolve().parent.parent
+    )
+    return path.parent.name if is_built_in else path.stem
+
+
+def _explain_bad_input(report: pytest.TestReport | pytest.CollectReport, error: pytest.ExceptionInfo[Any]) -> None:
+    """One message and the user's line, in place of a traceback through esseen."""
+    test_file = Path(report.fspath).name
+    lines = [entry.lineno + 1 for entry in error.traceback if Path(entry.path).name == test_file]
+    report.longrepr = f"{test_file}:{lines[-1]}: {error.value}" if lines else str(error.value)
+    report.__dict__["esseen_cause"] = "usage"

@@ -1,0 +1,1 @@
+"""Studies: subjects, their random streams, and the replicates drawn from them."""

@@ -1,0 +1,23 @@
+"""A study's replicates as an xarray Dataset."""
+
+import xarray as xr
+
+from esseen.studies.sources import Source
+from esseen.studies.store import Store
+
+
+def as_dataset(source: Source) -> xr.Dataset:
+    parts = [_at_one_size(store) for store in source.stores.values()]
+    if source.sizes[0] is None:
+        return parts[0]
+    sized = [part.expand_dims(size=[size]) for size, part in zip(source.sizes, parts, strict=True)]
+    return xr.concat(
+        sized, "size", join="outer", data_vars="all", coords="minimal", compat="override", fill_value={"broken": False}
+    )
+
+
+def _at_one_size(store: Store) -> xr.Dataset:
+    fields = store.fields(store.count)
+    dataset = xr.Dataset({key: (("replicate", "component")[: array.ndim], array) for key, array in fields.items()})
+    dataset = dataset.assign(broken=("replicate", store.broken(store.count).copy()), drawn=store.count)
+    return dataset.assign_coords({name: range(length) for name, length in dataset.sizes.items()})

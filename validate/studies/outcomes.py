@@ -1,0 +1,120 @@
+"""Reads what subjects return: a number, a vector, or a mapping of those."""
+
+import math
+import reprlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esseen.arguments import Floats
+from esseen.errors import UsageError
+
+FIELDS = ("estimate", "se", "lower", "upper", "pvalue")
+Fields = dict[str, Floats]
+
+_FORMS = "a number, a vector, or a mapping with 'estimate' and any of 'se', 'lower', 'upper' and 'pvalue'"
+
+
+def read_fields(outcome: Any) -> Fields:
+    """Copy an outcome into arrays of one shape. A copy, because a subject may hand back one buffer again and again."""
+    # A pandas Series or DataFrame is no Mapping, yet with such a label it is plainly meant as one.
+    labelled = isinstance(outcome, Mapping) or (hasattr(outcome, "keys") and "estimate" in list(outcome.keys()))
+    if not labelled:
+        return {"estimate": _read_array(outcome)}
+    keys = list(outcome.keys())
+    if not keys or any(key not in FIELDS for key in keys):
+        raise UsageError(f"The subject returned a mapping with the keys {keys}. It must return {_FORMS}.")
+    fields = {key: _read_array(outcome[key]) for key in keys}
+    if len({array.shape for array in fields.values()}) > 1:
+        raise UsageError(f"The subject returned {layout(fields)}. Give all of them the same shape.")
+    return fields
+
+
+def _read_array(value: Any) -> Floats:
+    if isinstance(value, float):
+        return np.array(value)
+    try:
+        array = np.asanyarray(value)
+        if array.dtype.kind in "biuf":
+            # A masked value is a missing one, and must count as broken.
+            return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
+    except ValueError:
+        pass
+    hint = " Is its `return` missing?" if value is None else ""
+    raise UsageError(f"The subject returned {reprlib.repr(value)}. It must return {_FORMS}.{hint}")
+
+
+def layout(fields: Fields, skip_axes: int = 0) -> str:
+    return ", ".join(f"{key} of shape {fields[key].shape[skip_axes:]}" for key in FIELDS if key in fields)
+
+
+def stack_replicates(outcomes: Sequence[float | Fields | None]) -> Fields:
+    """One row for each call of a plain subject. Empty if no call gave a value.
+
+    None stands for an exception. It becomes a row of NaN, as does a lone NaN from a subject that often returns more.
+    """
+    if all(type(outcome) is float for outcome in outcomes):
+        estimates = np.array(outcomes)
+        return {} if np.isnan(estimates).all() else {"estimate": estimates}
+    rows = [_as_row(outcome) for outcome in outcomes]
+    first = next(filter(None, rows), None)
+    if first is None:
+        return {}
+    key, shape = next((key, array.shape) for key, array in first.items())
+    if len(shape) > 1 or 0 in shape:
+        raise UsageError(f"The subject returned {layout(first)}. It must return {_FORMS}; flatten it with ravel().")
+    fields = {key: np.full((len(rows), *shape), np.nan) for key in first}
+    for index, row in enumerate(rows):
+        if row is None:
+            continue
+        if row.keys() != first.keys() or row[key].shape != shape:
+            raise changed_layout(layout(first), layout(row))
+        for name, array in row.items():
+            fields[name][index] = array
+    return fields
+
+
+def _as_row(outcome: float | Fields | None) -> Fields | None:
+    if isinstance(outcome, float):
+        return None if math.isnan(outcome) else {"estimate": np.array(outcome)}
+    return outcome
+
+
+def changed_layout(before: str, after: str) -> UsageError:
+    return UsageError(f"The subject returned {before}, and later {after}. It must return the same form every time.")
+
+
+def split_sizes(fields: Fields, count: int | None, sizes: int | None) -> list[Fields]:
+    """Split a batch of shape (count, sizes) or (count, sizes, d), perhaps without `sizes`, into one for each size."""
+    shape = next(iter(fields.values())).shape
+    rows = shape[0] if count is None and shape else count
+    if sizes == 1 and len(shape) == 1:
+        sizes = None
+    leading = (rows,) if sizes is None else (rows, sizes)
+    if shape[: len(leading)] != leading or len(shape) > len(leading) + 1 or 0 in shape:
+        wanted = f"({count or 'replicates'},{f' {sizes}' if sizes else ''})"
+        raise UsageError(
+            f"The results have shape {shape}. They need shape {wanted}: a row for each replicate"
+            f"{' and a column for each size' if sizes else ''}, with one more axis for a vector."
+        )
+    return [fields] if sizes is None else [{key: array[:, i] for key, array in fields.items()} for i in range(sizes)]
+
+
+def broken_rows(fields: Fields) -> NDArray[np.bool_]:
+    """Replicates with NaN, inf or an impossible value. The open end of a one-sided interval may be infinite."""
+    sound: Any = True
+    for key, array in fields.items():
+        if key == "lower":
+            sound = sound & (array < np.inf) & (array <= fields.get("upper", np.inf))
+        elif key == "upper":
+            sound = sound & (array > -np.inf)
+        else:
+            sound = sound & np.isfinite(array)
+        if key in ("se", "pvalue"):
+            sound = sound & (array >= 0)
+        if key == "pvalue":
+            sound = sound & (array <= 1)
+    broken: NDArray[np.bool_] = ~sound.reshape(len(sound), -1).all(axis=1)
+    return broken

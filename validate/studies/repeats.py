@@ -1,0 +1,55 @@
+"""Tells a sequence that repeats itself from independent draws, however many ties their law gives."""
+
+import math
+
+import numpy as np
+from scipy.special import gammaln
+
+from esseen.arguments import Floats
+
+_FALSE_ALARM = 1e-15
+_WINDOW = 32
+
+
+def repeating_lag(rows: Floats) -> int | None:
+    """A lag at which the rows repeat far too often to be independent, or None.
+
+    Given the values and their counts, independent draws put them in each of the M! / prod(count!) orders with equal
+    probability. With u distinct values, at most u^p C(M - p, r) (u - 1)^r of those orders differ in just r places from
+    themselves shifted by p. Summed over r and all lags, that bounds the chance of a false alarm.
+    """
+    values = rows if rows.ndim == 1 else _signatures(rows)
+    total = len(values)
+    for lag in {1, _first_recurrence(values)}:
+        compared = total - lag
+        changes = int(np.count_nonzero(values[lag:] != values[:-lag]))
+        if compared < 1 or changes > 0.75 * compared:
+            continue
+        counts = np.unique(values, return_counts=True)[1]
+        distinct = len(counts)
+        if distinct == 1:
+            return None
+        r = min(changes, math.ceil(compared * (1 - 1 / distinct)))  # The largest term of the sum.
+        log_choices = gammaln(compared + 1) - gammaln(r + 1) - gammaln(compared - r + 1)
+        log_as_regular = lag * math.log(distinct) + log_choices + r * math.log(distinct - 1) + 2 * math.log(total)
+        if log_as_regular - gammaln(total + 1) + gammaln(counts + 1).sum() < math.log(_FALSE_ALARM):
+            return lag
+    return None
+
+
+def _signatures(rows: Floats) -> Floats:
+    """One number for each row, equal where the rows are."""
+    signatures: Floats = np.einsum("ij,j->i", rows, 1 / (np.pi + np.arange(rows.shape[1])))
+    return signatures
+
+
+def _first_recurrence(values: Floats) -> int:
+    """The first lag at which the opening values come again. The window reaches past any opening run of ties."""
+    first_change = int(np.argmax(values != values[0]))
+    lags = np.flatnonzero(values[1:] == values[0]) + 1
+    for offset in range(first_change, first_change + _WINDOW):
+        lags = lags[lags + offset < len(values)]
+        if not lags.size:
+            return 1
+        lags = lags[values[lags + offset] == values[offset]]
+    return int(lags[0]) if lags.size else 1

@@ -1,0 +1,94 @@
+"""The first M replicates of a study at one size, as a check sees them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from esseen.arguments import Floats, finite_array
+from esseen.errors import UsageError
+from esseen.studies.outcomes import Fields
+
+Size = float | None
+PerSize = ArrayLike | Mapping[Any, ArrayLike] | Callable[[Any], ArrayLike]
+"""A stated value: fixed, or looked up or computed from the size. A vector has one entry for each component."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The arrays hold the intact replicates: shape (n,) for a subject that returns numbers, (n, d) for vectors."""
+
+    size: Size
+    fields: Fields
+    intact: NDArray[np.bool_]
+    stated_truth: PerSize | None
+    dimension: int
+    component: int | None = None
+
+    @property
+    def replicates(self) -> int:
+        """All replicates, the failed ones too."""
+        return len(self.intact)
+
+    @property
+    def failed(self) -> int:
+        return self.replicates - int(np.count_nonzero(self.intact))
+
+    @property
+    def estimate(self) -> Floats:
+        return self["estimate"]
+
+    @property
+    def truth(self) -> Floats:
+        if self.stated_truth is None:
+            raise UsageError("This check compares estimates with the true value. Give the study truth=.")
+        return self.resolve("truth", self.stated_truth)
+
+    @property
+    def error(self) -> Floats:
+        return self.estimate - self.truth
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.fields
+
+    def __getitem__(self, field: str) -> Floats:
+        if field not in self.fields:
+            raise UsageError(
+                f"This check needs {field!r}, but the subject returns only {', '.join(map(repr, self.fields))}. "
+                f"Return a mapping that has {field!r} too."
+            )
+        return self.fields[field]
+
+    def resolve(self, name: str, value: PerSize) -> Floats:
+        """A stated value at this sample's size, and for its component."""
+        array = at_size(name, value, self.size)
+        if array.size == 1:
+            return array.reshape(())
+        if array.shape != (self.dimension,):
+            returned = "a number" if self.dimension == 1 else f"{self.dimension} components"
+            raise UsageError(
+                f"{name} has shape {array.shape}, but the subject returns {returned}. "
+                "For a value that varies with the size, give a function of the size."
+            )
+        return array if self.component is None else array[self.component, ...]
+
+    def components(self) -> list["Sample"]:
+        """A sample of numbers for each component."""
+        return [
+            replace(self, component=i, fields={key: a if a.ndim == 1 else a[:, i] for key, a in self.fields.items()})
+            for i in range(self.dimension)
+        ]
+
+
+def at_size(name: str, value: PerSize, size: Size) -> Floats:
+    if isinstance(value, Mapping):
+        if size not in value:
+            raise UsageError(f"{name} has no entry for size {size}. Add one.")
+        return finite_array(name, value[size])
+    if callable(value):
+        if size is None:
+            raise UsageError(f"{name} is a function of the size, but the study has no sizes=. Give a number.")
+        return finite_array(f"{name}({size:g})", value(size))
+    return finite_array(name, value)

@@ -1,0 +1,70 @@
+"""Keeps the replicates drawn at one size, and what went wrong in them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esseen.studies.outcomes import Fields, broken_rows, changed_layout, layout
+
+Place = tuple[str, str, int]
+"""A warning's category, file and line."""
+
+
+@dataclass
+class Incidents:
+    """Exceptions and warnings, by the index of the replicate (of the block's first, if batched)."""
+
+    first_exception: tuple[int, str] | None = None
+    warnings: dict[Place, tuple[str, list[int]]] = field(default_factory=dict)
+
+    def add(self, later: "Incidents") -> None:
+        self.first_exception = self.first_exception or later.first_exception
+        for place, (text, indices) in later.warnings.items():
+            self.warnings.setdefault(place, (text, []))[1].extend(indices)
+
+
+class Store:
+    def __init__(self) -> None:
+        self.count = 0
+        self.incidents = Incidents()
+        self._fields: Fields = {}
+        self._broken = np.ones(0, dtype=bool)
+
+    def append(self, count: int, fields: Fields, incidents: Incidents) -> None:
+        """Add `count` replicates. `fields` is empty if none of them gave a value."""
+        if fields and self._fields and layout(fields, 1) != layout(self._fields, 1):
+            raise changed_layout(layout(self._fields, 1), layout(fields, 1))
+        end = self.count + count
+        if end > len(self._broken) or (fields and not self._fields):
+            self._grow(1 << (end - 1).bit_length(), self._fields or fields)
+        for key, array in fields.items():
+            self._fields[key][self.count : end] = array
+        if fields:
+            self._broken[self.count : end] = broken_rows(fields)
+        self.incidents.add(incidents)
+        self.count = end
+
+    def fields(self, count: int) -> Fields:
+        """Read-only views, so that no check can alter what the next one sees."""
+        views = {key: array[:count] for key, array in self._fields.items()}
+        for view in views.values():
+            view.flags.writeable = False
+        return views
+
+    def broken(self, count: int) -> NDArray[np.bool_]:
+        return self._broken[:count]
+
+    def describe_break(self, index: int) -> str:
+        """What happened in the first broken replicate."""
+        if self.incidents.first_exception and self.incidents.first_exception[0] == index:
+            return f"raised {self.incidents.first_exception[1]}"
+        values = (f"{key} {np.array2string(array[index], threshold=8)}" for key, array in self._fields.items())
+        return f"returned {', '.join(values) or 'nan'}"
+
+    def _grow(self, capacity: int, like: Fields) -> None:
+        grown = {key: np.full((capacity, *array.shape[1:]), np.nan) for key, array in like.items()}
+        for key, array in self._fields.items():
+            grown[key][: self.count] = array[: self.count]
+        self._fields = grown
+        self._broken = np.concatenate([self._broken[: self.count], np.ones(capacity - self.count, dtype=bool)])

@@ -1,0 +1,211 @@
+"""A subject, its sizes and its truth, with the replicates drawn so far."""
+
+import functools
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+import numpy as np
+
+from esseen import context
+from esseen.arguments import finite_array, fraction, number, whole_number
+from esseen.errors import UsageError
+from esseen.studies.coupling import CoupledErrors, Scheme, step_counts
+from esseen.studies.sample import PerSize, Sample, Size
+from esseen.studies.sources import BatchedSource, PlainSource, Source, Subject, SubjectSource
+from esseen.studies.store import Incidents
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# Half a first look, so that even the first look sees two blocks and can tell if they are the same.
+BLOCK = 512
+
+
+class StudyOptions(TypedDict, total=False):
+    name: str | None
+    seed: int | None
+    failure_rate: float | None
+    settings: Mapping[str, object] | None
+
+
+class Study:
+    """Draws replicates of a subject when a check needs them, and keeps them for the next check.
+
+    Args:
+        subject: `f(rng, size)`, or `f(rng)` without `sizes`. It returns a number, a vector, or a mapping with
+            `estimate` and any of `se`, `lower`, `upper` and `pvalue`.
+        sizes: Sample sizes, horizons or step counts: whatever grows toward the limit.
+        truth: What is estimated: a number, a vector, or a function or mapping from the size to those.
+        name: Decides the random streams, with the seed. By default it comes from the test, or else from the subject.
+        seed: By default the run's.
+        failure_rate: The share of replicates that may break. Without it, one broken replicate fails a check.
+        settings: Shown with each claim in the report. By default `subject.describe()`, if there is such a method.
+    """
+
+    source: Source
+
+    def __init__(
+        self,
+        subject: Subject,
+        sizes: Iterable[float] | None = None,
+        truth: PerSize | None = None,
+        **options: Unpack[StudyOptions],
+    ) -> None:
+        self._set_up(subject, sizes, truth, **options)
+        self.source = PlainSource(subject, self._levels, self.seed, self.name)
+
+    @classmethod
+    def batched(
+        cls,
+        subject: Subject,
+        sizes: Iterable[float] | None = None,
+        truth: PerSize | None = None,
+        *,
+        block: int = BLOCK,
+        **options: Unpack[StudyOptions],
+    ) -> Self:
+        """A study of `f(rng, count, sizes)`, or `f(rng, count)` without `sizes`, that gives `count` replicates a call.
+
+        The result has shape (count, len(sizes)), or (count,), with one more axis for vectors, or is a mapping of such
+        arrays. Rows must be independent; the columns of a row need not be. `count` is always `block`.
+        """
+        study = cls.__new__(cls)
+        study._set_up(subject, sizes, truth, **options)
+        study.source = BatchedSource(subject, study._levels, study.seed, study.name, whole_number("block", block))
+        return study
+
+    @classmethod
+    def from_results(
+        cls,
+        results: object,
+        sizes: Iterable[float] | None = None,
+        truth: PerSize | None = None,
+        **options: Unpack[StudyOptions],
+    ) -> Self:
+        """A study of finished results, shaped as a batched subject's. A check takes one look, at all of them."""
+        study = cls.__new__(cls)
+        study._set_up(None, sizes, truth, **options)
+        study.source = Source(study._levels)
+        study.source.append_batch(None, results, Incidents())
+        return study
+
+    @classmethod
+    def coupled(
+        cls,
+        scheme: Scheme,
+        steps: Sequence[int],
+        *,
+        exact: Scheme | None = None,
+        horizon: float = 1.0,
+        noises: int | None = None,
+        **options: Unpack[StudyOptions],
+    ) -> Self:
+        """A study of the error of an SDE scheme, with all step counts driven by one Brownian path, for `checks.order`.
+
+        `scheme(dW, dt)` gets increments of shape (count, n), or (count, n, noises), and returns each path's end value.
+        `exact(dW, dt)` does the same for the true solution, from the finest increments. Without it the scheme is
+        compared with itself at half the step, which shows the order but not whether the limit is the right one.
+        """
+        noises = None if noises is None else whole_number("noises", noises)
+        subject = CoupledErrors(scheme, exact, number("horizon", horizon, above=0), noises)
+        if not context.contexts:
+            options.setdefault("name", _qualified_name(scheme))
+        return cls.batched(subject, step_counts(steps), 0.0, **options)
+
+    def _set_up(
+        self,
+        subject: Subject | None,
+        sizes: Iterable[float] | None,
+        truth: PerSize | None,
+        name: str | None = None,
+        seed: int | None = None,
+        failure_rate: float | None = None,
+        settings: Mapping[str, object] | None = None,
+        **unknown: object,
+    ) -> None:
+        if unknown:
+            known = ", ".join(["sizes", "truth", *StudyOptions.__annotations__])
+            raise UsageError(f"Study has no option {next(iter(unknown))!r}. It takes {known}.")
+        self.sizes = None if sizes is None else _read_sizes(sizes)
+        self._levels: Sequence[Size] = self.sizes or (None,)
+        if not (truth is None or callable(truth) or isinstance(truth, Mapping)):
+            truth = finite_array("truth", truth).copy()
+        self.truth = truth
+        self.seed = context.current().seed if seed is None else whole_number("seed", seed, at_least=0)
+        self.failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
+        if settings is None and callable(subject) and hasattr(subject, "describe"):
+            settings = subject.describe()
+        self.settings = {str(key): str(value) for key, value in (settings or {}).items()}
+        self.identity = context.identify(name, _qualified_name(subject) if subject is not None else "results")
+        self.name = self.identity.name
+
+    def __repr__(self) -> str:
+        return f"Study(name={self.name!r}, sizes={self.sizes}, seed={self.seed})"
+
+    def size_at(self, at: float | None) -> Size:
+        """The size `at`, as the study spells it. By default the largest."""
+        if self.sizes is None:
+            if at is not None:
+                raise UsageError(f"at={at!r} picks a size, but the study has no sizes=.")
+            return None
+        if at is None:
+            return max(self.sizes)
+        for size in self.sizes:
+            if math.isclose(size, number("at", at), rel_tol=1e-12):
+                return size
+        raise UsageError(f"at={at!r} is not among the study's sizes, {list(self.sizes)}.")
+
+    def draw(self, replicates: int, at: float | None = None) -> Sample:
+        """The first `replicates` replicates at a size, drawn now if they have not been. Finished results come whole."""
+        size, count = self.size_at(at), whole_number("replicates", replicates)
+        self.source.extend(size, count)
+        store = self.source.stores[size]
+        count = store.count if self.source.finished else count
+        fields, intact = store.fields(count), ~store.broken(count)
+        if not intact.all():
+            fields = {key: array[intact] for key, array in fields.items()}
+        dimension = max((math.prod(array.shape[1:]) for array in fields.values()), default=1)
+        return Sample(size, fields, intact, self.truth, dimension)
+
+    def replay(self, replicate: int, at: float | None = None) -> Any:
+        """Run one replicate again and return its outcome. Its exception, if any, comes through with its traceback."""
+        size, index = self.size_at(at), whole_number("replicate", replicate, at_least=0)
+        source = self.source
+        outcome = source.replay(size, index)
+        if isinstance(source, SubjectSource):
+            drawn = index < source.stores[size].count
+            if drawn and not source.matches(size, index, outcome):
+                warnings.warn(f"Replicate {index} gave another value this time. {NO_REPLAY}", stacklevel=2)
+        return outcome
+
+    @property
+    def data(self) -> "xr.Dataset":
+        """The replicates drawn so far. `drawn` counts them at each size, and sizes with fewer are padded with NaN."""
+        from esseen.studies.dataset import as_dataset  # xarray takes half a second to import.
+
+        return as_dataset(self.source).assign_attrs(name=self.name, seed=str(self.seed))
+
+
+NO_REPLAY = (
+    "The subject draws from something other than rng, np.random and random, or keeps state between calls, so no seed "
+    "repeats its results. Pass rng on to whatever draws the numbers."
+)
+
+
+def _qualified_name(subject: object) -> str:
+    while isinstance(subject, functools.partial):
+        subject = subject.func
+    return str(getattr(subject, "__qualname__", type(subject).__qualname__))
+
+
+def _read_sizes(sizes: Iterable[float]) -> tuple[float, ...]:
+    if not isinstance(sizes, Iterable) or isinstance(sizes, str):
+        raise UsageError(f"sizes must be a list of numbers, such as [100, 400, 1600], not {sizes!r}.")
+    listed = tuple(size.item() if isinstance(size, np.generic) else size for size in sizes)
+    for size in listed:
+        number("Each of sizes", size, above=0)
+    if not listed or len(set(listed)) < len(listed):
+        raise UsageError(f"sizes must hold at least one size, and none twice, but is {list(listed)}.")
+    return listed

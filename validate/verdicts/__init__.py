@@ -1,0 +1,1 @@
+"""From intervals to verdicts: measures, the sequence of looks, findings and their wording."""

@@ -1,0 +1,126 @@
+"""The result of a check."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from esseen import context
+from esseen.verdicts.measure import Figure, Measure, Verdict, finite_or_none
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+EXPECTATIONS = ("pass", "fail", "inconclusive", "broken")
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Finding:
+    """A verdict with its evidence. It is true when the outcome is the expected one.
+
+    Attributes:
+        verdict: "pass", "fail" or "inconclusive".
+        broken: The verdict is "fail" because replicates broke, which refutes nothing.
+        sentence: What was claimed and measured, in plain words.
+        notes: Advice, warnings and further results.
+        alpha: Bounds the probability, over the choice of seed, that the verdict is a wrong pass or a wrong fail.
+        alpha_asymptotic: The part of alpha that rests on a large-sample approximation.
+        measures: The intervals against their limits, the one that settled the verdict first.
+        needed: If inconclusive, about how many replicates would decide the claim, or None if none would.
+        certified: If inconclusive, the tolerance at which the replicates drawn would pass, or None.
+    """
+
+    study: str
+    check: str
+    label: str
+    verdict: Verdict
+    expected: str
+    claim: str
+    sentence: str
+    tolerance: float
+    broken: bool = False
+    replicates: int = 0
+    alpha: float = 0.0
+    alpha_asymptotic: float = 0.0
+    measures: tuple[Measure, ...] = ()
+    notes: tuple[str, ...] = ()
+    needed: int | None = None
+    certified: float | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+    title: str = ""
+    statement: str = ""
+    source: str = ""
+    reason: str = ""
+    figure_data: Figure | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.study}/{self.check}/{self.label}"
+
+    @property
+    def outcome(self) -> str:
+        return "broken" if self.broken else self.verdict
+
+    @property
+    def as_expected(self) -> bool:
+        return self.outcome == self.expected
+
+    @property
+    def standing(self) -> str:
+        """Where a run counts it: "certified", "control" (not passing, as expected), "inconclusive" or "failed"."""
+        if self.as_expected:
+            return "certified" if self.expected == "pass" else "control"
+        return "inconclusive" if self.verdict == "inconclusive" else "failed"
+
+    @property
+    def figure(self) -> "xr.Dataset | None":
+        """The data of the figure."""
+        from esseen.runs.evidence import figure_dataset  # xarray takes half a second to import.
+
+        return figure_dataset(self.figure_data.to_json()) if self.figure_data else None
+
+    def __bool__(self) -> bool:
+        if not self.as_expected:
+            context.note_asserted_false(self)
+        return self.as_expected
+
+    def __repr__(self) -> str:
+        expected = "" if self.as_expected and self.expected == "pass" else f" (expected {self.expected})"
+        return "\n  ".join([f"{self.verdict.upper()}{expected} {self.id}: {self.sentence}", *self.notes])
+
+    def _repr_html_(self) -> str:
+        from esseen.reports import render_claim  # Only a notebook needs matplotlib here.
+
+        return render_claim(self.to_json(), self.figure)
+
+    def to_json(self) -> dict[str, Any]:
+        """The claim as summary.json holds it. An infinite or missing number is null."""
+        copied = [
+            "id",
+            "study",
+            "check",
+            "label",
+            "verdict",
+            "expected",
+            "broken",
+            "as_expected",
+            "replicates",
+            "alpha",
+        ]
+        copied += [
+            "alpha_asymptotic",
+            "tolerance",
+            "claim",
+            "sentence",
+            "statement",
+            "source",
+            "reason",
+            "needed",
+            "standing",
+        ]
+        return {name: getattr(self, name) for name in copied} | {
+            "title": self.title or self.claim[:1].upper() + self.claim[1:],
+            "certified": finite_or_none(self.certified),
+            "notes": list(self.notes),
+            "settings": dict(self.settings),
+            "measures": [measure.to_json() for measure in self.measures],
+        }

@@ -1,0 +1,94 @@
+"""The options that every check takes, and the schedule of looks that follows from them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from esseen import context
+from esseen.arguments import fraction, number, one_of, whole_number
+from esseen.errors import UsageError
+from esseen.verdicts.finding import EXPECTATIONS
+
+ALPHA = 1e-6
+LOOKS = 16
+FIRST_LOOK = 2**10
+SMALL_FIRST_LOOK = 2**6
+CAP = 2**21
+LARGE_CAP = 2**23
+
+
+class Description(TypedDict, total=False):
+    """Options that name and explain a claim.
+
+    Attributes:
+        label: The last part of the claim's id. By default an ordinal.
+        expect: The outcome that makes the finding true: "pass" (default), "fail", "inconclusive" or "broken".
+        title: The claim's heading in the report. By default the check words it.
+        statement: The theorem or promise under test, for the report. LaTeX stands between \\( and \\).
+        source: Where the statement comes from.
+        reason: Why the tolerance is what it is.
+    """
+
+    label: str | None
+    expect: str
+    title: str
+    statement: str
+    source: str
+    reason: str
+
+
+class Options(Description, total=False):
+    """Options of every check that draws replicates.
+
+    Attributes:
+        at: The size to judge, by default the largest. For a check across sizes, the largest to use.
+        alpha: The probability of a wrong pass or a wrong fail.
+        max_replicates: Where an undecided check ends as inconclusive.
+        first_look: Replicates at the first look: 1024, or 64 under a time limit.
+        time_limit: Seconds after which an undecided check ends as inconclusive.
+    """
+
+    at: float | None
+    alpha: float
+    max_replicates: int | None
+    first_look: int | None
+    time_limit: float | None
+
+
+def describe(check: str, identity: context.Identity, options: Description, known: type) -> dict[str, Any]:
+    """The fields of a finding that come from the options, all of which must belong to the `known` kind."""
+    for name in options:
+        if name not in known.__annotations__:
+            shared = ", ".join(["tolerance", *known.__annotations__])
+            raise UsageError(f"{check} has no option {name!r}. Beside its own arguments it takes {shared}.")
+    label = options.get("label")
+    return {
+        "study": identity.name,
+        "check": check,
+        "label": context.default_label(identity, check) if label is None else str(label),
+        "expected": one_of("expect", options.get("expect", "pass"), EXPECTATIONS),
+    } | {name: str(options.get(name, "")) for name in ("title", "statement", "source", "reason")}
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Replicates double from look to look. Each look spends alpha / 16, however many the cap allows."""
+
+    alpha: float
+    level: float
+    looks: tuple[int, ...]
+    time_limit: float
+
+    @classmethod
+    def from_options(cls, options: Options, cap: int, finished: int | None) -> "Schedule":
+        """`finished` is the number of results of a study that can draw no more, whose one look spends all of alpha."""
+        alpha = fraction("alpha", options.get("alpha", ALPHA))
+        if finished is not None:
+            return cls(alpha, alpha, (finished,), math.inf)
+        limit = options.get("time_limit")
+        limit = context.current().time_limit if limit is None else number("time_limit", limit, above=0)
+        first, most = options.get("first_look"), options.get("max_replicates")
+        first = (SMALL_FIRST_LOOK if limit else FIRST_LOOK) if first is None else whole_number("first_look", first, 2)
+        most = max(cap, first) if most is None else whole_number("max_replicates", most, 2)
+        looks = sorted({min(first << doubling, most) for doubling in range(LOOKS)})
+        return cls(alpha, alpha / LOOKS, tuple(looks), limit or math.inf)

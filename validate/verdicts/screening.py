@@ -1,0 +1,81 @@
+"""Looks over a study's replicates before any interval is trusted: broken ones, repeated ones, warnings."""
+
+import bisect
+from collections.abc import Sequence
+
+import numpy as np
+
+from esseen.intervals import clopper_pearson
+from esseen.studies.repeats import repeating_lag
+from esseen.studies.sample import Sample
+from esseen.studies.store import Place
+from esseen.studies.study import NO_REPLAY, Study
+from esseen.verdicts.measure import Measure
+from esseen.verdicts.sentences import at_size
+
+_MOST_WARNINGS = 5
+
+
+def breakage(study: Study, sample: Sample) -> str:
+    """How many replicates broke, what the first did, and how to see it again."""
+    first = int(np.argmin(sample.intact))
+    text = (
+        f"{sample.failed:,} of {sample.replicates:,} replicates{at_size(sample.size)} broke; the first, "
+        f"number {first}, {study.source.stores[sample.size].describe_break(first)}"
+    )
+    if study.source.finished:
+        return text
+    at = "" if sample.size is None else f", at={sample.size!r}"
+    return (
+        f"{text}. Replay it with study.replay({first}{at}), on a study with name={study.name!r} and seed={study.seed}"
+    )
+
+
+def failure_measure(sample: Sample, stated: float, level: float) -> Measure:
+    interval = clopper_pearson(sample.failed, sample.replicates, level)
+    return Measure(f"the failure rate{at_size(sample.size)}", interval, at_most=stated, per_tolerance=None)
+
+
+def repetition(study: Study, sample: Sample) -> str:
+    """Why the replicates are not as many independent ones as they seem, or nothing."""
+    if sample.replicates - sample.failed < 2:
+        return ""
+    rows = sample.fields.get("estimate", next(iter(sample.fields.values())))
+    advice = "Remove any seeding from the subject, and draw from the rng that it is given"
+    if (rows == rows[0]).all():
+        if study.source.ignores_its_stream(sample.size):
+            return (
+                f"all {len(rows):,} replicates are one and the same, because the subject reseeds itself or draws "
+                f"nothing. {advice}; compare a deterministic result with close"
+            )
+        return ""
+    # Finished results are often stored sorted, which puts ties side by side.
+    if study.source.finished and rows.ndim == 1 and ((rows[1:] >= rows[:-1]).all() or (rows[1:] <= rows[:-1]).all()):
+        return ""
+    if lag := repeating_lag(rows):
+        pattern = "in runs" if lag == 1 else f"every {lag:,}"
+        return f"the subject reseeds itself or reuses draws: its replicates repeat {pattern}. {advice}"
+    return ""
+
+
+def notes(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
+    """Each warning once, with its count among these replicates; and whether a subject fails to replay."""
+    texts: dict[Place, str] = {}
+    calls: dict[Place, set[tuple[object, ...]]] = {}
+    for study, sample in drawn:
+        source = study.source
+        for place, (text, indices) in source.stores[sample.size].incidents.warnings.items():
+            if seen := indices[: bisect.bisect_left(indices, sample.replicates)]:
+                texts.setdefault(place, text)
+                call = (study.name, source.stream_size(sample.size))
+                calls.setdefault(place, set()).update((*call, index) for index in seen)
+    found = [
+        f"{len(calls[place]):,} of the subject's calls warned: {place[0]}: {text} ({place[1]}:{place[2]})"
+        for place, text in texts.items()
+    ]
+    if len(found) > _MOST_WARNINGS:
+        found[_MOST_WARNINGS:] = [f"There were {len(found) - _MOST_WARNINGS} more kinds of warning."]
+    # One size of each study tells as much as all.
+    if not all(study.source.replays(size) for study, size in {study: sample.size for study, sample in drawn}.items()):
+        found.append(f"A replay of the first replicate gave another value. {NO_REPLAY}")
+    return found
