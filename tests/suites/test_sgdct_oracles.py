@@ -1,0 +1,31 @@
+"""The oracles against each other and against closed forms, since the suite is only as right as they are."""
+
+import math
+
+import pytest
+
+from esseen.suites.sgdct.oracles import Location, OrnsteinUhlenbeck
+
+
+def test_one_step_of_the_moment_recursion_in_closed_form():
+    setting = OrnsteinUhlenbeck(theta=0.7, theta0=2.0, dt=0.2)
+    alpha, h, y, dt = setting.c_alpha / setting.c_0, setting.curvature, 1.3, 0.2
+    moments = setting.moments(dt)
+    assert moments.mean == pytest.approx(0.7 + y * (1 - alpha * dt * h))
+    assert moments.variance == pytest.approx(2 * (y * alpha * dt * h) ** 2 + alpha**2 * dt * h)
+
+
+def test_the_exact_moments_approach_the_limits_of_the_theory():
+    setting, t = OrnsteinUhlenbeck(), 800
+    moments = setting.moments(t)
+    assert (t + setting.c_0) * moments.variance == pytest.approx(setting.limit_variance, rel=0.01)
+    shift = (moments.mean - setting.theta) * math.sqrt(t / setting.limit_variance)
+    edgeworth = math.sqrt(t) * (shift - moments.skewness / 6) / math.sqrt(2 * math.pi)
+    assert edgeworth == pytest.approx(setting.berry_esseen_constant, rel=0.01)
+
+
+def test_the_location_recursion_approaches_the_continuous_solution():
+    setting, tau = Location(k=0.75, sigma=0.5, dt=1e-4), 11
+    moments = setting.moments(10)
+    assert moments.mean == pytest.approx(tau**-0.75, rel=1e-3)
+    assert moments.variance == pytest.approx(setting.limit_variance / tau * (1 - tau**-0.5), rel=1e-3)
