@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 from esseen import Study, UsageError, checks
 
@@ -52,6 +52,87 @@ def chernoff(x):
 def cauchy():
     return estimator(lambda rng, shape, n: rng.standard_cauchy(shape))
 
+
+def law(frozen):
+    return sampler(lambda rng, count: frozen.rvs(count, random_state=rng))
+
+
+def censored(rng, count):
+    return np.maximum(rng.standard_normal(count), 0)
+
+
+def censored_cdf(x):
+    return np.where(x < 0, 0, stats.norm.cdf(x))
+
+
+ROOT = np.array([[2.0, 0, 0], [0.5, 1, 0], [-0.1, 0.2, 0.3]])
+
+
+def vectors(root=ROOT, shift=0.0):
+    return sampler(lambda rng, count: shift + rng.standard_normal((count, 3)) @ root.T)
+
+
+def chains(phi):
+    def draw(rng, count):
+        shocks = rng.standard_normal((count, 200))
+        shocks[:, 0] /= math.sqrt(1 - phi**2)
+        return signal.lfilter([1], [1, -phi], shocks)
+
+    return sampler(draw)
+
+
+AR_1 = 0.9 ** np.arange(11) / (1 - 0.81)
+
+
+def mean_and_se(n, inflate=1.0):
+    def draw(rng, count):
+        se = inflate * np.sqrt(rng.chisquare(n - 1, count) / (n - 1) / n)
+        return {"estimate": rng.normal(0, n**-0.5, count), "se": se}
+
+    return sampler(draw)
+
+
+def upper_limits():
+    return sampler(lambda rng, count: {"lower": np.full(count, -np.inf), "upper": rng.normal(1.645, 1, count)})
+
+
+def z_test(shift=0.0, scale=1.0):
+    return sampler(lambda rng, count: {"pvalue": stats.norm.sf(rng.normal(shift, scale, count))})
+
+
+def sign_test():
+    return sampler(lambda rng, count: stats.binom.sf(rng.binomial(10, 0.5, count) - 1, 10, 0.5))
+
+
+def sbc_ranks(width):
+    return sampler(lambda rng, count: rng.binomial(19, stats.norm.cdf(rng.standard_normal(count) / width)))
+
+
+def euler(dw, dt):
+    return (1 + dt + 0.4 * dw).prod(axis=1)
+
+
+def exact_gbm(dw, dt):
+    return np.exp(0.92 + 0.4 * dw.sum(axis=1))
+
+
+def without_drift(dw, dt):
+    return (1 + 0.4 * dw).prod(axis=1)
+
+
+def area(dw, dt):
+    return (dw[..., 0].cumsum(axis=1) * dw[..., 1]).sum(axis=1)
+
+
+def log_rate(n):
+    return np.sqrt(np.log(n) / n)
+
+
+def with_log():
+    return estimator(lambda rng, shape, n: rng.standard_normal(shape) * log_rate(n))
+
+
+STEPS = [16, 32, 64, 128]
 
 # The claim, its verdict, and log2 of the most replicates that it may take.
 CASES = {
@@ -107,6 +188,60 @@ CASES = {
     "deviation, scaled": (lambda: checks.deviation(at_rate(-0.5, 2), chernoff, scaling=np.sqrt), "fail", 11),
     "deviation, power tail": (lambda: checks.deviation(sampler(lambda r, c: r.standard_t(4, c)), chernoff), "fail", 13),
     "deviation, vacuous": (lambda: checks.deviation(gaussian(), lambda x: 2.0), "inconclusive", 10),
+    "quantile right": (lambda: checks.quantile(gaussian(), 0.95, 1.644854), "pass", 19),
+    "quantile with 5% in scale": (lambda: checks.quantile(gaussian(0, 1.05), 0.95, 1.644854), "fail", 20),
+    "quantile at an atom": (lambda: checks.quantile(law(stats.poisson(3)), 0.5, 3), "pass", 13),
+    "quantile at the wrong atom": (lambda: checks.quantile(law(stats.poisson(3)), 0.5, 2), "fail", 14),
+    "law, continuous": (lambda: checks.distribution(gaussian(), stats.norm()), "pass", 21),
+    "law with 5% in scale": (lambda: checks.distribution(gaussian(0, 1.05), stats.norm()), "fail", 20),
+    "law, discrete": (lambda: checks.distribution(law(stats.poisson(3)), stats.poisson(3)), "pass", 21),
+    "law, discrete CDF": (lambda: checks.distribution(law(stats.poisson(3, -3)), stats.poisson(3, -3).cdf), "pass", 21),
+    "law with an atom": (lambda: checks.distribution(sampler(censored), censored_cdf), "pass", 21),
+    "law without its atom": (lambda: checks.distribution(sampler(censored), stats.norm()), "fail", 10),
+    "law of two samples": (lambda: checks.distribution(coin(0.3), coin(0.3), tolerance=0.02), "pass", 19),
+    "laws of two samples": (lambda: checks.distribution(gaussian(), gaussian(0.1)), "fail", 17),
+    "law of marginals": (
+        lambda: checks.distribution(vectors(np.eye(3)), [stats.norm()] * 3, tolerance=0.05),
+        "pass",
+        15,
+    ),
+    "covariance right": (lambda: checks.covariance(vectors(), ROOT @ ROOT.T), "pass", 18),
+    "covariance transposed": (lambda: checks.covariance(vectors(ROOT.T), ROOT @ ROOT.T), "fail", 12),
+    "autocovariance right": (lambda: checks.autocovariance(chains(0.9), AR_1), "pass", 13),
+    "autocovariance of 0.88": (lambda: checks.autocovariance(chains(0.88), AR_1), "fail", 14),
+    "coverage with t": (lambda: checks.coverage(mean_and_se(10), df=9), "pass", 16),
+    "coverage with z for t": (lambda: checks.coverage(mean_and_se(10)), "fail", 15),
+    "coverage too wide": (lambda: checks.coverage(mean_and_se(99, 1.5)), "fail", 11),
+    "coverage, conservative": (lambda: checks.coverage(mean_and_se(99, 1.5), conservative=True), "pass", 11),
+    "coverage, one-sided": (lambda: checks.coverage(upper_limits()), "pass", 16),
+    "size right": (lambda: checks.rejection_rate(z_test()), "pass", 16),
+    "size too large": (lambda: checks.rejection_rate(z_test(scale=1.3)), "fail", 14),
+    "power enough": (lambda: checks.rejection_rate(z_test(2.487), power=0.8), "pass", 16),
+    "power too low": (lambda: checks.rejection_rate(z_test(2), power=0.8), "fail", 11),
+    "uniform p-values": (lambda: checks.uniformity(z_test()), "pass", 19),
+    "p-values wrong in the tail": (lambda: checks.uniformity(z_test(scale=1.08)), "fail", 18),
+    "discrete p-values": (lambda: checks.uniformity(sign_test()), "fail", 10),
+    "discrete p-values, conservative": (lambda: checks.uniformity(sign_test(), conservative=True), "pass", 18),
+    "uniform ranks": (lambda: checks.uniformity(sbc_ranks(1.0), ranks=19), "pass", 17),
+    "ranks of a narrow posterior": (lambda: checks.uniformity(sbc_ranks(0.8), ranks=19), "fail", 15),
+    "normality, studentised": (lambda: checks.normality(mean_and_se(999)), "pass", 18),
+    "normality with a small se": (lambda: checks.normality(mean_and_se(999, 0.9)), "fail", 15),
+    "rate with a log": (lambda: checks.rate(with_log(), log_rate), "pass", 15),
+    "rate without its log": (lambda: checks.rate(with_log(), -0.5), "fail", 15),
+    "strong order 1/2": (lambda: checks.order(Study.coupled(euler, [64, 256, 1024], exact=exact_gbm), 0.5), "pass", 14),
+    "strong order 1 of Euler": (lambda: checks.order(Study.coupled(euler, STEPS, exact=exact_gbm), 1), "fail", 13),
+    "weak order 1": (lambda: checks.order(Study.coupled(euler, STEPS, exact=exact_gbm), 1, "weak"), "pass", 18),
+    "weak order 2 of Euler": (lambda: checks.order(Study.coupled(euler, STEPS), 2, "weak"), "fail", 15),
+    "order with two noises": (lambda: checks.order(Study.coupled(area, STEPS, noises=2), 0.5), "pass", 14),
+    "weak error of zero": (
+        lambda: checks.order(Study.coupled(without_drift, STEPS), 1, "weak", max_replicates=2**13),
+        "inconclusive",
+        13,
+    ),
+    "bias of a vector": (lambda: checks.bias(vectors()), "pass", 17),
+    "bias in one component": (lambda: checks.bias(vectors(shift=[0, 0, 0.1])), "fail", 12),
+    "variances of a vector": (lambda: checks.variance(vectors(), np.diag(ROOT @ ROOT.T)), "pass", 18),
+    "normality of a vector": (lambda: checks.normality(vectors(), [4, 1.25, 0.2]), "fail", 13),
 }
 
 
@@ -161,6 +296,21 @@ def test_a_threshold_out_of_reach_keeps_a_tail_bound_from_passing():
         (lambda: checks.probability(coin(0.5), at_least=95), "Give 95% as 0.95"),
         (lambda: checks.bias(coin(0.5), support=(0, 1)), "absolute=True"),
         (lambda: checks.consistency(at_rate(-0.5), within=1), "both or neither"),
+        (lambda: checks.distribution(gaussian(), stats.norm().pdf), "a density will not do"),
+        (lambda: checks.distribution(gaussian(), math.erf), "takes an array"),
+        (lambda: checks.distribution(gaussian(), stats.norm(scale=-1)), "Check its parameters"),
+        (lambda: checks.distribution(gaussian(), vectors()), "as many components"),
+        (lambda: checks.covariance(vectors(), [1, 1, 1]), "must be 3 by 3"),
+        (lambda: checks.covariance(vectors(), ROOT), "not symmetric"),
+        (lambda: checks.autocovariance(vectors(), AR_1), "longer chains"),
+        (lambda: checks.coverage(gaussian()), "needs intervals"),
+        (lambda: checks.coverage(mean_and_se(9), 95), "below 1"),
+        (lambda: checks.rejection_rate(coin(0.05)), "for decisions use probability"),
+        (lambda: checks.uniformity(sbc_ranks(1)), "ranks="),
+        (lambda: checks.uniformity(sbc_ranks(1), ranks=9), "from 0 to 9"),
+        (lambda: checks.order(at_rate(2, sizes=[0.1, 0.2]), 2), "numbers of steps"),
+        (lambda: Study.coupled(euler, [10, 15]), "divide the largest"),
+        (lambda: checks.failure_rate(gaussian()), "Give the study failure_rate="),
     ],
 )
 def test_bad_input_names_its_cause(act, message):

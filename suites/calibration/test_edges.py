@@ -1,0 +1,105 @@
+"""How often each check is wrong on the edge of its tolerance, where it is wrong most often.
+
+Alpha is raised so that wrong verdicts can be counted. An interval misses on either side with probability alpha / 2.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pytest
+
+from esseen import Finding, Look, Measure, Study, checks, intervals, judge, profile, unrecorded
+from esseen.suites.calibration import edges
+from esseen.suites.calibration.oracles import DATA
+
+ALPHA = 0.1
+HAIR = 1e-9
+RIGHT, WRONG_PASS, WRONG_FAIL = 0, 1, 2
+
+QUICK = {
+    "normal": ["probability", "distribution", "normality", "deviation", "berry_esseen", "covariance"],
+    "skewed": ["bias", "variance", "rate", "coverage", "uniformity", "strong_order"],
+    "discrete": ["mean", "quantile", "consistency", "rejection_rate", "autocovariance", "failure_rate"],
+}
+
+
+def _cases() -> list[Any]:
+    cases = []
+    for (check, side), data in itertools.product(edges.CASES, DATA):
+        marks = [] if side == "upper" and check in QUICK[data] else [pytest.mark.esseen_thorough]
+        cases.append(pytest.param(check, data, side, marks=marks))
+    return cases
+
+
+def _mistake(verdict_at: Callable[[float], str], discrepancy: float) -> int:
+    """A hair inside the discrepancy a pass is wrong, and a hair outside a fail is."""
+    with unrecorded():
+        verdict = verdict_at(discrepancy * (1 - HAIR))
+        if verdict == "fail" and verdict_at(discrepancy * (1 + HAIR)) == "fail":
+            return WRONG_FAIL
+    return WRONG_PASS if verdict == "pass" else RIGHT
+
+
+def _claim_rates(subject: Callable[[np.random.Generator], int], about: str, expect: str = "pass") -> list[Finding]:
+    runs = Study(subject, settings={"alpha of the check under test": ALPHA})
+    return [
+        checks.probability(
+            runs,
+            at_most=ALPHA,
+            event=mistake.__eq__,
+            first_look=2048 if profile() == "thorough" else 256,
+            max_replicates=2**14,
+            expect=expect,
+            label=f"wrong-{verdict}",
+            title=f"A wrong {verdict} is rarer than alpha: {about}",
+        )
+        for verdict, mistake in [("pass", np.float64(WRONG_PASS)), ("fail", np.float64(WRONG_FAIL))]
+    ]
+
+
+@pytest.mark.parametrize(("check", "data", "side"), _cases())
+def test_edge(check: str, data: str, side: str) -> None:
+    """Wrong verdicts on the edge of the tolerance, in one look that spends all of alpha."""
+    edge = edges.CASES[check, side](DATA[data])
+
+    def run(rng: np.random.Generator) -> int:
+        results = edge.draw(rng, edge.replicates)
+        return _mistake(lambda tolerance: edge.judge(results, tolerance, ALPHA).verdict, edge.discrepancy)
+
+    assert all(_claim_rates(run, f"{check.replace('_', ' ')}, {data} data"))
+
+
+@pytest.mark.parametrize("check", ["probability", pytest.param("bias", marks=pytest.mark.esseen_thorough)])
+def test_all_looks(check: str) -> None:
+    """Wrong verdicts on the edge of the tolerance, when the check may stop at any of its 16 looks."""
+    edge = edges.CASES[check, "upper"](DATA["skewed"])
+    most = {"max_replicates": 2**16 if profile() == "thorough" else 2**13}
+
+    def run(rng: np.random.Generator) -> int:
+        def verdict_at(tolerance: float) -> str:
+            study = Study.batched(edge.draw, truth=0.0, block=8192, name="inner", seed=seed)
+            return edge.check(study, tolerance=tolerance, alpha=ALPHA, first_look=2, **most).verdict
+
+        seed = int(rng.integers(2**53))
+        return _mistake(verdict_at, edge.discrepancy)
+
+    assert all(_claim_rates(run, f"{check}, skewed data, looking again and again"))
+
+
+def test_a_miscalibrated_check_is_caught() -> None:
+    """The calibration can fail: here is a check that takes draws for independent when each comes ten times."""
+
+    def verdict(study: Study, tolerance: float) -> str:
+        def look(level: float, sample: Any) -> Look:
+            interval = intervals.widened_student(np.repeat(sample.estimate, 10), level)
+            return Look([Measure("the mean", interval, at_most=tolerance)])
+
+        return judge(study, "overconfident", "the mean is small", look, tolerance=tolerance, alpha=ALPHA).verdict
+
+    def run(rng: np.random.Generator) -> int:
+        results = rng.normal(edges.GAP, size=400)
+        return _mistake(lambda tolerance: verdict(Study.from_results(results), tolerance), edges.GAP)
+
+    assert all(_claim_rates(run, "a check that overcounts its replicates", expect="fail"))

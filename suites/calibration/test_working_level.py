@@ -1,0 +1,59 @@
+"""The widened Student interval at the level that checks use, which a raised alpha says nothing about."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from esseen import Study, checks, intervals
+from esseen.suites.calibration.oracles import Floats
+from esseen.suites.calibration.rare_misses import MissRatio, discretised
+
+LEVEL = 1e-6 / 16
+
+LAWS: dict[str, tuple[Any, ...]] = {
+    "normal": (stats.norm(),),
+    "exponential": (stats.expon(),),
+    "Poisson": (stats.poisson(1),),
+    "squared-normal": (stats.chi2(1),),
+    "lognormal": (stats.lognorm(1),),
+    "squared-exponential-error": (stats.expon(-1), np.square),
+}
+# Below these sizes the interval is nearly always withheld, which leaves no miss rate to measure.
+FEWEST = {"squared-normal": 4096, "lognormal": 32768, "squared-exponential-error": 262144}
+QUICK = {("normal", 32768), ("exponential", 4096), ("Poisson", 4096)}
+
+
+def _widened(values: Floats, level: float) -> tuple[float, float]:
+    interval = intervals.widened_student(values, level)
+    return interval.lower, interval.upper
+
+
+def _student(values: Floats, level: float) -> tuple[float, float]:
+    half_width = -special.stdtrit(len(values) - 1, level / 2) * values.std(ddof=1) / math.sqrt(len(values))
+    return values.mean() - half_width, values.mean() + half_width
+
+
+@pytest.mark.parametrize(
+    ("law", "replicates"),
+    [
+        pytest.param(law, replicates, marks=[] if (law, replicates) in QUICK else [pytest.mark.esseen_thorough])
+        for law in LAWS
+        for replicates in (1024, 4096, 32768, 262144)
+        if replicates >= FEWEST.get(law, 0)
+    ],
+)
+def test_widened_student(law: str, replicates: int) -> None:
+    """The widened Student interval misses no more often than its level of 6e-8."""
+    study = Study(MissRatio(discretised(*LAWS[law]), replicates, LEVEL, _widened))
+    assert checks.mean(study, at_most=1, title=f"Misses over the level are at most 1: {law} data, M = {replicates:,}")
+
+
+def test_plain_student() -> None:
+    """The plain Student interval does miss too often at that level, which is why checks widen it."""
+    study = Study(MissRatio(discretised(*LAWS["exponential"]), 1024, LEVEL, _student))
+    assert checks.mean(
+        study, at_most=1, expect="fail", title="Plain Student's misses are within its level: exponential data"
+    )
