@@ -45,13 +45,13 @@ def render(paint: Callable[[Axes], str]) -> tuple[Markup, str]:
     """The inline SVG of what `paint` draws, and the caption that it returns."""
     with matplotlib.style.context(["default", _STYLE]), np.errstate(all="ignore"):
         figure = Figure(figsize=(5.4, 3.3))
-        axes = figure.add_axes((0.135, 0.14, 0.835, 0.76))
+        axes = figure.add_axes((0.155, 0.14, 0.815, 0.76))
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
             axis.set_major_formatter(_plain_numbers())
         # Fixed places for the labels and the legend spare matplotlib a layout pass, which is half its time.
         axes.xaxis.set_label_coords(0.5, -0.11)
-        axes.yaxis.set_label_coords(-0.125, 0.5)
+        axes.yaxis.set_label_coords(-0.152, 0.5)
         caption = paint(axes)
         if axes.get_legend_handles_labels()[0]:
             axes.legend(loc="lower left", bbox_to_anchor=(-0.02, 1.0), ncols=4, columnspacing=1.1, handlelength=1.4)

@@ -187,7 +187,7 @@ def _along_paths(data: Data, exponent: float, shift: float = 0.0) -> Draw:
 
     def draw(rng: np.random.Generator, count: int) -> Floats:
         noise = data.draw(rng, count, len(SIZES) + 1)
-        return ((noise[:, :1] + noise[:, 1:]) / math.sqrt(2) + shift) * SIZES**exponent
+        return np.asarray(((noise[:, :1] + noise[:, 1:]) / math.sqrt(2) + shift) * SIZES**exponent)
 
     return draw
 

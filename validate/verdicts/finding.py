@@ -25,7 +25,7 @@ class Finding:
         alpha: Bounds the probability, over the choice of seed, that the verdict is a wrong pass or a wrong fail.
         alpha_asymptotic: The part of alpha that rests on a large-sample approximation.
         measures: The intervals against their limits, the one that settled the verdict first.
-        needed: If inconclusive, about how many replicates would decide the claim, or None if none would.
+        needed: If inconclusive, about how many replicates would decide the claim, or None if that cannot be told.
         certified: If inconclusive, the tolerance at which the replicates drawn would pass, or None.
     """
 

@@ -254,7 +254,7 @@ class _Trial:
             expected = self.usual() if self.usual else next_look
         elif self._seconds_to_reach(next_look) > _LONG_WAIT_SECONDS / 10:
             # Earlier than this, a forecast would rest on needlessly few replicates.
-            expected = self._needed() or looks[-1]
+            expected = self._needed() or next_look
         planned = next((look for look in looks if look >= max(expected, next_look)), looks[-1])
         seconds = self._seconds_to_reach(planned)
         if seconds < _LONG_WAIT_SECONDS:

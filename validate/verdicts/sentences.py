@@ -45,7 +45,7 @@ _CONCLUSIONS: dict[Verdict, str] = {"pass": "certified by", "fail": "refuted by"
 def outlook(needed: int | None, certified: float | None) -> str:
     """The end of an inconclusive finding's sentence."""
     certifies = "no tolerance" if certified is None else f"tolerance={certified:g}"
-    decides = "no affordable number would decide it" if needed is None else f"about {needed:,} would decide it"
+    decides = "more may not decide it" if needed is None else f"about {needed:,} would decide it"
     return f", which certify {certifies}; {decides}"
 
 
