@@ -69,3 +69,27 @@ def steps_at(times: ArrayLike, dt: float) -> Integers:
     if off_grid.any():
         raise InputError(f"Time {instants[off_grid][0]:g} is no multiple of dt = {dt:g}. Choose a dt that divides it.")
     return steps.astype(np.int64)
+
+
+def fraction(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must lie strictly between 0 and 1, not {value!r}.")
+    return float(value)
+
+
+def increasing_counts(name: str, values: ArrayLike) -> Integers:
+    counts = np.atleast_1d(finite_array(name, values))
+    if counts.ndim != 1 or not counts.size or (counts % 1).any() or (np.diff(counts, prepend=0) <= 0).any():
+        raise InputError(f"{name} must be an increasing list of whole numbers from 1 up, not {values!r}.")
+    return counts.astype(np.int64)
+
+
+def correlation_root(matrix: Floats) -> Floats:
+    """The lower Cholesky factor of a correlation matrix."""
+    square = matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1]
+    if not (square and np.allclose(matrix, matrix.T) and np.allclose(np.diag(matrix), 1)):
+        raise InputError("correlation must be a symmetric matrix with ones on its diagonal.")
+    try:
+        return np.asarray(np.linalg.cholesky(matrix), dtype=np.float64)
+    except np.linalg.LinAlgError:
+        raise InputError("These correlations are impossible together: the matrix is not positive definite.") from None

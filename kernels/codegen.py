@@ -62,10 +62,13 @@ def generate(
     state: Sequence[Expression],
     parameters: Sequence[Expression],
     constants: Sequence[Expression],
+    positive: bool,
 ) -> LaneCode:
+    """With `positive`, the expressions see max(x, 0) in place of x."""
+    coordinate = "np.maximum(x[{}, i], 0.0)" if positive else "x[{}, i]"
     writer = _Writer(first_scratch_row=len(expressions))
     writer.known[time] = "t"
-    writer.known.update({name: f"x[{row}, i]" for row, name in enumerate(state)})
+    writer.known.update({name: coordinate.format(row) for row, name in enumerate(state)})
     writer.known.update({name: f"theta[{row}, i]" for row, name in enumerate(parameters)})
     for position, name in enumerate(constants):
         writer.lines.append(f"c{position} = constants[{position}]")

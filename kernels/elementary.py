@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from esseen.kernels.compiling import inlined
+from esseen.kernels.compiling import inlined, jitted
 from esseen.kernels.intrinsics import fma, from_bits, polynomial, to_bits
 from esseen.kernels.lanes import LANES, Floats
 
@@ -51,7 +51,7 @@ def _split_exponential(x: float) -> tuple[float, float]:
     return k, r + r * r * polynomial(r, _EXPM1_SERIES)
 
 
-@inlined
+@jitted
 def exp(rows: Floats, source: int, target: int) -> None:
     for lane in range(LANES):
         x = rows[source, lane]
@@ -64,7 +64,7 @@ def exp(rows: Floats, source: int, target: int) -> None:
         rows[target, lane] = (1.0 + p) * _power_of_two(half) * _power_of_two(k - half)
 
 
-@inlined
+@jitted
 def tanh(rows: Floats, source: int, target: int) -> None:
     """tanh |x| = g / (g + 2) with g = exp(2|x|) - 1, which keeps its accuracy near 0."""
     for lane in range(LANES):
@@ -88,7 +88,7 @@ def log_of_normal(x: float, exponent_offset: float) -> float:
     return k * _LN2[0] + (f - s * (f - z * polynomial(z, _ATANH_SERIES)) + k * _LN2[1])
 
 
-@inlined
+@jitted
 def log(rows: Floats, source: int, target: int) -> None:
     for lane in range(LANES):
         x = rows[source, lane]
@@ -117,7 +117,7 @@ def _turned_sine(x: float, quarter_turns: np.uint64) -> float:
     return -value if quadrant & _TWO else value
 
 
-@inlined
+@jitted
 def sin(rows: Floats, source: int, target: int) -> None:
     any_large = False
     for lane in range(LANES):
@@ -131,7 +131,7 @@ def sin(rows: Floats, source: int, target: int) -> None:
                 rows[target, lane] = math.sin(rows[source, lane])
 
 
-@inlined
+@jitted
 def cos(rows: Floats, source: int, target: int) -> None:
     any_large = False
     for lane in range(LANES):

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import Start, positive, starting_points, steps_at, vector, whole_number
 from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
-from esseen.kernels.compiling import inlined, kernel
-from esseen.kernels.errors import InputError
+from esseen.kernels.compiling import jitted, kernel
 from esseen.kernels.lanes import (
     CUBE,
     INDEX_PAIRS,
@@ -26,7 +25,7 @@ from esseen.kernels.lanes import (
     new_rows,
     store,
 )
-from esseen.kernels.model import Model
+from esseen.kernels.model import Model, require_model
 from esseen.kernels.noise import DRAWS_PER_COUNTER, fill_noise, law_code, new_bits
 from esseen.kernels.philox import draw_key
 
@@ -48,7 +47,7 @@ class Euler:
         dt: The step, which must divide every time asked for.
         theta: The model's parameters, if it has any.
         x0: The start: a point, or `x0(rng, count)` to draw one for each path.
-        noise: The law of U, "gaussian" or "rademacher".
+        noise: The law of U, "gaussian", "rademacher" or "student".
     """
 
     def __init__(
@@ -60,9 +59,7 @@ class Euler:
         x0: Start = 0.0,
         noise: str = "gaussian",
     ) -> None:
-        if not isinstance(model, Model):
-            raise InputError(f"model must be a Model, such as Model(drift='-theta*x'), not {model!r}.")
-        self.model = model
+        self.model = require_model(model)
         self.dt = positive("dt", dt)
         self.theta = model.parameter_values("theta", theta)
         self.x0 = x0 if callable(x0) else vector("x0", x0, model.state)
@@ -70,18 +67,19 @@ class Euler:
         self._law = law_code(noise)
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
-        scheme = self.scheme(rng, count, times)
+        scheme = self.scheme(rng, count, steps_at(times, self.dt), self.model.coefficients.rows)
         out = np.empty((count, np.size(times), self.model.dimension))
         _sample(self.model.coefficients.function, scheme, out)
+        out = np.maximum(out, 0.0) if self.model.positive else out
         return out[..., 0] if self.model.dimension == 1 else out
 
-    def scheme(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Scheme:
-        """All that a driver needs to step these paths."""
+    def scheme(self, rng: np.random.Generator, count: int, stops: Integers, rows: int) -> Scheme:
+        """All that a driver needs to step these paths, with a lane function that takes so many rows."""
         model, key = self.model, draw_key(rng)
         x0 = starting_points("x0", self.x0, model.state, rng, whole_number("count", count))
-        shape = (model.coefficients.rows, model.noise_entries, model.noise_dimension)
+        shape = (rows, model.noise_entries, model.noise_dimension)
         values = (model.constant_values, self.theta.reshape(1, -1), self.dt)
-        return (*shape, *values, self._law, key, x0, steps_at(times, self.dt))
+        return (*shape, *values, self._law, key, x0, stops)
 
     def describe(self) -> dict[str, str]:
         """Settings for a report."""
@@ -94,7 +92,7 @@ def describe_start(start: Start) -> str:
     return "drawn at random" if callable(start) else ", ".join(f"{value:g}" for value in np.ravel(start))
 
 
-@inlined
+@jitted
 def add_euler_step(
     coefficients: Floats, entries: Integers, noise: Floats, first_row: int, dt: float, x: Floats
 ) -> None:

@@ -32,6 +32,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Expression], int]] = {
     "tanh": (sympy.tanh, 1),
 }
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
+_COMPARISONS = {ast.Gt: (1, 0), ast.GtE: (1, 1), ast.Lt: (-1, 0), ast.LtE: (-1, 1)}
 _LONGEST_FORMULA = 4000
 _LARGEST_EXPONENT = 100
 
@@ -40,8 +41,19 @@ def symbol(name: str) -> Expression:
     return sympy.Symbol(name, real=True)
 
 
+def latex(expression: Expression) -> str:
+    """For a report, where decimals read better than the exact fractions that they were parsed into."""
+    decimals = {number: sympy.Float(number, 4) for number in expression.atoms(sympy.Rational) if number.q > 4}
+    steps = {step: sympy.Symbol(f"[{latex(step.args[0])} > 0]") for step in expression.atoms(sympy.Heaviside)}
+    return str(sympy.latex(expression.xreplace(steps).xreplace(decimals)))
+
+
 def parse(formula: object, names: Mapping[str, Expression]) -> Expression:
     """The expression that `formula` spells, in which only `names` and pi may appear."""
+    if isinstance(formula, sympy.Expr):
+        if unknown := formula.free_symbols - set(names.values()):
+            raise InputError(f"The expression has symbols that the model lacks, {unknown}. Give the formula as text.")
+        return formula
     if not isinstance(formula, str | numbers.Real):
         raise InputError(f"A formula is text such as '-theta*x', or a number, not {formula!r}.")
     text = " ".join(str(formula).split())
@@ -80,6 +92,9 @@ def _convert(node: ast.expr, names: Mapping[str, Expression]) -> Expression:
             result = _convert(left, names) ** exponent
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
             result = _OPERATORS[type(op)](_convert(left, names), _convert(right, names))
+        case ast.Compare(left=left, ops=[comparison], comparators=[right]) if type(comparison) in _COMPARISONS:
+            direction, at_equality = _COMPARISONS[type(comparison)]
+            result = sympy.Heaviside(direction * (_convert(left, names) - _convert(right, names)), at_equality)
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in FUNCTIONS:
             function, arity = FUNCTIONS[name]
             if len(arguments) != arity:
@@ -88,7 +103,7 @@ def _convert(node: ast.expr, names: Mapping[str, Expression]) -> Expression:
         case ast.Call(func=function_node, keywords=[]):
             raise InputError(f"unknown function {ast.unparse(function_node)!r}. Choose from {', '.join(FUNCTIONS)}.")
         case _:
-            raise InputError(f"{ast.unparse(node)!r} is not allowed. Use numbers, names, + - * / ** and functions.")
+            raise InputError(f"{ast.unparse(node)!r} is not allowed. Use numbers, names, + - * / ** < > and functions.")
     if not _is_finite_and_real(result):
         raise InputError(f"{ast.unparse(node)!r} is not a real number that a double can hold.")
     return result

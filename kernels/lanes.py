@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from esseen.kernels.compiling import inlined
+from esseen.kernels.compiling import jitted
 
 LANES = 256
 
@@ -26,7 +26,7 @@ KEY = types.uint64[::1]
 _CACHE_LINE = 64
 
 
-@inlined
+@jitted
 def new_rows(rows: int) -> Floats:
     """Zeroed lanes that start on a cache line, so that no vector load straddles two."""
     memory = np.zeros(rows * LANES + _CACHE_LINE // 8)
@@ -34,7 +34,7 @@ def new_rows(rows: int) -> Floats:
     return memory[skip : skip + rows * LANES].reshape((rows, LANES))
 
 
-@inlined
+@jitted
 def load(replicates: Floats, first: int, rows: Floats) -> None:
     """Copy replicates from `first` on into the lanes. Spare lanes repeat the last, so every block is whole."""
     for row in range(rows.shape[0]):
@@ -42,7 +42,7 @@ def load(replicates: Floats, first: int, rows: Floats) -> None:
             rows[row, lane] = replicates[min(first + lane, replicates.shape[0] - 1), row]
 
 
-@inlined
+@jitted
 def store(rows: Floats, first: int, stop: int, out: Floats) -> None:
     """Copy the lanes that hold a replicate to out[replicate, stop, row]."""
     for lane in range(min(LANES, out.shape[0] - first)):

@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike
 from esseen.kernels.arguments import finite_array, vector
 from esseen.kernels.codegen import LaneCode, generate
 from esseen.kernels.errors import InputError
-from esseen.kernels.formula import FUNCTIONS, Expression, parse, symbol
+from esseen.kernels.formula import FUNCTIONS, Expression, latex, parse, symbol
 from esseen.kernels.lanes import Floats, Integers
 
 Formula = str | float
+
+_MOST_SHOWN = 12
 
 
 class Model:
@@ -27,6 +29,8 @@ class Model:
         state: Names of the coordinates. By default `x`, or `x1` to `xd`.
         parameters: Names of what estimators fit. By default those of `theta`, `theta1`, `theta2`... that appear.
         constants: Values of further names. Changing one compiles nothing anew.
+        positive: The state is never negative. A step may still cross zero, so all formulas see max(x, 0), which keeps
+            square roots real (the full truncation of Lord, Koekkoek and van Dijk).
     """
 
     def __init__(
@@ -37,7 +41,9 @@ class Model:
         state: str | Sequence[str] | None = None,
         parameters: str | Sequence[str] | None = None,
         constants: Mapping[str, float] | None = None,
+        positive: bool = False,
     ) -> None:
+        self.positive = positive
         drifts = list(drift) if isinstance(drift, list | tuple) else [drift]
         self.dimension = len(drifts)
         if not drifts:
@@ -68,8 +74,12 @@ class Model:
 
     def lane_code(self, expressions: Sequence[Expression]) -> LaneCode:
         """Source of a lane function that evaluates expressions in this model's names."""
-        groups = ([symbol(name) for name in names] for names in (self.state, self.parameters, self.constants))
-        return generate(expressions, symbol("t"), *groups)
+        parameters, constants = ([symbol(name) for name in names] for names in (self.parameters, self.constants))
+        return generate(expressions, symbol("t"), self.coordinates, parameters, constants, self.positive)
+
+    @property
+    def coordinates(self) -> list[Expression]:
+        return [symbol(name) for name in self.state]
 
     @functools.cached_property
     def noise_entries(self) -> Integers:
@@ -78,8 +88,12 @@ class Model:
 
     @functools.cached_property
     def coefficients(self) -> LaneCode:
-        """Evaluates the d drifts, then the diffusion at each of `noise_entries`."""
-        return self.lane_code([*self.drift, *(self.diffusion[row, col] for row, col in self.noise_entries.tolist())])
+        return self.lane_code(self.coefficient_formulas)
+
+    @property
+    def coefficient_formulas(self) -> list[Expression]:
+        """The d drifts, then the diffusion at each of `noise_entries`."""
+        return [*self.drift, *(self.diffusion[row, col] for row, col in self.noise_entries.tolist())]
 
     @property
     def constant_values(self) -> Floats:
@@ -107,7 +121,10 @@ class Model:
             terms = zip([self.drift[row], *self.diffusion.row(row)], ["dt", *noises], strict=True)
             right = " + ".join(_latex_term(factor, step) for factor, step in terms if factor != 0) or "0"
             equations.append(rf"\(d{sympy.latex(symbol(name))} = {right}\)")
-        return {"model": "; ".join(equations)} | {name: f"{value:g}" for name, value in self.constants.items()}
+        if len(equations) > 3:
+            equations[2:] = [f"and {len(equations) - 2} more equations"]
+        constants = list(self.constants.items())[:_MOST_SHOWN]
+        return {"model": "; ".join(equations)} | {name: f"{value:g}" for name, value in constants}
 
     def _as_rows(self, diffusion: object) -> list[Sequence[object]]:
         entries = diffusion.tolist() if isinstance(diffusion, np.ndarray) else diffusion
@@ -122,6 +139,12 @@ class Model:
                 f"equal length, not {diffusion!r}."
             )
         return list(entries)
+
+
+def require_model(model: object) -> Model:
+    if not isinstance(model, Model):
+        raise InputError(f"model must be a Model, such as Model(drift='-theta*x'), not {model!r}.")
+    return model
 
 
 def _names(names: str | Sequence[str]) -> tuple[str, ...]:
@@ -146,5 +169,5 @@ def _require_usable(names: Sequence[str]) -> None:
 def _latex_term(factor: Expression, differential: str) -> str:
     if factor == 1:
         return differential
-    text = sympy.latex(factor)
+    text = latex(factor)
     return rf"\left({text}\right)\,{differential}" if factor.is_Add else rf"{text}\,{differential}"

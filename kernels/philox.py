@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from esseen.kernels.compiling import inlined
+from esseen.kernels.compiling import inlined, jitted
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import LANES, Words
 
@@ -34,7 +34,7 @@ def philox(low: np.uint64, high: np.uint64, key0: np.uint64, key1: np.uint64) ->
     return (a & _LOW) | (b << _HALF), (c & _LOW) | (d << _HALF)
 
 
-@inlined
+@jitted
 def fill_bits(key: Words, first_replicate: int, position: int, bits: Words) -> None:
     """Fill two rows with the bits of the counters (replicate, position), one replicate to a lane."""
     key0, key1 = key[0], key[1]

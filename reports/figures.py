@@ -181,9 +181,9 @@ def intervals(axes: Axes, data: Table) -> str:
 
 
 def values(axes: Axes, data: Table) -> str:
-    axes.plot(data["index"], data["reference"], "--", color=CLAIMED, linewidth=1.3, label="reference")
-    axes.plot(data["index"], data["value"], "o", color=MEASURED, markersize=3, label="value")
-    axes.set(xlabel="index", ylabel="value")
+    axes.plot(data["place"], data["reference"], "--", color=CLAIMED, linewidth=1.3, label="reference")
+    axes.plot(data["place"], data["value"], "o", color=MEASURED, markersize=3, label="value")
+    axes.set(xlabel=data["name"], ylabel="value")
     return "The values beside their references."
 
 

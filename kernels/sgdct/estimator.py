@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import Start, positive, starting_points
+from esseen.kernels.arguments import Start, positive, starting_points, steps_at
 from esseen.kernels.codegen import LANE_FUNCTION, LaneCode, LaneFunction
 from esseen.kernels.compiling import kernel
 from esseen.kernels.errors import InputError
@@ -60,7 +60,7 @@ class SGDCT:
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
         model = self.data.model
-        scheme = self.data.scheme(rng, count, times)
+        scheme = self.data.scheme(rng, count, steps_at(times, self.data.dt), model.coefficients.rows)
         starts = starting_points("theta0", self.theta0, model.parameters, rng, count)
         out = np.empty((count, np.size(times), len(model.parameters)))
         terms = self._terms

@@ -58,7 +58,7 @@ def probability(data: Data, side: int) -> Edge:
 
 
 def variance(data: Data, side: int) -> Edge:
-    return Edge(GAP, data.draw, _bind(checks.variance, 1 / (1 + side * GAP)), replicates=65536)
+    return Edge(GAP, data.draw, _bind(checks.variance, 1 / (1 + side * GAP)), replicates=data.replicates_for_squares)
 
 
 def quantile(data: Data, side: int) -> Edge:
@@ -89,7 +89,9 @@ def distribution_of_two_samples(data: Data) -> Edge:
 def covariance(data: Data, side: int) -> Edge:
     mixing, stated = np.array([[1, 0.6], [0, 0.8]]), 0.6 - side * GAP
     check = _bind(checks.covariance, [[1, stated], [stated, 1]])
-    return Edge(GAP, lambda rng, count: data.draw(rng, count, 2) @ mixing, check, replicates=65536)
+    return Edge(
+        GAP, lambda rng, count: data.draw(rng, count, 2) @ mixing, check, replicates=data.replicates_for_squares
+    )
 
 
 def autocovariance(data: Data, side: int) -> Edge:
@@ -144,7 +146,7 @@ def uniformity_of_ranks(data: Data) -> Edge:
 
 def _off_centre(data: Data, check: Callable[..., Finding]) -> Edge:
     gap = distance_to(data.population + GAP, special.ndtr)
-    return Edge(gap, lambda rng, count: data.draw(rng, count) + GAP, check, replicates=65536)
+    return Edge(gap, lambda rng, count: data.draw(rng, count) + GAP, check, replicates=data.replicates_for_squares)
 
 
 def normality(data: Data) -> Edge:
@@ -197,7 +199,13 @@ def consistency(data: Data) -> Edge:
 
 
 def rate(data: Data, side: int) -> Edge:
-    return Edge(GAP, _along_paths(data, -0.5 + side * GAP), _bind(checks.rate, -0.5), SIZES, replicates=32768)
+    return Edge(
+        GAP,
+        _along_paths(data, -0.5 + side * GAP),
+        _bind(checks.rate, -0.5),
+        SIZES,
+        replicates=data.replicates_for_squares,
+    )
 
 
 def strong_order(data: Data, side: int) -> Edge:

@@ -20,6 +20,8 @@ class Data:
 
     law: Any
     neighbour: Any
+    replicates_for_squares: int = 8192
+    """Enough for the mean of their squares to get an interval."""
 
     @functools.cached_property
     def moments(self) -> tuple[float, float]:
@@ -47,7 +49,7 @@ class Data:
 
 DATA = {
     "normal": Data(stats.norm(), stats.norm(0.15)),
-    "skewed": Data(stats.gamma(4), stats.gamma(4, scale=1.08)),
+    "skewed": Data(stats.gamma(4), stats.gamma(4, scale=1.08), 65536),
     "discrete": Data(stats.binom(12, 0.33), stats.binom(12, 0.35)),
 }
 

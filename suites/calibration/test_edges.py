@@ -19,8 +19,8 @@ HAIR = 1e-9
 RIGHT, WRONG_PASS, WRONG_FAIL = 0, 1, 2
 
 QUICK = {
-    "normal": ["probability", "distribution", "normality", "deviation", "berry_esseen", "covariance"],
-    "skewed": ["bias", "variance", "rate", "coverage", "uniformity", "strong_order"],
+    "normal": ["probability", "distribution", "normality", "deviation", "berry_esseen", "covariance", "rate"],
+    "skewed": ["bias", "variance", "coverage", "uniformity", "strong_order"],
     "discrete": ["mean", "quantile", "consistency", "rejection_rate", "autocovariance", "failure_rate"],
 }
 

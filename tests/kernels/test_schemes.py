@@ -84,7 +84,7 @@ def test_an_exploding_path_is_not_finite():
 
 def test_python_runs_while_a_kernel_does():
     estimator = SGDCT(models.location(), theta=0, theta0=1, c_alpha=2, c_0=1, dt=0.5)
-    scheme = estimator.data.scheme(rng(), 512, [100_000])
+    scheme = estimator.data.scheme(rng(), 512, np.array([200_000]), estimator.data.model.coefficients.rows)
 
     out = np.full((512, 1, 1), np.nan)
     worker = threading.Thread(target=_sample, args=(estimator.data.model.coefficients.function, scheme, out))

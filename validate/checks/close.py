@@ -18,11 +18,18 @@ _SHOWN = 200
 
 
 def close(
-    value: ArrayLike, reference: ArrayLike, tolerance: float, *, relative: bool = False, **options: Unpack[Description]
+    value: ArrayLike,
+    reference: ArrayLike,
+    tolerance: float,
+    *,
+    relative: bool = False,
+    along: tuple[str, ArrayLike] | None = None,
+    **options: Unpack[Description],
 ) -> Finding:
     """Claim that |value - reference| <= tolerance everywhere, or tolerance |reference| if `relative`.
 
-    For identities and quadrature. Nothing is random, so it spends no alpha.
+    For identities and quadrature. Nothing is random, so it spends no alpha. `along` is the name and the values of
+    the figure's horizontal axis, which is otherwise the index.
     """
     tolerance, identity = not_negative("tolerance", tolerance), context.identify_scope()
     described = describe("close", identity, options, Description)
@@ -55,7 +62,10 @@ def close(
         f"and must be at most {tolerance:.3g}."
     )
     shown = np.union1d(np.linspace(0, values.size - 1, _SHOWN).astype(int), [worst])
-    columns = {"index": shown, "value": values[shown], "reference": references[shown]}
-    figure = Figure("values", columns) if values.size > 1 else None
+    axis, places = along or ("index", np.arange(values.size))
+    if np.size(places) != values.size:
+        raise UsageError(f"along must give one place for each of the {values.size} values.")
+    columns = {"place": np.ravel(places)[shown], "value": values[shown], "reference": references[shown]}
+    figure = Figure("values", columns, {"name": axis}) if values.size > 1 else None
     finding = Finding(**described, verdict=measure.verdict, sentence=sentence, measures=(measure,), figure_data=figure)
     return context.record(finding, identity)

@@ -140,7 +140,9 @@ class SubjectSource(Source, ABC):
                 self._pace[paced] = max(time.monotonic() - started, 1e-9) / (streams * self.stride)
 
     def seconds_to_reach(self, sizes: Sequence[Size], count: float) -> float:
-        missing = {self.stream_size(size): max(count - self.stores[size].count, 0) for size in sizes}
+        # A first call may import or compile, so it sets no pace.
+        drawn = {self.stream_size(size): self.stores[size].count for size in sizes}
+        missing = {size: max(count - done, 0) for size, done in drawn.items() if done > self.stride}
         return sum(self._pace.get(size, 0.0) * replicates for size, replicates in missing.items())
 
     def replay(self, size: Size, index: int) -> Any:

@@ -25,7 +25,6 @@ from esseen.verdicts.options import CAP, Options, Schedule, describe
 _MOST_MEASURES = 12
 _MOST_AFFORDABLE = 2**40
 _LONG_WAIT_SECONDS = 30.0
-# More than one, since a first call may import or compile.
 _PILOT_CALLS = 3
 
 

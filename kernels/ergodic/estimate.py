@@ -1,0 +1,223 @@
+"""The long-run mean of a function, with an interval, in one call."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
+from scipy import special
+
+from esseen.kernels.arguments import fraction, positive, vector, whole_number
+from esseen.kernels.ergodic.bounds import NAMES, DeviationBound, SupNorms
+from esseen.kernels.ergodic.means import ErgodicMean, ExplosionWarning
+from esseen.kernels.ergodic.norms import GridNorms
+from esseen.kernels.ergodic.steps import Steps, require_steps
+from esseen.kernels.errors import InputError
+from esseen.kernels.lanes import LANES, Floats, Integers
+from esseen.kernels.model import Model, require_model
+from esseen.kernels.numeric import Numeric
+
+_DEFAULT_STEPS = 100_000
+_MOST_WORK = 10**11
+_FALSE_DRIFT_ALARM = 1e-9
+_KINDS = {
+    "proven": "proven by bound {} from the stated sup-norms",
+    "numerical": "numerical: bound {} with sup-norms from a grid",
+    "asymptotic": "asymptotic",
+}
+
+
+@dataclass(frozen=True)
+class LongRunMean:
+    """An estimate and its interval, whose `kind` is "proven", "numerical" or "asymptotic"."""
+
+    estimate: float
+    lower: float
+    upper: float
+    level: float
+    kind: str
+    bound: str | None
+    n: int
+    paths: int
+    steps: Steps
+
+    def __str__(self) -> str:
+        digits = max(2 - math.floor(math.log10(self.upper - self.lower or 1)), 0)
+        estimate, lower, upper = (f"{value:.{digits}f}" for value in (self.estimate, self.lower, self.upper))
+        return (
+            f"{estimate}, in [{lower}, {upper}] at {100 * self.level:g}% "
+            f"({_KINDS[self.kind].format(self.bound)}; {self.paths} paths of {self.n:,} steps)"
+        )
+
+
+class ErgodicInterval:
+    """The procedure behind `long_run_mean`, which takes the same arguments, as a batched subject for `checks.coverage`.
+
+    `procedure(rng, count, sizes)` gives `count` independent intervals at each number of steps.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        f: object,
+        *,
+        steps: Steps | None = None,
+        level: float = 0.95,
+        bound: str | None = None,
+        norms: SupNorms | None = None,
+        paths: int = LANES,
+        theta: ArrayLike | Mapping[str, float] | None = None,
+        x0: ArrayLike = 0.0,
+        noise: str = "gaussian",
+        period: float | None = None,
+    ) -> None:
+        self.level, self.paths = fraction("level", level), whole_number("paths", paths)
+        start, f = vector("x0", x0, require_model(model).state), model.parse(f)
+        self.steps = Steps(_safe_first_step(model, theta, start), 1 / 3) if steps is None else require_steps(steps)
+        self.mean = ErgodicMean(model, f, self.steps, theta=theta, x0=start, noise=noise)
+        self.bound: DeviationBound | None = None
+        if bound is None:
+            if norms is not None or paths < 8:
+                raise InputError("norms=, or fewer than 8 paths, need a bound: give bound='A', 'B', 'C' or 'D'.")
+            halved = Steps(self.steps.first * 2 ** (self.steps.exponent - 1), self.steps.exponent)
+            self._finer = ErgodicMean(model, f, halved, theta=theta, x0=start, noise=noise)
+            self.kind = "asymptotic"
+            return
+        if bound not in NAMES:
+            raise InputError(
+                f"Unknown bound {bound!r}. Choose from {', '.join(NAMES)}, or None for the asymptotic interval."
+            )
+        grid = GridNorms(
+            bound, model, f, first_step=self.steps.first, theta=theta, x0=start, noise=noise, period=period
+        )
+        if norms is not None:
+            grid.refute(norms)
+        self.kind = "numerical" if norms is None else "proven"
+        self.bound = DeviationBound(
+            bound, norms or grid.norms(), self.steps, noise=noise, noises=model.noise_dimension, paths=paths
+        )
+
+    def __call__(self, rng: np.random.Generator, count: int, sizes: ArrayLike) -> dict[str, Floats]:
+        parts = [self.intervals(rng, count, int(n))[:2] for n in np.atleast_1d(sizes)]
+        estimate, half_width = (np.stack(part, axis=1) for part in zip(*parts, strict=True))
+        return {"estimate": estimate, "lower": estimate - half_width, "upper": estimate + half_width}
+
+    def describe(self) -> dict[str, str]:
+        return self.mean.describe() | {"interval": self.kind, "paths": str(self.paths)}
+
+    def intervals(self, rng: np.random.Generator, count: int, n: int) -> tuple[Floats, Floats, Any]:
+        """The estimates, their half-widths, and for each whether the paths were seen to be still drifting."""
+        if self.bound is None:
+            return self._extrapolated(rng, count, n)
+        deviation = self.bound.at(n)
+        estimates = self.mean(rng, count * self.paths, [n]).reshape(count, -1).mean(axis=1)
+        half_widths = np.full(count, deviation.half_width(self.level))
+        return estimates - deviation.centre / math.sqrt(deviation.time), half_widths, np.zeros(count, dtype=bool)
+
+    def _extrapolated(self, rng: np.random.Generator, count: int, n: int) -> tuple[Floats, Floats, Any]:
+        """Student's interval across paths, once the two biases that it cannot see are removed.
+
+        A burn-in of a fifth removes that of the start. A second run covers the same time with twice as many steps, each
+        half as long. Twice its mean less the first run's removes the m_f Gamma2 / Gamma of the scheme, and leaves a
+        bias of second order.
+        """
+        if n < 100:
+            raise InputError(f"The asymptotic interval needs many steps, and at least 100, not n = {n}.")
+        stops = np.array([n // 5, n // 2, n])
+        with np.errstate(all="ignore"):
+            fine, coarse = (
+                self._windows(self._finer, rng, count, 2 * stops),
+                self._windows(self.mean, rng, count, stops),
+            )
+            means, change = 2 * fine[0] - coarse[0], (fine[1] + coarse[1]) / 2
+            # As the steps shrink their bias changes too, but by less than the two runs differ.
+            excused = np.abs((fine[0] - coarse[0]).mean(axis=1)) + 1e-9 * np.abs(means).mean(axis=1)
+            drifting = np.abs(change.mean(axis=1)) > self._margin(change, _FALSE_DRIFT_ALARM) + excused
+            return means.mean(axis=1), self._margin(means, 1 - self.level), drifting
+
+    def _windows(self, mean: ErgodicMean, rng: np.random.Generator, count: int, stops: Integers) -> Floats:
+        """Each path's mean after the first stop, and by how much its later part exceeds its earlier part."""
+        times = np.array([mean.steps.total(stop) for stop in stops])
+        sums = mean(rng, count * self.paths, stops).reshape(count, self.paths, 3) * times
+        parts = np.diff(sums) / np.diff(times)
+        return np.stack([(sums[..., 2] - sums[..., 0]) / (times[2] - times[0]), parts[..., 1] - parts[..., 0]])
+
+    def _margin(self, values: Floats, miss: float) -> Floats:
+        return np.asarray(
+            -special.stdtrit(self.paths - 1, miss / 2) * values.std(axis=1, ddof=1) / math.sqrt(self.paths)
+        )
+
+
+def long_run_mean(
+    model: Model,
+    f: object,
+    *,
+    n: float | None = None,
+    half_width: float | None = None,
+    rng: np.random.Generator | int | None = None,
+    **settings: Any,
+) -> LongRunMean:
+    """The mean of f under the model's invariant law, with an interval that says what kind it is.
+
+    Args:
+        n, half_width: The steps of each path (100,000), or the half-width to reach.
+        rng: A generator or a seed.
+        level: Of the interval (0.95).
+        bound: "A", "B", "C" or "D" for a non-asymptotic interval. By default it is asymptotic.
+        norms: The bound's sup-norms, which make the interval proven. Without them a grid gives numerical ones.
+        steps: By default they fall as k^(-1/3), from a tenth of the model's fastest time scale near x0.
+        paths: Independent paths to average (256, which cost no more than one).
+        period: Of a one-dimensional model on a circle, for the grid.
+        theta, x0, noise: As for `Euler`.
+    """
+    if n is not None and half_width is not None:
+        raise InputError("Give n or half_width, not both.")
+    procedure, rng = ErgodicInterval(model, f, **settings), np.random.default_rng(rng)
+    target = math.inf if half_width is None else positive("half_width", half_width)
+    n = _DEFAULT_STEPS if n is None else math.ceil(positive("n", n))
+    if procedure.bound and half_width:
+        n = procedure.bound.steps_needed(half_width, procedure.level)
+    while True:
+        estimate, reached = _run(procedure, rng, n)
+        if reached <= target:
+            break
+        # The width falls as the root of the time covered. A fresh run keeps the estimate free of this choice.
+        growth = (1.1 * reached / target) ** (2 / max(1 - procedure.steps.exponent, 0.05))
+        n = math.ceil(n * min(growth, 1e12))
+    bound = procedure.bound.name if procedure.bound else None
+    ends = estimate - reached, estimate + reached
+    return LongRunMean(estimate, *ends, procedure.level, procedure.kind, bound, n, procedure.paths, procedure.steps)
+
+
+def _run(procedure: ErgodicInterval, rng: np.random.Generator, n: int) -> tuple[float, float]:
+    if n * max(procedure.paths, LANES) > _MOST_WORK:
+        raise InputError(f"That takes {n:.1e} steps a path, past the limit of {_MOST_WORK:.0e} in all. Ask for less.")
+    with warnings.catch_warnings(action="error", category=ExplosionWarning):
+        try:
+            [estimate], [reached], [drifting] = procedure.intervals(rng, 1, n)
+        except ExplosionWarning as advice:
+            raise InputError(str(advice)) from None
+    if not math.isfinite(estimate + reached):
+        raise InputError("f is NaN or infinite at some state that a path visited, perhaps at x0. Check its formula.")
+    if drifting:
+        raise InputError(
+            f"The paths had not settled after {n:,} steps, or time {procedure.steps.total(n):.3g}. Raise n or "
+            "start nearer the bulk of the law; and check with lyapunov() that the model has an invariant law at all."
+        )
+    if not reached and procedure.bound is None:
+        raise InputError("f had one value on all paths, which gives no interval. If it marks a rare event, raise n.")
+    return float(estimate), float(reached)
+
+
+def _safe_first_step(model: Model, theta: ArrayLike | Mapping[str, float] | None, start: Floats) -> float:
+    """A tenth of the shortest time scale of the drift, at the start and one unit of noise away from it."""
+    numeric = Numeric(model, theta)
+    shifts = np.nan_to_num(numeric.matrix(model.diffusion, start[None])[0].T)
+    points = np.vstack([start, start + shifts, start - shifts])
+    slopes = numeric.matrix(model.drift.jacobian(model.coordinates).replace(sympy.DiracDelta, lambda *_: 0), points)
+    rates = np.abs(slopes).sum(axis=2).max(axis=1)
+    return 0.1 / (float(rates[np.isfinite(rates)].max(initial=0.0)) or 1.0)

@@ -1,0 +1,136 @@
+"""Weighted empirical means along an Euler scheme with constant or decreasing steps."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numba import types
+from numpy.typing import ArrayLike
+
+from esseen.kernels.arguments import Start, increasing_counts, whole_number
+from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
+from esseen.kernels.compiling import kernel
+from esseen.kernels.ergodic.calculus import require_autonomous
+from esseen.kernels.ergodic.steps import Steps, require_steps
+from esseen.kernels.errors import InputError
+from esseen.kernels.euler import SCHEME, Euler, Scheme, add_euler_step
+from esseen.kernels.formula import Expression, latex
+from esseen.kernels.lanes import CUBE, LANES, VECTOR, Floats, load, new_rows, store
+from esseen.kernels.model import Model
+from esseen.kernels.noise import DRAWS_PER_COUNTER, fill_noise, new_bits
+
+
+class ErgodicMean:
+    """nu_n(f) = sum g_k f(X_(k-1)) / sum g_k, along X_k = X_(k-1) + g_k drift + sqrt(g_k) diffusion U_k.
+
+    This is the scheme of Lamberton and Pagès, and with a constant step Talay's. Calling it as
+    `estimator(rng, count, sizes)` gives nu_n for `count` independent paths at each n in `sizes`, from one pass and in
+    memory that does not grow with n. The shape is (count, len(sizes)), with a last axis if `f` is a list. A path that
+    explodes gives NaN, and a warning with advice.
+
+    Args:
+        model: A diffusion that does not depend on time.
+        f: A formula in the model's names, or a list of them.
+        steps: The steps g_k.
+        burn_in: This many first steps are left out of the mean.
+        theta, x0, noise: As for `Euler`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        f: object | Sequence[object],
+        steps: Steps,
+        *,
+        theta: ArrayLike | Mapping[str, float] | None = None,
+        x0: Start = 0.0,
+        noise: str = "gaussian",
+        burn_in: int = 0,
+    ) -> None:
+        self.steps = require_steps(steps)
+        self.paths = Euler(model, dt=steps.first, theta=theta, x0=x0, noise=noise)
+        self.several = isinstance(f, list | tuple)
+        self.functions = [model.parse(each) for each in (f if isinstance(f, list | tuple) else [f])]
+        require_autonomous(model, *self.functions)
+        self.burn_in = burn_in and whole_number("burn_in", burn_in)
+        self.code = model.lane_code([*model.coefficient_formulas, *self.summands()])
+
+    def summands(self) -> list[Expression]:
+        """What is averaged. The driver passes the step g_k in the place of the time t."""
+        return self.functions
+
+    def __call__(self, rng: np.random.Generator, count: int, sizes: ArrayLike) -> Floats:
+        means = self.run(rng, count, sizes)[0]
+        return means if self.several else means[..., 0]
+
+    def states(self, rng: np.random.Generator, count: int, sizes: ArrayLike) -> Floats:
+        """X_n itself, shaped as `Euler` shapes it."""
+        states = self.run(rng, count, sizes)[1]
+        return states[..., 0] if states.shape[2] == 1 else states
+
+    def run(self, rng: np.random.Generator, count: int, sizes: ArrayLike) -> tuple[Floats, Floats]:
+        """The means and the states, each with all three axes."""
+        model, stops = self.paths.model, increasing_counts("sizes", sizes)
+        if stops[0] <= self.burn_in:
+            raise InputError(f"Every size must exceed burn_in = {self.burn_in}, but the first is {stops[0]}.")
+        scheme = self.paths.scheme(rng, count, stops, self.code.rows)
+        means, states = (np.empty((count, len(stops), width)) for width in (len(self.functions), model.dimension))
+        times = np.empty(len(stops))
+        _accumulate(self.code.function, scheme, float(self.steps.exponent), self.burn_in, means, states, times)
+        means /= times[:, None]
+        exploded = ~np.asarray(np.isfinite(states).all(axis=2))
+        if exploded.any():
+            # A bounded f could otherwise make a path at infinity look sound.
+            means[exploded] = np.nan
+            warnings.warn(self._advice(int(exploded[:, -1].sum()), count), ExplosionWarning, stacklevel=3)
+        return means, np.maximum(states, 0.0) if model.positive else states
+
+    def describe(self) -> dict[str, str]:
+        """Settings for a report."""
+        first, exponent = self.steps.first, self.steps.exponent
+        steps = rf"\(\gamma_k = {first:g}" + (rf"\,k^{{-{exponent:.4g}}}\)" if exponent else r"\)")
+        scheme = {"scheme": f"{self.paths.noise.title()} noise", "steps": steps}
+        functions = {"f": ", ".join(rf"\({latex(f)}\)" for f in self.functions)}
+        return self.paths.describe() | scheme | functions | ({"burn-in": str(self.burn_in)} if self.burn_in else {})
+
+    def _advice(self, exploded: int, count: int) -> str:
+        return (
+            f"{exploded} of {count} paths exploded. Euler steps overshoot where step * |drift'| exceeds 2, so try a "
+            f"first step of {self.steps.first / 4:.2g} in place of {self.steps.first:.2g}. If a formula is real only "
+            "for a positive state, give the model positive=True."
+        )
+
+
+class ExplosionWarning(RuntimeWarning):
+    """Some paths became inf or NaN."""
+
+
+@kernel(LANE_FUNCTION, SCHEME, types.float64, types.int64, CUBE, CUBE, VECTOR)
+def _accumulate(
+    evaluate: LaneFunction, scheme: Scheme, exponent: float, burn_in: int, means: Floats, states: Floats, times: Floats
+) -> None:
+    rows, entries, noises, constants, parameters, first_step, law, key, x0, stops = scheme
+    x, theta, values = new_rows(x0.shape[1]), new_rows(parameters.shape[1]), new_rows(rows)
+    bits, noise, sums = new_bits(), new_rows(DRAWS_PER_COUNTER * noises), new_rows(means.shape[2])
+    zeros = np.zeros((1, means.shape[2]))
+    first_function = x0.shape[1] + entries.shape[0]
+    load(parameters, 0, theta)
+    for first in range(0, x0.shape[0], LANES):
+        load(x0, first, x)
+        load(zeros, 0, sums)
+        elapsed = 0.0
+        for stop in range(stops.size):
+            for k in range(stops[stop - 1] if stop else 0, stops[stop]):
+                if k % DRAWS_PER_COUNTER == 0:
+                    fill_noise(law, key, first, k * noises, bits, noise)
+                step = first_step * (k + 1.0) ** -exponent
+                evaluate(step, x, theta, constants, values)
+                if k >= burn_in:
+                    elapsed += step
+                    for row in range(sums.shape[0]):
+                        for lane in range(LANES):
+                            sums[row, lane] += step * values[first_function + row, lane]
+                add_euler_step(values, entries, noise, k % DRAWS_PER_COUNTER * noises, step, x)
+            store(sums, first, stop, means)
+            times[stop] = elapsed
+            store(x, first, stop, states)

@@ -1,0 +1,168 @@
+"""The four deviation theorems, tail against bound."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pytest
+
+from esseen import Study, checks, profile
+from esseen.kernels.ergodic import Correction, DeviationBound, ErgodicMean, Steps
+from esseen.suites.ergodic import oracles
+from esseen.suites.ergodic.problems import (
+    CIRCLE,
+    CIRCLE_BIAS,
+    CIRCLE_NORMS,
+    OU,
+    OUR_CONSTANTS,
+    Scaled,
+    ou_identity_norms,
+)
+
+START = math.pi / 2
+FIRST = r"\(P(|Z| \geq a) \leq 2 C_n \exp(-c_n a^2 / (2 \|\sigma\|_\infty^2 \|\nabla\varphi\|_\infty^2))\)"
+SECOND = r"\(P(|Z| \geq \delta + a) \leq 2 \exp(-\Phi_n(a) / (2\, \nu(|\sigma|^2) \|\nabla\varphi\|_\infty^2))\)"
+
+
+def _holds(study: Study, bound: Callable[[float], float], title: str, statement: str = "", **options: Any) -> bool:
+    return bool(checks.deviation(study, bound, title=title, statement=statement, source=OUR_CONSTANTS, **options))
+
+
+def _too_tight(study: Study, bound: Callable[[float], float], name: str) -> bool:
+    """The bounds are about four times the true quantiles, so only a sixth of one is sure to be refuted."""
+    return _holds(study, lambda x: bound(6 * x), f"Bound {name} holds at a sixth of its thresholds", expect="fail")
+
+
+def _gaussian(variance: float, x: float) -> float:
+    return 2 * math.exp(-x * x / (2 * variance))
+
+
+def _size() -> int:
+    return 10_000 if profile() == "thorough" else 3000
+
+
+def test_fast_steps() -> None:
+    """With fast decreasing steps, Z has Gaussian tails at every n (first and second theorems; bounds A and B)."""
+    steps, n = Steps(1.0, 0.5), _size()
+    study = Study.batched(Scaled(ErgodicMean(CIRCLE.model, CIRCLE.f, steps, x0=START)), [n], 0.0)
+    a: Any = DeviationBound("A", CIRCLE_NORMS, steps).at(n)
+    b: Any = DeviationBound("B", CIRCLE_NORMS, steps).at(n)
+    assert _holds(study, a.tail, "Bound A holds", r"\(P(|Z| \geq \delta + a) \leq 2 \exp(-a^2 / (2 S^2 G^2))\).")
+    title = f"The first theorem holds with c_n = {a.c_n:.3f} and C_n = {a.C_n:.3f}"
+    assert _holds(study, lambda x: a.C_n * _gaussian(a.variance / a.c_n, x), title, FIRST)
+    assert _holds(study, b.tail, "Bound B holds, and so the second theorem", SECOND)
+    assert _too_tight(study, a.tail, "A")
+    assert _too_tight(study, b.tail, "B")
+
+
+def test_critical_steps() -> None:
+    """At the exponent 1/3, Z less its bias has Gaussian tails (bound C)."""
+    steps, n = Steps(1.0, 1 / 3), _size()
+    c = DeviationBound("C", CIRCLE_NORMS, steps).at(n)
+    study = Study.batched(Scaled(ErgodicMean(CIRCLE.model, CIRCLE.f, steps, x0=START)), [n], c.centre)
+    assert _holds(
+        study,
+        c.tail,
+        "Bound C holds",
+        r"\(P(|Z - m_f \Gamma_n^{(2)} / \sqrt{\Gamma_n}| \geq \delta_C + a) \leq 2 \exp(-a^2 / 2V)\).",
+    )
+    assert _too_tight(study, c.tail, "C")
+
+
+def test_the_correction() -> None:
+    """With the correction E_n the bounds need no shift (third and fourth theorems), and E_n fades."""
+    steps, sizes = Steps(1.0, 1 / 3), [64, 256, 1024]
+    correction = Correction(CIRCLE, steps, CIRCLE_BIAS, x0=START)
+    martingale = Study.batched(correction.martingale, sizes[-1:], 0.0, settings=correction.describe())
+    left = r"P(|Z - \tilde\gamma m_f + E_n| \geq a)"
+    a, b = (DeviationBound(name, CIRCLE_NORMS, steps).at(sizes[-1]) for name in "AB")
+    assert _holds(
+        martingale, a.martingale_tail, "The third theorem holds", rf"\({left} \leq 2 \exp(-a^2 / (2 S^2 G^2))\)."
+    )
+    assert _holds(
+        martingale,
+        b.martingale_tail,
+        "The fourth theorem holds",
+        rf"\({left} \leq 2 \exp(-\Phi_n(a) / (2\, \nu(|\sigma|^2) G^2))\).",
+    )
+    assert _too_tight(martingale, a.martingale_tail, "A with E_n")
+
+    assert checks.consistency(Study.batched(correction, sizes, 0.0), title="E_n tends to 0", source=OUR_CONSTANTS)
+    for exponent, expect in [(1 / 3, "pass"), (0.0, "fail")]:
+        # Off the critical exponent, the same E_n grows without bound.
+        subject = Correction(CIRCLE, Steps(1.0, exponent), CIRCLE_BIAS, x0=START)
+        study = Study.batched(partial(_exp_square, subject), sizes, settings=subject.describe())
+        for n in sizes if exponent else sizes[-1:]:
+            assert checks.mean(
+                study,
+                at_most=1.2,
+                at=n,
+                expect=expect,
+                title=f"E exp(E_n^2) is at most 1.2 at n = {n}{'' if exponent else ', with a constant step'}",
+                statement=r"Square-exponential tightness: \(\sup_n E \exp(\lambda E_n^2) < \infty\).",
+                source=OUR_CONSTANTS,
+            )
+
+
+def _exp_square(correction: Correction, rng: np.random.Generator, count: int, sizes: Any) -> Any:
+    return np.exp(correction(rng, count, sizes) ** 2)
+
+
+def test_contracting_drift() -> None:
+    """Bound D is tight for the mean of the OU process: half its variance is refuted."""
+    steps, n = Steps(0.5, 0.5), 1000
+    d = DeviationBound("D", ou_identity_norms(0.0), steps).at(n)
+    study = Study.batched(Scaled(ErgodicMean(OU, "x", steps)), [n], 0.0)
+    assert _holds(study, d.tail, "Bound D holds", r"\(P(|Z| \geq \delta + a) \leq 2 \exp(-a^2 / 2V)\).")
+    assert _holds(study, d.martingale_tail, "Here E Z = 0, and it holds without its shift")
+    assert _holds(study, partial(_gaussian, d.variance / 2), "It holds with half its variance", expect="fail")
+    assert checks.variance(
+        study, d.variance, title=f"Its V = {d.variance:.4f} is the variance of Z itself", source=OUR_CONSTANTS
+    )
+
+
+def test_the_noise_needs_gaussian_concentration() -> None:
+    """A finite fourth moment of the noise, which the slides assume, is not enough."""
+    steps, n = Steps(0.5, 0.5), 20
+    d = DeviationBound("D", ou_identity_norms(0.0), steps).at(n)
+    far = math.sqrt(2 * d.variance * math.log(2 / 1e-5))
+    for noise, expect in [("gaussian", "pass"), ("student", "fail")]:
+        study = Study.batched(Scaled(ErgodicMean(OU, "x", steps, noise=noise)), [n], 0.0, block=2**14)
+        title = f"The Gaussian bound holds far out, with {noise.title()} noise"
+        assert _holds(study, d.martingale_tail, title, thresholds=[far], max_replicates=2**23, expect=expect)
+
+
+LIMIT_CASES = {
+    "large-steps": (ErgodicMean(OU, "cos(x)", Steps(3.0, 0.35)), math.exp(-0.5), 2 * 0.54571**2, 2.0),
+    "mean-square": (ErgodicMean(CIRCLE.model, CIRCLE.f, Steps(8.0, 0.35), x0=START), 0.0, 0.6, 2.0),
+    "far-start": (ErgodicMean(OU, "x", Steps(0.5, 0.5), x0=20.0), 0.0, 2.0, 3.841),
+}
+
+
+@pytest.mark.parametrize("case", LIMIT_CASES)
+def test_the_limit_bound_is_false(case: str) -> None:
+    """The limits c_n = C_n = 1 cannot stand in for the constants at a finite n."""
+    mean, limit, variance, threshold = LIMIT_CASES[case]
+    study = Study.batched(Scaled(mean, limit), [1000 if case == "far-start" else 10_000], 0.0)
+    title = "The limit of the bound holds at this n"
+    assert _holds(study, partial(_gaussian, variance), title, thresholds=[threshold], expect="fail")
+    if case == "far-start":
+        bound = DeviationBound("D", ou_identity_norms(20.0), mean.steps).at(1000)
+        assert _holds(study, bound.tail, "Bound D, which knows of the start, holds")
+
+
+@pytest.mark.parametrize("noise", oracles.CHARACTERISTIC)
+def test_the_remainder_constant_is_sharp(noise: str) -> None:
+    """On the circle, the remainder of one step comes within 1% of K times the step squared, and never exceeds it."""
+    step, x = 0.01, np.linspace(0, math.pi, 1001)
+    a = 1 + 0.8 * np.cos(x)
+    remainder = np.abs(np.cos(x) * (oracles.CHARACTERISTIC[noise](np.sqrt(step * a)) - 1 + step * a / 2)).max()
+    one_step = DeviationBound("A", CIRCLE_NORMS, Steps(step), noise=noise).at(1)
+    allowed = one_step.delta * math.sqrt(step) - CIRCLE_NORMS.phi.oscillation
+    for share, expect in [(1.0, "pass"), (0.99, "fail")]:
+        title = f"The largest remainder is from 0.99 to 1 times {'K' if share == 1 else '0.99 K'}"
+        assert checks.close(
+            remainder / (share * allowed), 0.995, 0.005, expect=expect, title=title, source=OUR_CONSTANTS
+        )

@@ -1,0 +1,144 @@
+"""Convergence, the central limit theorem, and the three regimes of the step exponent."""
+
+import math
+from functools import partial
+
+import pytest
+
+from esseen import Study, checks, profile
+from esseen.kernels.ergodic import ErgodicMean, Steps
+from esseen.suites.ergodic import oracles
+from esseen.suites.ergodic.problems import LINE, OU, PAPER, Scaled
+
+SOURCE = f"Lamberton and Pagès, as stated by {PAPER}"
+EXACT = "An exact recursion on the moments, derived in this project"
+
+
+def _squares(first: float, exponent: float) -> ErgodicMean:
+    return ErgodicMean(OU, "x^2", Steps(first, exponent), x0=1.0)
+
+
+def test_convergence() -> None:
+    """With decreasing steps the weighted mean converges to the long-run mean. With a constant step it does not."""
+    statement = r"If \(\gamma_n \downarrow 0\) and \(\Gamma_n \to \infty\), then \(\nu_n(f) \to \nu(f)\)."
+    for exponent, expect in [(1 / 3, "pass"), (0.0, "fail")]:
+        study = Study.batched(_squares(0.5, exponent), [1024, 4096], 1.0)
+        title = f"The mean converges with {'decreasing steps' if exponent else 'a constant step'}"
+        assert checks.consistency(study, expect=expect, title=title, statement=statement, source=SOURCE)
+
+
+def test_central_limit_theorem() -> None:
+    """With fast decreasing steps, the mean obeys Bhattacharya's CLT for the diffusion itself."""
+    variance, printed = oracles.line_variances()
+    statement = r"\(\sqrt{\Gamma_n}\,(\nu_n(f) - \nu(f)) \to N(0, \nu(|\sigma^T \nabla\varphi|^2))\), "
+    statement += r"where \(f - \nu(f) = -L\varphi\)."
+    # From 0.8 the start term phi(x0) - nu(phi) is all but zero.
+    study = Study.batched(Scaled(ErgodicMean(LINE.model, LINE.f, Steps(0.25, 0.5), x0=0.8)), [4096], 0.0)
+    reason = "At Gamma = 32, the bias and the skewness, both of order Gamma^-1/2, leave a distance of a few hundredths."
+    for value, expect, title in [
+        (variance, "pass", "the gradient of phi"),
+        (printed, "fail", "phi itself, as printed"),
+    ]:
+        assert checks.normality(
+            study,
+            value,
+            scaling=1,
+            tolerance=0.07,
+            expect=expect,
+            title=f"Z is normal, with the variance from {title}",
+            statement=statement,
+            source=f"Bhattacharya, as stated by {PAPER}",
+            reason=reason,
+        )
+
+
+@pytest.mark.parametrize("exponent", [0.5, 1 / 3, 0.2], ids=["fast", "critical", "slow"])
+def test_exact_moments(exponent: float) -> None:
+    """In each regime, Z has its exact mean and variance at a finite n."""
+    n = 10_000 if profile() == "thorough" else 1000
+    mean, variance = oracles.ou_square(0.5, exponent, n)
+    study = Study.batched(Scaled(_squares(0.5, exponent), 1.0), [n], mean)
+    assert checks.bias(study, title=f"E Z is {mean:.4f}", source=EXACT)
+    assert checks.variance(study, variance, title=f"Var Z is {variance:.4f}", source=EXACT)
+
+
+def test_the_step_of_the_noise() -> None:
+    """Drift and noise take the same step. The slides give the noise the previous one."""
+    for lagged, expect in [(False, "pass"), (True, "fail")]:
+        mean = oracles.ou_square(0.5, 0.5, 100, lagged_noise=lagged)[0]
+        study = Study.batched(Scaled(_squares(0.5, 0.5), 1.0), [100], mean)
+        title = f"E Z is {mean:.4f}, as {'the printed' if lagged else 'the right'} scheme gives"
+        assert checks.bias(study, expect=expect, title=title, source=f"{PAPER}, the scheme with decreasing step")
+
+
+def test_critical_bias() -> None:
+    """At the exponent 1/3 a bias stays in the limit, with the sign that f - nu(f) = -L phi gives."""
+    n, tolerance = (100_000, 0.03) if profile() == "thorough" else (4096, 0.06)
+    limit = math.sqrt(6) * 0.5**1.5 * 0.5
+    for centre, expect, title in [
+        (limit, "pass", "the bias"),
+        (0.0, "fail", "no bias"),
+        (-limit, "fail", "the bias of +L phi"),
+    ]:
+        assert checks.normality(
+            Study.batched(Scaled(_squares(0.5, 1 / 3), 1.0), [n], centre),
+            2.0,
+            scaling=1,
+            tolerance=tolerance,
+            expect=expect,
+            title=f"Z is normal with {title}",
+            statement=r"\(Z \to N(\tilde\gamma\, m_f, s_f^2)\), with \(\tilde\gamma = \sqrt{6}\,\gamma_1^{3/2}\).",
+            source=SOURCE,
+            reason="Z has a skewness of about 4.4 / sqrt(Gamma), which adds a fifteenth of itself to the default.",
+        )
+
+
+def test_slow_limit() -> None:
+    """Below the exponent 1/3 the bias leads, and the scaled error tends to a constant."""
+    n, first, exponent = 4096, 0.5, 0.2
+    limit, scale = first * 0.5 * (1 - exponent) / (1 - 2 * exponent), n**exponent
+    gap = abs(oracles.ou_square(first, exponent, n)[0] / math.sqrt(oracles.time(first, exponent, n)) * scale - limit)
+    for value, expect, title in [(limit, "pass", "the corrected limit, 1/3"), (0.5, "fail", "m_f = 1/2, as printed")]:
+        assert checks.bias(
+            Study.batched(_squares(first, exponent), [n], 1 + value / scale),
+            absolute=True,
+            tolerance=(gap + 0.03) / scale,
+            expect=expect,
+            title=f"The scaled error tends to {title}",
+            statement=r"\(n^\theta (\nu_n(f) - \nu(f)) \to \gamma_1 m_f\, (1 - \theta) / (1 - 2\theta)\).",
+            source=SOURCE,
+            reason=f"On the scaled error it is 0.03, plus the {gap:.3f} that the exact recursion leaves at this n.",
+        )
+
+
+def _exact_error(exponent: float, n: float) -> float:
+    mean, variance = oracles.ou_square(1.0, exponent, int(n))
+    return math.sqrt((mean**2 + variance) / oracles.time(1.0, exponent, n))
+
+
+def test_rate_against_exponent() -> None:
+    """The error falls as n to the power -min(theta, (1 - theta)/2), which is fastest at theta = 1/3."""
+    exponents, sizes = [0.1, 0.2, 1 / 3, 0.5, 0.75], [256, 4096]
+    limits = [min(exponent, (1 - exponent) / 2) for exponent in exponents]
+    measured, gaps = [], []
+    for exponent, limit in zip(exponents, limits, strict=True):
+        study, exact = Study.batched(_squares(1.0, exponent), sizes, 1.0), partial(_exact_error, exponent)
+        finding = checks.rate(
+            study, exact, tolerance=0.03, title=f"The rate at theta = {exponent:.3g} is the exact one", source=EXACT
+        )
+        assert finding
+        measured.append(-finding.measures[0].interval.estimate)
+        gaps.append(abs(math.log(exact(sizes[0]) / exact(sizes[1]), sizes[1] / sizes[0]) - limit))
+    assert checks.rate(
+        study, -0.5, tolerance=0.03, expect="fail", title="The rate at theta = 0.75 is that of independent draws"
+    )
+    assert checks.close(
+        measured,
+        limits,
+        max(gaps) + 0.03,
+        along=("exponent of the steps", exponents),
+        title="The measured rates follow the limit, which peaks at theta = 1/3",
+        statement=r"\(\|\nu_n(f) - \nu(f)\|_2\) is of order \(n^{-\min(\theta, (1 - \theta)/2)}\).",
+        source=SOURCE,
+        reason=f"The 0.03 of each rate above, plus the {max(gaps):.3f} by which the exact rates miss the limit.",
+    )
