@@ -17,13 +17,14 @@ _HEAVY_KURTOSIS = 20
 _LIGHTEST_REFUSED_TAIL = 2.5
 
 CONSTANT = (
-    "Every replicate gave the same value, which may hide a rare event. Compare a deterministic result with close."
+    "Every replicate gave the same value, which may hide a rare event. Compare a deterministic result with close, and "
+    "return a standard error in a mapping, not as a component."
 )
 TOO_FEW = "There are too few replicates to trust an interval for a mean of these values."
 HEAVY_TAILS = (
-    "The tails are heavy: a few replicates dominate, and the moments that this check needs may be infinite. Use checks "
-    "that need no moments (quantile, consistency, distribution, normality with spread='iqr'), or give a bounded mean "
-    "its support=."
+    "The tails are heavy: a few replicates dominate. More replicates help only if the moments that this check needs "
+    "are finite. Otherwise use checks that need none (quantile, consistency, distribution, normality with "
+    "spread='iqr'), or give a bounded mean its support=."
 )
 
 
@@ -38,18 +39,23 @@ class Interval:
     exact: bool = True
     withheld: str = ""
     needs: float = 0.0
+    rough: "Interval | None" = None
+    """While it is withheld, the plain normal interval. It serves forecasts, and no verdict."""
 
     def map(self, increasing: Callable[[float], float]) -> "Interval":
         """The interval for an increasing function of the quantity."""
         if self.withheld:
-            return replace(self, estimate=increasing(self.estimate))
+            return replace(self, estimate=increasing(self.estimate), rough=self.rough and self.rough.map(increasing))
         return replace(
             self, estimate=increasing(self.estimate), lower=increasing(self.lower), upper=increasing(self.upper)
         )
 
+    def widened(self, margin: float) -> "Interval":
+        return replace(self, lower=self.lower - margin, upper=self.upper + margin)
 
-def withhold(estimate: float, reason: str, needs: float = math.inf) -> Interval:
-    return Interval(estimate, -math.inf, math.inf, "widened Student", False, reason, needs)
+
+def withhold(estimate: float, reason: str, needs: float = math.inf, rough: Interval | None = None) -> Interval:
+    return Interval(float(estimate), -math.inf, math.inf, "widened Student", False, reason, needs, rough)
 
 
 def clopper_pearson(hits: int, trials: int, level: float, unknown: int = 0) -> Interval:
@@ -127,7 +133,9 @@ def widened_student(values: Floats, level: float, estimate: float | None = None)
         return withhold(estimate, HEAVY_TAILS)
     if count < EFFECTIVE_REPLICATES * kurtosis:
         reason = HEAVY_TAILS if kurtosis > 10 * _HEAVY_KURTOSIS else TOO_FEW
-        return withhold(estimate, reason, needs=EFFECTIVE_REPLICATES * kurtosis)
+        reach = -float(special.ndtri(level / 2)) * largest * math.sqrt(second / (count - 1))
+        rough = Interval(estimate, estimate, estimate, "normal", exact=False).widened(reach)
+        return withhold(estimate, reason, EFFECTIVE_REPLICATES * kurtosis, rough)
     half_width = float(widened_quantile(count, kurtosis, level)) * largest * math.sqrt(second / (count - 1))
     return Interval(estimate, estimate - half_width, estimate + half_width, "widened Student", exact=False)
 

@@ -19,7 +19,7 @@ CHECKS: dict[str, Callable[..., Finding]] = {
     ),
     "coverage": lambda misses, **options: checks.coverage(Study.from_results({"lower": misses}, truth=0.5), **options),
     "rejection_rate": lambda rejects, **options: checks.rejection_rate(
-        Study.from_results({"pvalue": ~rejects}), **options
+        Study.from_results({"pvalue": 1.0 - rejects}), **options
     ),
 }
 

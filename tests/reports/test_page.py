@@ -97,7 +97,10 @@ def test_a_formula_is_drawn_once_and_bad_latex_is_shown_as_written():
 
 
 def test_evidence_survives_the_disk_and_damage_is_named(study, tmp_path):
-    evidence, path = evidence_of(checks.normality(study, 1), checks.bias(study, max_replicates=9)), tmp_path / "e.nc"
+    evidence, path = (
+        evidence_of(checks.normality(study, 1, label="\0"), checks.bias(study, max_replicates=9)),
+        tmp_path / "e.nc",
+    )
     evidence.to_netcdf(path, engine="h5netcdf")
     assert render_report(read_evidence(path)) == render_report(evidence)
     json.dumps(json.loads(evidence.attrs["summary"]), allow_nan=False)

@@ -309,6 +309,7 @@ def test_a_threshold_out_of_reach_keeps_a_tail_bound_from_passing():
         (lambda: checks.uniformity(sbc_ranks(1)), "ranks="),
         (lambda: checks.uniformity(sbc_ranks(1), ranks=9), "from 0 to 9"),
         (lambda: checks.order(at_rate(2, sizes=[0.1, 0.2]), 2), "numbers of steps"),
+        (lambda: Study.coupled(euler, STEPS, exact=lambda dw, dt: dw[:, :1]).draw(2), r"\(512,\) and \(512, 1\)"),
         (lambda: Study.coupled(euler, [10, 15]), "divide the largest"),
         (lambda: checks.failure_rate(gaussian()), "Give the study failure_rate="),
     ],
@@ -316,3 +317,32 @@ def test_a_threshold_out_of_reach_keeps_a_tail_bound_from_passing():
 def test_bad_input_names_its_cause(act, message):
     with pytest.raises(UsageError, match=message):
         act()
+
+
+def test_the_variance_of_a_fair_coin_is_inside_its_interval():
+    """Its squared deviations do not vary, so all of the error is of second order."""
+    for seed in range(60):
+        study = Study.batched(lambda rng, count: rng.random(count) < 0.5, seed=seed)
+        for finding, truth in [(checks.variance(study, 0.25, tolerance=0.3), 1), (checks.covariance(study, 0.25), 0)]:
+            assert finding.measures[0].interval.lower <= truth <= finding.measures[0].interval.upper
+
+
+def test_a_smooth_cdf_for_a_discrete_law_is_refuted_with_a_hint():
+    finding = checks.distribution(law(stats.geom(0.3)), lambda x: 1 - 0.7**x)
+    assert finding.verdict == "fail"
+    assert "stay flat" in finding.notes[0]
+
+
+def test_a_short_finished_reference_ends_a_comparison_early():
+    finding = checks.distribution(gaussian(), Study.from_results(np.random.default_rng(0).standard_normal(2000)))
+    assert (finding.verdict, finding.needed, finding.replicates) == ("inconclusive", None, 2**17)
+
+
+def test_replicates_needed_are_foreseen_even_while_the_interval_is_withheld():
+    values = stats.norm.ppf(np.linspace(0, 1, 202)[1:-1])
+    assert checks.bias(Study.from_results(values, truth=0)).needed == pytest.approx((4.89 / 0.05) ** 2, rel=0.05)
+
+
+def test_a_constant_component_gets_no_verdict():
+    finding = checks.bias(Study(lambda rng: (rng.normal(), 1.0), truth=0), max_replicates=1024)
+    assert (finding.verdict, "not as a component" in finding.notes[0]) == ("inconclusive", True)

@@ -89,7 +89,7 @@ def test_a_broken_test_and_a_dead_worker_show_in_the_report(project):
     [
         ("import no_such_module", 1, "No module named 'no_such_module'"),
         ("os._exit(1)", 1, "died while it imported"),
-        ("Study(normal)", 2, "BAD INPUT test_b.py: test_b.py:6: The study calls subject(rng)"),
+        ("Study(normal)", 2, "BAD INPUT test_b.py: test_b.py:6: The subject takes (rng, count)"),
     ],
 )
 def test_a_file_that_cannot_be_collected_is_never_a_clean_run(project, source, status, words):
@@ -107,6 +107,12 @@ def test_built_in_suites_ignore_the_users_pytest_configuration_but_the_users_fil
     result = project.esseen("run", "sgdct", "test_a.py", "-k", "a10", "--workers", "1")
     assert result.returncode == 0, result.stdout
     assert [claim["suite"] for claim in project.summary()["claims"]] == ["test_a", "sgdct", "sgdct"]
+
+
+def test_a_folder_named_like_a_suite_is_not_passed_over(project):
+    project.write("faults/test_mine.py", GOOD)
+    result = project.esseen("run", "faults")
+    assert (result.returncode, "Write ./faults" in result.stdout) == (2, True)
 
 
 def test_an_interrupted_run_leaves_a_partial_report(project):

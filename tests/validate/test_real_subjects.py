@@ -97,6 +97,8 @@ def seeded_by_the_clock():
         lambda: Study(seeded_by_the_clock()),
         lambda: Study.batched(lambda rng, count: np.random.default_rng(0).random(count)),
         lambda: Study.batched(lambda rng, count: np.tile(rng.random(count // 4), 4)),
+        lambda: Study.batched(lambda rng, n: {"estimate": rng.random(n), "se": np.random.default_rng(0).random(n)}),
+        lambda: Study.batched(lambda rng, n: np.column_stack([rng.random(n), np.random.default_rng(0).random(n)])),
         lambda: Study.from_results(np.tile(np.random.default_rng(0).random(5000), 2)),
     ],
 )
@@ -136,6 +138,15 @@ def test_a_stated_failure_rate_is_a_claim_of_its_own():
     assert checks.failure_rate(failing(0.01, 0.02))
     assert checks.failure_rate(failing(0.04, 0.02), expect="fail")
     assert checks.failure_rate(failing(1.0, 0.02), expect="fail")
+
+
+def test_an_exception_that_takes_a_whole_block_is_not_counted_as_a_rate():
+    def subject(rng, count):
+        raise np.linalg.LinAlgError
+
+    finding = checks.failure_rate(Study.batched(subject, failure_rate=0.02))
+    assert finding.broken
+    assert "return NaN in the rows" in finding.sentence
 
 
 def test_other_checks_hold_a_study_to_its_failure_rate():

@@ -139,7 +139,14 @@ def test_truth_may_vary_with_the_size(truth):
 
 def test_finished_results_get_one_look_at_all_rows_in_any_order():
     values = np.round(np.random.default_rng(0).standard_normal(30_000), 1)
-    for results in (values, np.sort(values), values.tolist(), pd.Series(values), pd.DataFrame({"estimate": values})):
+    for results in (
+        values,
+        np.sort(values),
+        values.tolist(),
+        [{"estimate": v} for v in values],
+        pd.Series(values),
+        pd.DataFrame({"estimate": values}),
+    ):
         finding = checks.bias(Study.from_results(results, truth=0))
         assert (finding.verdict, finding.replicates) == ("pass", 30_000)
     assert checks.bias(Study.from_results(values[:500], truth=0)).verdict == "inconclusive"
@@ -182,6 +189,9 @@ def test_a_warning_is_counted_and_shown_once():
         (lambda: Study(mean, [1], seed=-1), "seed must be"),
         (lambda: Study(lambda rng: None).draw(2), "`return` missing"),
         (lambda: Study(lambda rng: "1.0").draw(2), "must return a number"),
+        (lambda: Study(lambda rng: 2**60 + 1).draw(2), "lose its low bits"),
+        (lambda: Study(lambda rng: {"pvalue": True}).draw(2), "p-value itself"),
+        (lambda: Study(means, [1]), "Use Study.batched"),
         (lambda: Study(lambda rng: 1j).draw(2), "must return a number"),
         (lambda: Study(lambda rng: np.eye(2)).draw(2), "ravel"),
         (lambda: Study(lambda rng: {"estimate": 1, "stderr": 1}).draw(2), "stderr"),

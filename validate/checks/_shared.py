@@ -78,7 +78,17 @@ def mean_interval(values: Floats, level: float, support: tuple[float, float] | N
 def variance_interval(values: Floats, level: float) -> Interval:
     """The influence of a value on the variance is its squared deviation, whatever the law."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return intervals.widened_student(np.square(values - values.mean()) * (1 + 1 / max(len(values) - 1, 1)), level)
+        squares = np.square(values - values.mean()) * (1 + 1 / max(len(values) - 1, 1))
+    interval = intervals.widened_student(squares, level)
+    return interval if interval.withheld else interval.widened(interval.estimate * centring_error(len(values), level))
+
+
+def centring_error(count: int, level: float) -> float:
+    """What centring at the sample's mean adds to the error of a variance, as a share of it: the mean's squared error.
+
+    It is of second order, but all that there is for a fair coin, whose squared deviations do not vary.
+    """
+    return (2 * math.log(2 / level) + 1) / count
 
 
 def proportion(sample: Sample, events: NDArray[np.bool_], level: float) -> Interval:

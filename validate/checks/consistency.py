@@ -51,7 +51,7 @@ def consistency(
         ]
         measures = [
             Measure(
-                f"the factor by which the {p:g} quantile of |error| shrinks",
+                f"the factor on the {p:g} quantile of |error| for a fourfold size",
                 _factor(pair[0], pair[1], fourfolds),
                 at_most=tolerance,
             )

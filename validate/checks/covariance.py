@@ -6,6 +6,7 @@ import numpy as np
 
 from esseen import intervals
 from esseen.arguments import number
+from esseen.checks._shared import centring_error
 from esseen.errors import UsageError
 from esseen.studies.sample import PerSize, Sample, at_size
 from esseen.studies.study import Study
@@ -36,16 +37,14 @@ def covariance(study: Study, matrix: PerSize, *, tolerance: float = 0.05, **opti
         centred = (
             np.ascontiguousarray(((values - values.mean(axis=0)) / spreads).T) * (count / max(count - 1, 1)) ** 0.5
         )
+        scales = centred.std(axis=1)
         rows, columns = np.triu_indices(d)
-        measures = [
-            Measure(
-                f"the error of entry ({i}, {j}) over its standard deviations",
-                intervals.widened_student(centred[i] * centred[j] - correlations[i, j], level / len(rows)),
-                -tolerance,
-                tolerance,
-            )
-            for i, j in zip(rows, columns, strict=True)
-        ]
+        share, measures = level / len(rows), []
+        for i, j in zip(rows, columns, strict=True):
+            interval = intervals.widened_student(centred[i] * centred[j] - correlations[i, j], share)
+            interval = interval.widened(centring_error(count, share) * scales[i] * scales[j])
+            name = f"the error of entry ({i}, {j}) over its standard deviations"
+            measures.append(Measure(name, interval, -tolerance, tolerance))
         table = {"row": rows, "column": columns, "error": [measure.interval.estimate for measure in measures]}
         return Look(measures, lambda: Figure("matrix", table, {"tolerance": tolerance}))
 

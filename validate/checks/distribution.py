@@ -1,5 +1,6 @@
 """Does a sampler have the stated law?"""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -16,6 +17,11 @@ from esseen.verdicts.measure import Look, Measure
 from esseen.verdicts.options import LARGE_CAP, Options
 from esseen.verdicts.planning import usually
 
+_NOT_A_STEP_FUNCTION = (
+    "The law matches at every value drawn, and differs only just left of them. A discrete law's CDF must stay flat "
+    "up to each atom: give the scipy law itself, which has a pmf."
+)
+
 
 def distribution(study: Study, law: Any, *, tolerance: float = 0.005, **options: Unpack[Options]) -> Finding:
     """Claim that the Kolmogorov distance from the estimate's law to `law` is at most `tolerance`. Exact for any law.
@@ -30,12 +36,18 @@ def distribution(study: Study, law: Any, *, tolerance: float = 0.005, **options:
             raise UsageError(f"law lists {len(law)} laws for {sample.dimension} components. Give one for each.")
         marginal = law[sample.component or 0] if isinstance(law, list | tuple) else law
         points, gaps, left_gaps = gaps_to_law(sample.estimate, marginal)
-        gaps = np.where(np.abs(left_gaps) > np.abs(gaps), left_gaps, gaps)
-        return _look(points, gaps, intervals.dkw_margin(sample.replicates, level, sample.failed), tolerance)
+        margin = intervals.dkw_margin(sample.replicates, level, sample.failed)
+        look = _look(points, np.where(np.abs(left_gaps) > np.abs(gaps), left_gaps, gaps), margin, tolerance)
+        only_between = np.abs(gaps).max() <= margin and look.measures[0].verdict == "fail"
+        return replace(look, remark=_NOT_A_STEP_FUNCTION) if only_between else look
 
     def to_study(level: float, *samples: Sample) -> Look:
-        margin = sum(intervals.dkw_margin(sample.replicates, level / 2, sample.failed) for sample in samples)
-        return _look(*gaps_between(*(sample.estimate for sample in samples)), margin, tolerance)
+        margins = [intervals.dkw_margin(sample.replicates, level / 2, sample.failed) for sample in samples]
+        look = _look(*gaps_between(*(sample.estimate for sample in samples)), sum(margins), tolerance)
+        # Once one side is this much the larger, the other is finished results, and they alone set the precision.
+        if min(margins) < max(margins) / 8:
+            return replace(look, advice="The finished results are too few for this tolerance.", hopeless=True)
+        return look
 
     if isinstance(law, Study):
         claim, usual = f"the law is that of {law.name}", usually("distribution", tolerance / 2)

@@ -26,6 +26,12 @@ def invocations(options: argparse.Namespace) -> list[Invocation]:
     known = sorted(folder.name for folder in home.iterdir() if any(folder.glob("test_*.py")))
     targets = list(dict.fromkeys(options.targets or known))
     suites, paths = [name for name in targets if name in known], [name for name in targets if name not in known]
+    for name in suites if options.targets else ():
+        if any(Path(name).rglob("*.py")) and Path(name).resolve() != (home / name).resolve():
+            raise UsageError(
+                f"{name!r} is both a built-in suite and a folder here. Write ./{name} for the folder, or run the suite "
+                "from another folder."
+            )
     for path in paths:
         if not os.path.exists(path.partition("::")[0]):
             guess = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(path, known, n=1))

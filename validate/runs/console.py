@@ -18,11 +18,13 @@ _CONCLUSIONS = {
     "pass": ("Every claim is as expected.", "green"),
     "fail": ("A claim failed or a test broke.", "red"),
     "usage": ("Some input could not be used.", "red"),
-    "inconclusive": ("Nothing failed, but not everything was decided.", "yellow"),
+    "inconclusive": ("No finished test failed, but not everything was decided.", "yellow"),
 }
 # Names and messages come from users' code, and must not steer the terminal.
 _CONTROL_CHARACTERS = {
-    code: repr(chr(code))[1:-1] for code in [*range(32), *range(127, 160)] if chr(code) not in "\n\t"
+    code: repr(chr(code))[1:-1]
+    for code in [*range(32), *range(127, 160), *range(0xD800, 0xE000)]
+    if chr(code) not in "\n\t"
 }
 
 

@@ -6,7 +6,7 @@
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +28,8 @@ def build_evidence(summary: Summary, figures: Mapping[str, Mapping[str, Any]]) -
     rows = [(claim["id"], measure) for claim in summary["claims"] for measure in claim["measures"]]
     measures = xr.Dataset({key: ("measure", np.array([m[key] for _, m in rows], dtype=float)) for key in _NUMBERS})
     measures = measures.assign_coords(
-        claim=("measure", np.array([key for key, _ in rows], dtype=str)),
-        name=("measure", np.array([measure["name"] for _, measure in rows], dtype=str)),
+        claim=("measure", _texts(key for key, _ in rows)),
+        name=("measure", _texts(measure["name"] for _, measure in rows)),
     )
     root = xr.Dataset(attrs={"generator": "esseen", "format": FORMAT, "summary": json.dumps(summary)})
     # A group for each kind rather than each claim, since NetCDF groups are slow to write and to open.
@@ -39,6 +39,11 @@ def build_evidence(summary: Summary, figures: Mapping[str, Mapping[str, Any]]) -
             kinds.setdefault(figure["kind"], {})[index] = figure
     groups = {f"figures/{kind}": _one_table(of_kind) for kind, of_kind in kinds.items()}
     return xr.DataTree.from_dict({"/": root, "measures": measures, **groups})
+
+
+def _texts(texts: Iterable[str]) -> Any:
+    """HDF5 refuses NUL, and the lone surrogates that stand for an undecodable file name."""
+    return np.array([text.replace("\0", " ").encode(errors="backslashreplace").decode() for text in texts], dtype=str)
 
 
 def _one_table(figures: Mapping[int, Mapping[str, Any]]) -> xr.Dataset:

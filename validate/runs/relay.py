@@ -101,7 +101,7 @@ class Relay:
         # A traceback can show any local value, so only the terminal gets it. The report gets the error's first line.
         kind, detail = getattr(report, "esseen_cause", "broken"), report.longreprtext
         if kind == "usage":
-            message, detail = detail, ""
+            message, detail = str(report.longrepr), ""
         elif _worker_died(report):
             kind, message, detail = "crash", "The worker process died while it ran this test.", ""
         elif crash := getattr(report.longrepr, "reprcrash", None):

@@ -27,9 +27,18 @@ class CoupledErrors:
         extra_axis = () if self.noises is None else (self.noises,)
         increments = rng.normal(scale=math.sqrt(self.horizon / finest), size=(count, finest, *extra_axis))
 
+        shapes: set[tuple[int, ...]] = set()
+
         def run(method: Scheme, n: int) -> Floats:
             coarse = increments.reshape(count, n, finest // n, *extra_axis).sum(axis=2)
-            return np.asarray(method(coarse, self.horizon / n))
+            ends = np.asarray(method(coarse, self.horizon / n))
+            shapes.add(ends.shape)
+            if ends.shape[:1] != (count,) or len(shapes) > 1:
+                raise UsageError(
+                    f"The scheme and exact must both return one end value for each of the {count} paths, in the same "
+                    f"shape, but they gave {' and '.join(map(str, sorted(shapes)))}."
+                )
+            return ends
 
         if self.exact is None:
             ends = {n: run(self.scheme, n) for n in sorted({*steps, *(2 * n for n in steps)})}

@@ -13,6 +13,7 @@ from esseen.errors import UsageError
 
 FIELDS = ("estimate", "se", "lower", "upper", "pvalue")
 Fields = dict[str, Floats]
+LARGEST_INTEGER = 2**53
 
 _FORMS = "a number, a vector, or a mapping with 'estimate' and any of 'se', 'lower', 'upper' and 'pvalue'"
 
@@ -26,6 +27,8 @@ def read_fields(outcome: Any) -> Fields:
     keys = list(outcome.keys())
     if not keys or any(key not in FIELDS for key in keys):
         raise UsageError(f"The subject returned a mapping with the keys {keys}. It must return {_FORMS}.")
+    if "pvalue" in keys and np.asarray(outcome["pvalue"]).dtype == bool:
+        raise UsageError("'pvalue' is True or False, but must be the p-value itself. For decisions use probability.")
     fields = {key: _read_array(outcome[key]) for key in keys}
     if len({array.shape for array in fields.values()}) > 1:
         raise UsageError(f"The subject returned {layout(fields)}. Give all of them the same shape.")
@@ -37,11 +40,16 @@ def _read_array(value: Any) -> Floats:
         return np.array(value)
     try:
         array = np.asanyarray(value)
-        if array.dtype.kind in "biuf":
-            # A masked value is a missing one, and must count as broken.
-            return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
     except ValueError:
-        pass
+        array = np.array(None)
+    if array.dtype.kind in "iu" and (np.abs(array.astype(np.float64)) > LARGEST_INTEGER).any():
+        raise UsageError(
+            "The subject returned an integer above 2^53, which would lose its low bits. Return just the bits under "
+            "test, or convert it to a float yourself."
+        )
+    if array.dtype.kind in "biuf":
+        # A masked value is a missing one, and must count as broken.
+        return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
     hint = " Is its `return` missing?" if value is None else ""
     raise UsageError(f"The subject returned {reprlib.repr(value)}. It must return {_FORMS}.{hint}")
 

@@ -20,6 +20,8 @@ def repeating_lag(rows: Floats) -> int | None:
     """
     values = rows if rows.ndim == 1 else _signatures(rows)
     total = len(values)
+    if values.min() == values.max():
+        return None
     for lag in {1, _first_recurrence(values)}:
         compared = total - lag
         changes = int(np.count_nonzero(values[lag:] != values[:-lag]))
@@ -27,8 +29,6 @@ def repeating_lag(rows: Floats) -> int | None:
             continue
         counts = np.unique(values, return_counts=True)[1]
         distinct = len(counts)
-        if distinct == 1:
-            return None
         r = min(changes, math.ceil(compared * (1 - 1 / distinct)))  # The largest term of the sum.
         log_choices = gammaln(compared + 1) - gammaln(r + 1) - gammaln(compared - r + 1)
         log_as_regular = lag * math.log(distinct) + log_choices + r * math.log(distinct - 1) + 2 * math.log(total)

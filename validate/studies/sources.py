@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from esseen.errors import UsageError, is_bad_input
-from esseen.studies.outcomes import Fields, read_fields, split_sizes, stack_replicates
+from esseen.studies.outcomes import LARGEST_INTEGER, Fields, read_fields, split_sizes, stack_replicates
 from esseen.studies.sample import Size
 from esseen.studies.store import Incidents, Store
 from esseen.studies.streams import (
@@ -31,7 +31,7 @@ Subject = Callable[..., Any]
 
 _CHUNK_SECONDS = 0.2
 _LARGEST_CHUNK = 2**14
-_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_FLOATS, _INTEGERS = (float, np.floating, np.bool_), (int, np.integer)
 
 
 class Source:
@@ -228,7 +228,10 @@ class PlainSource(SubjectSource):
                     calls.note_exception(error)
                     outcomes.append(None)
                 else:
-                    outcomes.append(float(outcome) if isinstance(outcome, _NUMBERS) else read_fields(outcome))
+                    plain = isinstance(outcome, _FLOATS) or (
+                        isinstance(outcome, _INTEGERS) and abs(int(outcome)) <= LARGEST_INTEGER
+                    )
+                    outcomes.append(float(outcome) if plain else read_fields(outcome))
         return stack_replicates(outcomes), calls.incidents
 
 
@@ -273,12 +276,17 @@ def _require_signature(subject: Subject, arguments: dict[str, Any]) -> None:
             f"The subject must be a function, called as {call}. For finished results use Study.from_results."
         )
     try:
-        signature = inspect.signature(subject)
+        signature = inspect.signature(subject).replace(return_annotation=inspect.Signature.empty)
+        signature = signature.replace(parameters=[p.replace(annotation=p.empty) for p in signature.parameters.values()])
     except ValueError:  # Some built-in callables have none, and then the first call tells.
         return
     try:
         signature.bind(None, *arguments.values())
     except TypeError:
+        if "count" in signature.parameters and "count" not in arguments:
+            raise UsageError(
+                f"The subject takes {signature}, so it gives many replicates. Use Study.batched."
+            ) from None
         sized = "size" in arguments or "sizes" in arguments
         raise UsageError(
             f"The study calls {call}, but the subject takes {signature}. Change the subject, or "

@@ -12,6 +12,7 @@ from esseen import context
 from esseen.arguments import finite_array, fraction, number, whole_number
 from esseen.errors import UsageError
 from esseen.studies.coupling import CoupledErrors, Scheme, step_counts
+from esseen.studies.outcomes import read_fields, stack_replicates
 from esseen.studies.sample import PerSize, Sample, Size
 from esseen.studies.sources import BatchedSource, PlainSource, Source, Subject, SubjectSource
 from esseen.studies.store import Incidents
@@ -84,10 +85,12 @@ class Study:
         truth: PerSize | None = None,
         **options: Unpack[StudyOptions],
     ) -> Self:
-        """A study of finished results, shaped as a batched subject's. A check takes one look, at all of them."""
+        """A study of finished results, shaped as a batch or listed one by one. A check looks once, at all."""
         study = cls.__new__(cls)
         study._set_up(None, sizes, truth, **options)
         study.source = Source(study._levels)
+        if isinstance(results, list | tuple) and results and all(isinstance(row, Mapping) for row in results):
+            results = stack_replicates([read_fields(row) for row in results])
         study.source.append_batch(None, results, Incidents())
         return study
 

@@ -147,6 +147,9 @@ class _Trial:
         return True
 
     def _screen_and_look(self) -> dict[str, Any] | None:
+        for study, sample in self.drawn:
+            if lost := screening.lost_block(study, sample):
+                return self._broken(lost)
         level, screened = self.schedule.level, [] if self.counts_failures else self.drawn
         stated = [(study, sample, study.failure_rate) for study, sample in screened if study.failure_rate]
         if stated:

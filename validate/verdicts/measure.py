@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -46,7 +46,7 @@ class Measure:
             sides = [(interval.estimate - self.at_most, interval.estimate - interval.lower)]
         elif interval.estimate < self.at_least:
             sides = [(self.at_least - interval.estimate, interval.upper - interval.estimate)]
-        ratios = [reach / room if room else (math.inf if reach else 0.0) for room, reach in sides]
+        ratios = [float(reach) / float(room) if room else (math.inf if reach else 0.0) for room, reach in sides]
         return max((math.inf if math.isnan(ratio) else ratio for ratio in ratios), default=0.0)
 
     @property
@@ -56,7 +56,8 @@ class Measure:
     def replicates_to_decide(self, drawn: int) -> float:
         """If the estimate stays where it is, since widths fall as one over the root of the replicates."""
         if self.interval.withheld:
-            return self.interval.needs
+            rough = self.interval.rough
+            return max(self.interval.needs, replace(self, interval=rough).replicates_to_decide(drawn) if rough else 0)
         return drawn * min(self.strain, 1e100) ** 2
 
     def to_json(self) -> dict[str, Any]:

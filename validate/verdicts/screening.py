@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from esseen.arguments import Floats
 from esseen.intervals import clopper_pearson
 from esseen.studies.repeats import repeating_lag
 from esseen.studies.sample import Sample
@@ -14,6 +15,7 @@ from esseen.verdicts.measure import Measure
 from esseen.verdicts.sentences import at_size
 
 _MOST_WARNINGS = 5
+_MOST_COLUMNS = 16
 
 
 def breakage(study: Study, sample: Sample) -> str:
@@ -31,6 +33,17 @@ def breakage(study: Study, sample: Sample) -> str:
     )
 
 
+def lost_block(study: Study, sample: Sample) -> str:
+    """An exception takes a whole block with it, and so many failures at once would wreck the count behind a rate."""
+    raised = study.source.stores[sample.size].incidents.first_exception
+    if not (study.failure_rate and study.source.stride > 1 and raised and raised[0] < sample.replicates):
+        return ""
+    return (
+        f"the block from replicate {raised[0]} on raised {raised[1]}. failure_rate= counts replicates that fail one by "
+        "one, so catch the exception and return NaN in the rows concerned"
+    )
+
+
 def failure_measure(sample: Sample, stated: float, level: float) -> Measure:
     interval = clopper_pearson(sample.failed, sample.replicates, level)
     return Measure(f"the failure rate{at_size(sample.size)}", interval, at_most=stated, per_tolerance=None)
@@ -42,20 +55,25 @@ def repetition(study: Study, sample: Sample) -> str:
         return ""
     rows = sample.fields.get("estimate", next(iter(sample.fields.values())))
     advice = "Remove any seeding from the subject, and draw from the rng that it is given"
-    if (rows == rows[0]).all():
-        if study.source.ignores_its_stream(sample.size):
-            return (
-                f"all {len(rows):,} replicates are one and the same, because the subject reseeds itself or draws "
-                f"nothing. {advice}; compare a deterministic result with close"
-            )
-        return ""
-    # Finished results are often stored sorted, which puts ties side by side.
-    if study.source.finished and rows.ndim == 1 and ((rows[1:] >= rows[:-1]).all() or (rows[1:] <= rows[:-1]).all()):
-        return ""
-    if lag := repeating_lag(rows):
-        pattern = "in runs" if lag == 1 else f"every {lag:,}"
-        return f"the subject reseeds itself or reuses draws: its replicates repeat {pattern}. {advice}"
+    if (rows == rows[0]).all() and study.source.ignores_its_stream(sample.size):
+        return (
+            f"all {len(rows):,} replicates are one and the same, because the subject reseeds itself or draws nothing. "
+            f"{advice}; compare a deterministic result with close"
+        )
+    # A single field or component can come from a fixed seed while the rest do not.
+    columns = [column for array in sample.fields.values() for column in array.reshape(len(rows), -1).T[:_MOST_COLUMNS]]
+    for values in columns + [rows] * (rows.ndim > 1):
+        # Finished results are often stored sorted, which puts ties side by side.
+        if study.source.finished and values.ndim == 1 and _is_sorted(values):
+            continue
+        if lag := repeating_lag(values):
+            pattern = "in runs" if lag == 1 else f"every {lag:,}"
+            return f"the subject reseeds itself or reuses draws: its values repeat {pattern}. {advice}"
     return ""
+
+
+def _is_sorted(values: Floats) -> bool:
+    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
 
 
 def notes(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
