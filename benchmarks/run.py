@@ -1,7 +1,9 @@
 """Runs every benchmark. Use `make bench`."""
 
+import ergodic
 import sgdct
 from timing import print_header
 
 print_header()
 sgdct.main()
+ergodic.main()

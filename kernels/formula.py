@@ -5,6 +5,7 @@ import difflib
 import math
 import numbers
 import operator
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -59,9 +60,11 @@ def parse(formula: object, names: Mapping[str, Expression]) -> Expression:
     text = " ".join(str(formula).split())
     if len(text) > _LONGEST_FORMULA:
         raise InputError(f"A formula may have {_LONGEST_FORMULA} characters, and this one has {len(text)}.")
+    # Python's parser normalises names, so that the micro sign arrives as a Greek mu.
+    spelled = {unicodedata.normalize("NFKC", name): value for name, value in names.items()}
     try:
         # In a formula ^ can only mean a power, and Python's own ^ would bind more loosely than +.
-        return _convert(ast.parse(text.replace("^", "**"), mode="eval").body, {"pi": sympy.pi, **names})
+        return _convert(ast.parse(text.replace("^", "**"), mode="eval").body, {"pi": sympy.pi, **spelled})
     except InputError as error:
         raise InputError(f"In the formula {text!r}: {error}") from None
     except (SyntaxError, ValueError):

@@ -139,12 +139,10 @@ class InvariantLaw:
             left = -integrate.cumulative_simpson(pull[start::-1], dx=self._spacing)[::-1]
             log_density = np.concatenate([left, right]) - np.log(a)
             mass = np.nan_to_num(log_density + np.log(self._stretch), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
-            if not np.isfinite(mass.max()):
+            if not mass[[0, -1]].max() < mass.max() - _LEAST_DEPTH < np.inf:
                 raise InputError(_NO_LAW)
             kept = np.flatnonzero(mass >= mass.max() - reach)
             low, high, anchor = u[max(kept[0] - 1, 0)], u[min(kept[-1] + 1, _NODES - 1)], u[mass.argmax()]
-        if mass[[0, -1]].max() > mass.max() - _LEAST_DEPTH:
-            raise InputError(_NO_LAW)
         return np.asarray(np.exp(log_density - mass.max()))
 
     def _on_circle(self, period: float) -> Floats:
