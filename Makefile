@@ -19,7 +19,9 @@ lint: $(INSTALLED)
 	cp -R validate build/layout/esseen && cp -R kernels suites reports build/layout/esseen
 	PYTHONPATH=build/layout $(BIN)/lint-imports --no-cache
 
+# stochastic pins NumPy 1, but runs on NumPy 2.
 bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps stochastic==0.6.0
 	$(BIN)/python benchmarks/run.py
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -22,15 +22,20 @@ def print_header() -> None:
 
 
 def compare(name: str, ours: Work, peer: Work, peer_name: str, units: int) -> None:
-    """Print the time per unit of work of each side. Rounds alternate, so a busy machine slows both alike."""
+    """Print the time per unit of work of each side."""
     # The first calls compile. Their results guard against timing two different computations.
     if stats.ks_2samp(ours().ravel(), peer().ravel()).pvalue < 1e-6:
         raise SystemExit(f"{name}: esseen and {peer_name} give different laws.")
-    best = np.min([[_seconds(ours), _seconds(peer)] for _ in range(ROUNDS)], axis=0) / units * 1e9
+    best = best_seconds(ours, peer) / units * 1e9
     print(f"{name:<36}{best[0]:>12.2f}{best[1]:>12.2f}{best[1] / best[0]:>8.1f}   {peer_name}")
 
 
-def _seconds(work: Work) -> float:
+def best_seconds(*works: Callable[[], object]) -> NDArray[np.float64]:
+    """Rounds alternate, so a busy machine slows all alike."""
+    return np.min([[_seconds(work) for work in works] for _ in range(ROUNDS)], axis=0)
+
+
+def _seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start

@@ -4,7 +4,7 @@
 if __name__ != "esseen.kernels":
     raise ImportError("Import this package as esseen.kernels.")
 
-from esseen.kernels import ergodic, models
+from esseen.kernels import ergodic, fractional, models
 from esseen.kernels.ergodic import long_run_mean
 from esseen.kernels.errors import InputError
 from esseen.kernels.euler import Euler
@@ -12,4 +12,4 @@ from esseen.kernels.model import Model
 from esseen.kernels.noise import draws
 from esseen.kernels.sgdct.estimator import SGDCT
 
-__all__ = ["SGDCT", "Euler", "InputError", "Model", "draws", "ergodic", "long_run_mean", "models"]
+__all__ = ["SGDCT", "Euler", "InputError", "Model", "draws", "ergodic", "fractional", "long_run_mean", "models"]

@@ -1,6 +1,6 @@
 """A model's expressions as NumPy functions, for theory that is evaluated once and needs no compiling."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import sympy
@@ -12,26 +12,37 @@ from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model, require_model
 
 
+def as_function(
+    expression: Expression, variables: Sequence[Expression], values: Mapping[str, float]
+) -> Callable[..., Floats]:
+    """A function of the variables, with values for all other names. Overflow gives inf or NaN, in silence."""
+    if expression.has(sympy.DiracDelta, sympy.Derivative):
+        raise InputError("This needs more derivatives than a formula with abs, max, min, sign or < has.")
+    # Seventeen digits, so that printing the source loses nothing. Dummies stand for the user's names in it.
+    numbers = {symbol(name): sympy.Float(value, 17) for name, value in values.items()}
+    compiled = sympy.lambdify(variables, expression.xreplace(numbers), "numpy", dummify=True)
+
+    def evaluate(*arguments: ArrayLike) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(compiled(*arguments), np.broadcast_shapes(*map(np.shape, arguments))).astype(
+                np.float64
+            )
+
+    return evaluate
+
+
 class Numeric:
     """A model with values for its parameters."""
 
     def __init__(self, model: Model, theta: ArrayLike | Mapping[str, float] | None) -> None:
         self.model = require_model(model)
-        values = dict(zip(model.parameters, model.parameter_values("theta", theta), strict=True)) | model.constants
-        self._values = {symbol(name): sympy.Float(value) for name, value in values.items()}
+        self._values = (
+            dict(zip(model.parameters, model.parameter_values("theta", theta), strict=True)) | model.constants
+        )
 
     def function(self, expression: Expression) -> Callable[..., Floats]:
-        """It takes an array for each coordinate. Overflow gives inf and an invalid value NaN, in silence."""
-        if expression.has(sympy.DiracDelta, sympy.Derivative):
-            raise InputError("This needs more derivatives than a formula with abs, max, min, sign or < has.")
-        # The source that lambdify runs is printed from a parsed expression, with dummies for the user's names.
-        compiled = sympy.lambdify(self.model.coordinates, expression.xreplace(self._values), "numpy", dummify=True)
-
-        def evaluate(*coordinates: Floats) -> Floats:
-            with np.errstate(all="ignore"):
-                return np.asarray(compiled(*coordinates) + np.zeros(np.shape(coordinates[0])), dtype=np.float64)
-
-        return evaluate
+        """It takes an array for each coordinate."""
+        return as_function(expression, self.model.coordinates, self._values)
 
     def matrix(self, expressions: Expression, points: Floats) -> Floats:
         """A matrix of expressions at points of shape (n, d), with shape (n, rows, columns)."""

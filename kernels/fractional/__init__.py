@@ -1,0 +1,26 @@
+"""Diffusions driven by fractional Brownian motion (Bishwal, sections 1 and 2): samplers, calculus and estimators."""
+
+from esseen.kernels.fractional.calculus import Fundamental, anticipative_density, integral
+from esseen.kernels.fractional.hurst import quadratic_variations, whittle
+from esseen.kernels.fractional.likelihood import Likelihood
+from esseen.kernels.fractional.recursive import Recursive
+from esseen.kernels.fractional.results import Estimate
+from esseen.kernels.fractional.samplers import euler, fbm, fgn, fou, stationary
+from esseen.kernels.fractional.unknown import fit
+
+__all__ = [
+    "Estimate",
+    "Fundamental",
+    "Likelihood",
+    "Recursive",
+    "anticipative_density",
+    "euler",
+    "fbm",
+    "fgn",
+    "fit",
+    "fou",
+    "integral",
+    "quadratic_variations",
+    "stationary",
+    "whittle",
+]

@@ -1,0 +1,71 @@
+"""Estimates of the Hurst index from a series of unknown scale."""
+
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, interpolate, special
+
+from esseen.kernels.fractional.covariance import HIGHEST_HURST, LOWEST_HURST, autocovariance
+from esseen.kernels.fractional.profile import AT_THE_EDGE, Profile
+from esseen.kernels.fractional.results import OK, Estimate, read_series
+from esseen.kernels.lanes import Floats, Integers
+
+FEWEST_VALUES = 16
+
+
+def quadratic_variations(x: ArrayLike) -> Estimate:
+    """H from a path, or each row's: half the log2 of the ratio of mean squared second differences at lags 2 and 1.
+
+    Second differences all but remove a smooth drift, so this suits diffusions too (Istas and Lang).
+    """
+    paths = read_series("x", x, FEWEST_VALUES)
+    near, far = (np.square(paths[:, 2 * a :] - 2 * paths[:, a:-a] + paths[:, : -2 * a]).mean(axis=1) for a in (1, 2))
+    with np.errstate(all="ignore"):
+        hurst = np.log2(far / near) / 2
+    outcome = np.where((hurst >= LOWEST_HURST) & (hurst <= HIGHEST_HURST), OK, AT_THE_EDGE)
+    variance = _variations_variance()(hurst.clip(LOWEST_HURST, HIGHEST_HURST)) / (paths.shape[1] - 3)
+    return Estimate.of(hurst, np.sqrt(variance), outcome, x)
+
+
+@functools.cache
+def _variations_variance() -> interpolate.CubicSpline:
+    """n Var H = (C_11 + C_22 - 2 C_12) / (2 log^2 2), with C_ab the sum of squared correlations at all shifts."""
+    grid, filters = np.linspace(LOWEST_HURST, HIGHEST_HURST, 21), ([1.0, -1.0], [1.0, 1.0, -1.0, -1.0])
+    variances = []
+    for hurst in grid:
+        lags = autocovariance(hurst, 2000)
+        both_ways = np.concatenate([lags[:0:-1], lags])
+        cross = [[np.convolve(both_ways, np.correlate(f, g, "full"), "valid") for g in filters] for f in filters]
+        c = [[np.square(cross[i][j]).sum() / (cross[i][i].max() * cross[j][j].max()) for j in (0, 1)] for i in (0, 1)]
+        variances.append((c[0][0] + c[1][1] - 2 * c[0][1]) / (2 * np.log(2) ** 2))
+    return interpolate.CubicSpline(grid, variances)
+
+
+def whittle(noise: ArrayLike) -> Estimate:
+    """H from fractional Gaussian noise of any mean and scale, or each row's, by Whittle's likelihood.
+
+    The increments of a diffusion are not such noise, and their drift biases this estimate: use `fit` for those.
+    """
+    series = read_series("noise", noise, FEWEST_VALUES)
+    n = series.shape[1]
+    periodogram = np.abs(fft.rfft(series - series.mean(axis=1, keepdims=True))[:, 1 : (n + 1) // 2]) ** 2
+
+    def evaluate(hurst: float, rows: Integers) -> Floats:
+        shape = _spectrum(hurst, n)
+        with np.errstate(divide="ignore"):
+            return np.asarray(-len(shape) * np.log(periodogram[rows] @ (1 / shape)))[None]
+
+    profile = Profile(evaluate, 1, quadratic_variations(series.cumsum(axis=1)).value)
+    profile.climb()
+    with np.errstate(invalid="ignore"):
+        se = np.sqrt(profile.hurst_variance)
+    return Estimate.of(profile.hurst, se, np.where(np.isfinite(se), OK, AT_THE_EDGE), noise)
+
+
+@functools.lru_cache(maxsize=16)
+def _spectrum(hurst: float, n: int) -> Floats:
+    """Of fractional Gaussian noise at the Fourier frequencies, scaled to a geometric mean of 1."""
+    turns = np.arange(1, (n + 1) // 2) / n
+    shape = np.sin(np.pi * turns) ** 2 * (special.zeta(2 * hurst + 1, turns) + special.zeta(2 * hurst + 1, 1 - turns))
+    return np.asarray(shape / np.exp(np.log(shape).mean()))

@@ -1,0 +1,189 @@
+"""Exact samplers of fractional noise, Brownian motion and OU, and Euler's scheme for any drift."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numba import types
+from numpy.typing import ArrayLike
+from scipy import fft, linalg
+
+from esseen.kernels.arguments import Start, finite_array, positive, starting_points, whole_number
+from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
+from esseen.kernels.compiling import kernel
+from esseen.kernels.errors import InputError
+from esseen.kernels.fractional.covariance import autocovariance, hurst_index
+from esseen.kernels.fractional.drift import noise_scale
+from esseen.kernels.fractional.whitening import Whitener, padded_length
+from esseen.kernels.lanes import LANES, MATRIX, VECTOR, Floats, load, new_rows
+from esseen.kernels.model import Model
+from esseen.kernels.noise import draws
+
+Sampler = Callable[[np.random.Generator, int], Floats]
+
+_LONGEST = {"circulant": 2**24, "levinson": 2**17, "cholesky": 2**13}
+_MOST_VALUES = 2**31
+_VALUES_AT_ONCE = 2**16
+
+
+def fgn(
+    rng: np.random.Generator, count: int, n: int, hurst: float, *, dt: float = 1.0, method: str = "circulant"
+) -> Floats:
+    """Increments of fractional Brownian motion over n steps of length dt, with shape (count, n).
+
+    Every method is exact: "circulant" (Davies and Harte) takes O(n log n) a path, "levinson" and "cholesky" O(n^2).
+    """
+    noise = _noise_sampler(hurst_index(hurst), 0.0, _length(n, method), method)(rng, _count(count, n))
+    if dt != 1:
+        noise *= positive("dt", dt) ** hurst
+    return noise
+
+
+def fbm(
+    rng: np.random.Generator, count: int, n: int, hurst: float, *, horizon: float = 1.0, method: str = "circulant"
+) -> Floats:
+    """Fractional Brownian motion at n + 1 even times from 0 to the horizon, where its variance is horizon^2H."""
+    noise = fgn(rng, count, n, hurst, dt=positive("horizon", horizon) / whole_number("n", n), method=method)
+    return _recursion(noise, np.zeros(count), 1.0)
+
+
+def fou(
+    rng: np.random.Generator,
+    count: int,
+    n: int,
+    hurst: float,
+    *,
+    theta: float,
+    dt: float,
+    sigma: float = 1.0,
+    x0: Start = 0.0,
+    method: str = "circulant",
+) -> Floats:
+    """dX = theta X dt + sigma dW^H, exactly, at n + 1 times dt apart. It reverts to 0 for a negative theta.
+
+    X_(i+1) = exp(theta dt) X_i + xi_i, where the xi_i are stationary and have a known autocovariance.
+    """
+    growth = float(finite_array("theta", theta)) * positive("dt", dt)
+    noise = _noise_sampler(hurst_index(hurst), growth, _length(n, method), method)(rng, _count(count, n))
+    noise *= positive("sigma", sigma) * dt**hurst
+    return _recursion(noise, starting_points("x0", x0, ["x"], rng, count)[:, 0], math.exp(growth))
+
+
+def euler(
+    rng: np.random.Generator,
+    count: int,
+    n: int,
+    hurst: float,
+    *,
+    model: Model,
+    dt: float,
+    theta: ArrayLike | Mapping[str, float] | None = None,
+    x0: Start = 0.0,
+) -> Floats:
+    """X_(i+1) = X_i + drift(t_i, X_i) dt + diffusion (W^H_(i+1) - W^H_i), at n + 1 times, for a constant diffusion."""
+    scale, parameters = noise_scale(model), model.parameter_values("theta", theta).reshape(1, -1)
+    noise = fgn(rng, count, n, hurst, dt=dt)
+    paths = np.empty((n + 1, count))
+    paths[0] = starting_points("x0", x0, model.state, rng, count)[:, 0]
+    np.multiply(noise.T, scale, out=paths[1:])
+    code = model.coefficients
+    _drive(code.function, code.rows, model.constant_values, parameters, float(dt), paths)
+    return np.ascontiguousarray(paths.T)
+
+
+def stationary(rng: np.random.Generator, count: int, covariance: ArrayLike, *, method: str = "circulant") -> Floats:
+    """The centred Gaussian series with this autocovariance at lags 0, 1, 2..., with shape (count, len(covariance))."""
+    lags = finite_array("covariance", covariance)
+    if lags.ndim != 1 or len(lags) < 2 or lags[0] <= 0:
+        raise InputError("covariance must list the autocovariance at two or more lags, from a positive variance on.")
+    if method == "levinson":
+        raise InputError("stationary takes the methods 'circulant' and 'cholesky'.")
+    n = _length(len(lags), method)
+    return (_circulant(lags, n) if method == "circulant" else _cholesky(lags))(rng, _count(count, n))
+
+
+def _length(n: int, method: str) -> int:
+    if method not in _LONGEST:
+        raise InputError(f"Unknown method {method!r}. Choose from {', '.join(map(repr, _LONGEST))}.")
+    if whole_number("n", n) > _LONGEST[method]:
+        raise InputError(f"The {method} method takes up to {_LONGEST[method]:,} steps, not {n:,}.")
+    return int(n)
+
+
+def _count(count: int, n: int) -> int:
+    if whole_number("count", count) * n > _MOST_VALUES:
+        raise InputError(f"{count:,} paths of {n:,} steps take {8e-9 * count * n:.0f} GB. Draw fewer at a time.")
+    return int(count)
+
+
+@functools.lru_cache(maxsize=8)
+def _noise_sampler(hurst: float, growth: float, n: int, method: str) -> Sampler:
+    if method == "circulant":
+        return _circulant(autocovariance(hurst, fft.next_fast_len(n) + 1, growth), n)
+    if method == "cholesky":
+        return _cholesky(autocovariance(hurst, n, growth))
+    whitener = Whitener(autocovariance(hurst, padded_length(n) + 1, growth))
+    return lambda rng, count: whitener.colour(draws(rng, count, n))
+
+
+def _cholesky(covariance: Floats) -> Sampler:
+    try:
+        root = linalg.cholesky(linalg.toeplitz(covariance))
+    except linalg.LinAlgError:
+        raise InputError("This is no autocovariance: its matrix is not positive definite.") from None
+    return lambda rng, count: np.asarray(draws(rng, count, len(covariance)) @ root)
+
+
+def _circulant(covariance: Floats, n: int) -> Sampler:
+    """The covariance wraps into a circulant matrix, which an FFT diagonalises. One complex FFT gives two paths."""
+    eigenvalues = fft.fft(np.concatenate([covariance, covariance[-2:0:-1]])).real
+    if eigenvalues.min() < -1e-13 * eigenvalues.max():
+        raise InputError("This covariance has no circulant embedding at this length. Use another method=.")
+    size = len(eigenvalues)
+    amplitudes = np.repeat(np.sqrt(eigenvalues.clip(0) / size), 2)
+    pairs_at_once = 4 * max(_VALUES_AT_ONCE // (8 * size), 1)
+
+    def sample(rng: np.random.Generator, count: int) -> Floats:
+        out = np.empty((count + count % 2, n))
+        for first in range(0, count, 2 * pairs_at_once):
+            pairs = out[first : first + 2 * pairs_at_once].reshape(-1, 2, n)
+            # Frequencies take the lanes, so that each path's draws lie together.
+            noise = draws(rng, 2 * size, len(pairs)).T
+            noise *= amplitudes
+            paths = fft.fft(noise.view(np.complex128), overwrite_x=True)[:, :n]
+            pairs[:, 0], pairs[:, 1] = paths.real, paths.imag
+        return out[:count]
+
+    return sample
+
+
+def _recursion(noise: Floats, start: Floats, kept: float) -> Floats:
+    paths = np.empty((len(noise), noise.shape[1] + 1))
+    paths[:, 0], paths[:, 1:] = start, noise
+    _accumulate(kept, paths)
+    return paths
+
+
+@kernel(types.float64, MATRIX)
+def _accumulate(kept: float, paths: Floats) -> None:
+    for row in range(paths.shape[0]):
+        x = paths[row, 0]
+        for i in range(1, paths.shape[1]):
+            x = paths[row, i] = kept * x + paths[row, i]
+
+
+@kernel(LANE_FUNCTION, types.int64, VECTOR, MATRIX, types.float64, MATRIX)
+def _drive(evaluate: LaneFunction, rows: int, constants: Floats, parameters: Floats, dt: float, paths: Floats) -> None:
+    """Row 0 of `paths` holds the starts, and the later rows hold the noise that the states replace."""
+    x, theta, drift = new_rows(1), new_rows(parameters.shape[1]), new_rows(rows)
+    load(parameters, 0, theta)
+    for first in range(0, paths.shape[1], LANES):
+        used = min(LANES, paths.shape[1] - first)
+        for lane in range(used):
+            x[0, lane] = paths[0, first + lane]
+        for i in range(1, paths.shape[0]):
+            evaluate((i - 1) * dt, x, theta, constants, drift)
+            now = paths[i, first:]
+            for lane in range(used):
+                x[0, lane] = now[lane] = x[0, lane] + drift[0, lane] * dt + now[lane]

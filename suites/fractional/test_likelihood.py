@@ -1,0 +1,239 @@
+"""The maximum likelihood estimator (Bishwal, Theorems 2.1 and 2.5), with H known and unknown."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pytest
+from numpy.random import Generator
+
+from esseen import Study, checks, profile
+from esseen.kernels import Model, fractional
+from esseen.suites.fractional import oracles
+from esseen.suites.fractional.problems import BOTH_SIDES, PROBLEMS, cases
+
+FOU, EXP, TANH = PROBLEMS.values()
+THEOREM = "Bishwal, Theorem 2.1, with the information corrected"
+CLT = r"\(I_t^{1/2} (\theta_t - \theta_0) \to N(0, 1)\), with \(I_t = \int (\partial_\theta Q)^2\, dv\)."
+LOOSE = "The quick profile's, since every replicate is a whole fit."
+
+
+def _by_horizon(likelihood: fractional.Likelihood, paths: Any, horizons: Any, **options: Any) -> dict[str, Any]:
+    fits = [likelihood.mle(paths[:, : round(t / likelihood.dt) + 1], **options) for t in horizons]
+    return {"estimate": np.column_stack([fit.value for fit in fits]), "se": np.column_stack([fit.se for fit in fits])}
+
+
+@cases(("fOU", 0.3), ("fOU", 0.7), ("EXP", 0.3), models=("fOU", "EXP"))
+def test_consistency_and_normality(name: str, hurst: float) -> None:
+    """The MLE is consistent at the rate of the root of t, and normal, with an honest interval."""
+    problem, thorough = PROBLEMS[name], profile() == "thorough"
+    horizons, dt = [102.4, 409.6], 0.1 if thorough else 0.4
+    likelihood = problem.likelihood(hurst, dt)
+
+    def estimates(rng: Generator, count: int, sizes: Any) -> Any:
+        if problem is FOU:
+            return _by_horizon(
+                likelihood, fractional.fou(rng, count, round(sizes[-1] / dt), hurst, theta=FOU.theta, dt=dt), sizes
+            )
+        return _by_horizon(likelihood, problem.paths(rng, count, hurst, sizes[-1], dt), sizes)
+
+    study = Study.batched(estimates, horizons, problem.theta, settings=problem.settings(hurst, dt=dt))
+    assert checks.consistency(study, title="The MLE is consistent", source=THEOREM)
+    assert checks.rate(
+        study, -0.5, tolerance=0.1, reason="Terms of order 1/t steepen the slope at these t.", source=THEOREM
+    )
+    reason = "The Wald statistic has a mean near -0.05 at this t. " + LOOSE * (not thorough)
+    assert checks.normality(study, tolerance=0.045 if thorough else 0.07, statement=CLT, source=THEOREM, reason=reason)
+    assert checks.coverage(study, tolerance=0.25 if thorough else 0.5, source=THEOREM, reason=LOOSE * (not thorough))
+    if problem is FOU and hurst < 0.5:
+        title = "Rough noise gives mean reversion the faster rate that it gives a level"
+        assert checks.rate(
+            study, hurst - 1, tolerance=0.1, expect="fail", title=title, source="Bishwal, remark in section 3"
+        )
+
+
+@pytest.mark.parametrize("hurst", [pytest.param(0.3, marks=pytest.mark.esseen_thorough), 0.7])
+def test_a_drift_that_does_not_separate(hurst: float) -> None:
+    """For the drift -tanh(theta x), the likelihood ratio is chi-square."""
+    thorough, dt, horizon = profile() == "thorough", 0.8, 409.6
+    likelihood = TANH.likelihood(hurst, dt)
+
+    def ratio(theta: float, rng: Generator, count: int) -> Any:
+        return likelihood.likelihood_ratio(TANH.paths(rng, count, hurst, horizon, dt), theta)
+
+    for theta, expect in [(TANH.theta, "pass"), (1.25, "fail")]:
+        study = Study.batched(
+            partial(ratio, theta), failure_rate=0.03, block=256, settings=TANH.settings(hurst, dt=dt, t=horizon)
+        )
+        tolerance, title = 0.15 if thorough else 0.3, f"At theta = {theta:g} the statistic has mean 1"
+        assert checks.mean(
+            study, at_least=1, at_most=1, tolerance=tolerance, expect=expect, title=title, source=THEOREM, reason=LOOSE
+        )
+
+
+@pytest.mark.esseen_thorough
+def test_second_order_bias() -> None:
+    """For ordinary OU, t times the bias tends to -2."""
+    horizon, likelihood = 102.4, FOU.likelihood(0.5, 0.1)
+    study = Study.batched(
+        lambda rng, count: (
+            horizon * (likelihood.mle(FOU.paths(rng, count, 0.5, horizon, 0.1), debias=False).value - FOU.theta)
+        )
+    )
+    assert checks.mean(
+        study, at_least=-2, at_most=-2, tolerance=0.4, reason="The step and the next order move it by a tenth."
+    )
+
+
+def test_the_printed_likelihood() -> None:
+    """The likelihood and information as printed are right only at H = 1/2."""
+    hurst, horizon, dt = 0.7, 204.8, 0.2
+    likelihood, times = FOU.likelihood(hurst, dt), np.linspace(0, horizon, round(horizon / dt) + 1)
+
+    def estimates(printed: str, rng: Generator, count: int) -> Any:
+        x = fractional.fou(rng, count, len(times) - 1, hurst, theta=FOU.theta, dt=dt)
+        if printed == "likelihood":
+            return (x[:, :-1] * np.diff(x)).sum(axis=1) / (x[:, :-1] ** 2 @ np.diff(times ** (2 * hurst)))
+        fit = likelihood.mle(x)
+        return {"estimate": fit.value, "se": (np.square(x).sum(axis=1) * dt) ** -0.5 if printed else fit.se}
+
+    right, wrong_estimate, wrong_se = (
+        Study.batched(partial(estimates, what), truth=FOU.theta) for what in ("", "likelihood", "se")
+    )
+    near: dict[str, Any] = {"within": 0.25, "probability": 0.9}
+    assert checks.consistency(right, title="The corrected MLE is near the truth", source=THEOREM, **near)
+    assert checks.consistency(
+        wrong_estimate, expect="fail", title="So is the maximiser of (2.3)", source="Bishwal, (2.3)", **near
+    )
+    assert checks.coverage(right, tolerance=0.6, title="The corrected information gives 95% intervals", reason=LOOSE)
+    assert checks.coverage(
+        wrong_se, tolerance=0.6, expect="fail", title="So does the printed one", source="Bishwal, (2.5)"
+    )
+
+
+def test_berry_esseen() -> None:
+    """The studentised MLE nears the normal law as one over the root of t."""
+    hurst, likelihood = 0.7, FOU.likelihood(0.7, 1.0)
+
+    def estimates(rng: Generator, count: int, sizes: Any) -> Any:
+        return _by_horizon(likelihood, FOU.paths(rng, count, hurst, sizes[-1], 1.0), sizes, debias=False)
+
+    for shift, expect, title in [(0.0, "pass", "about the truth"), (0.05, "fail", "about a value 0.05 away")]:
+        study = Study.batched(
+            estimates, [8, 32, 128], FOU.theta + shift, block=4096, settings=FOU.settings(hurst, dt=1)
+        )
+        assert checks.berry_esseen(
+            study, tolerance=0.2, expect=expect, title=f"The distance falls at that rate, {title}", reason=LOOSE
+        )
+
+
+@pytest.mark.parametrize("hurst", BOTH_SIDES)
+def test_a_level(hurst: float) -> None:
+    """A constant drift is estimated at the rate t to the power H - 1, with an exactly normal error."""
+    likelihood = fractional.Likelihood(Model("theta"), hurst, 1.0)
+
+    def estimates(rng: Generator, count: int, sizes: Any) -> Any:
+        paths = fractional.fbm(rng, count, sizes[-1], hurst, horizon=sizes[-1]) + 2 * np.arange(sizes[-1] + 1)
+        return _by_horizon(likelihood, paths, sizes)
+
+    study = Study.batched(estimates, [8, 128], 2.0, block=4096, settings={"H": hurst})
+    assert checks.rate(study, hurst - 1, source="Bishwal, remark in section 3")
+    assert checks.rate(study, -0.5, expect="fail")
+    assert checks.normality(
+        study, 1 / oracles.martingale_variance(128, hurst), scaling=1, title="The error is normal with variance 1/v"
+    )
+
+
+@pytest.mark.parametrize("hurst", BOTH_SIDES)
+def test_a_finite_mle(hurst: float) -> None:
+    """With the drift -exp(theta) x, a short path may have no finite MLE. A long one has."""
+
+    def missing(horizon: float, rng: Generator, count: int) -> Any:
+        return (
+            EXP.likelihood(hurst, horizon / 128).mle(EXP.paths(rng, count, hurst, horizon, horizon / 128)).outcome
+            != "ok"
+        )
+
+    short, long = (
+        Study.batched(partial(missing, t), block=2048, settings=EXP.settings(hurst, t=t)) for t in (1.0, 25.6)
+    )
+    source, statement = (
+        "Bishwal, Theorem 2.5",
+        r"\(\sup_{t \geq t_0} |\theta_t| < \infty\) needs the likelihood to fall at both ends.",
+    )
+    assert checks.probability(
+        long, at_most=0.02, title="By t = 25.6 the MLE is all but surely finite", statement=statement, source=source
+    )
+    assert checks.probability(
+        short, at_most=0.02, expect="fail", title="So it is at any time, as printed: here t = 1", source=source
+    )
+    if hurst > 0.5:
+        assert checks.probability(
+            short, at_least=0.1, at_most=0.16, title="At t = 1 it is missing about one time in eight"
+        )
+
+
+@pytest.mark.parametrize("hurst", BOTH_SIDES)
+def test_step_bias(hurst: float) -> None:
+    """On a path sampled from continuous time, the default estimate is free of the bias of the step."""
+    dt, theta = 0.3, -1.0
+    likelihood = FOU.likelihood(hurst, dt)
+
+    def estimate(debias: bool, rng: Generator, count: int) -> Any:
+        return likelihood.mle(fractional.fou(rng, count, 2048, hurst, theta=theta, dt=dt), debias=debias).value
+
+    for debias, expect in [(True, "pass"), (False, "fail")]:
+        study, title = (
+            Study.batched(partial(estimate, debias), truth=theta),
+            f"The {'default' if debias else 'plain'} estimate is unbiased",
+        )
+        assert checks.bias(
+            study, absolute=True, tolerance=0.03, expect=expect, title=title, reason="The bias of order 1/t stays."
+        )
+
+
+@pytest.mark.parametrize("hurst", BOTH_SIDES)
+def test_hurst_estimators(hurst: float) -> None:
+    """Whittle's estimate and quadratic variations have honest errors, and only the latter bears a drift."""
+    n = 1024
+    estimators = {
+        "Whittle's estimate": lambda x: fractional.whittle(np.diff(x)),
+        "Quadratic variations": fractional.quadratic_variations,
+    }
+    for name, estimator in estimators.items():
+
+        def estimate(theta: float, rng: Generator, count: int, estimator: Any = estimator) -> Any:
+            return estimator(fractional.fou(rng, count, n, hurst, theta=theta, dt=0.1)).for_study()
+
+        plain, drifting = (Study.batched(partial(estimate, theta), truth=hurst) for theta in (0.0, -1.0))
+        assert checks.coverage(plain, title=f"{name}: the interval covers, without a drift")
+        expect = "fail" if name.startswith("Whittle") else "pass"
+        assert checks.bias(
+            drifting, absolute=True, tolerance=0.03, expect=expect, title=f"{name}: a drift leaves little bias"
+        )
+        if name.startswith("Whittle"):
+            assert checks.variance(
+                plain,
+                oracles.whittle_variance(hurst) / n,
+                tolerance=0.12,
+                reason="The default, plus terms in log(n)/n.",
+            )
+
+
+@pytest.mark.parametrize("method", ["variations", pytest.param("joint", marks=pytest.mark.esseen_thorough)])
+def test_unknown_hurst(method: str) -> None:
+    """With H and the noise scale unknown, the interval for theta covers only if it includes the uncertainty in H."""
+    n, dt, tolerance = (4096, 0.025, 0.6) if profile() == "thorough" else (1024, 0.05, 1.0)
+
+    def estimate(field: str, rng: Generator, count: int) -> Any:
+        x = fractional.fou(rng, count, n, 0.7, theta=-1.0, dt=dt, sigma=3.0)
+        return getattr(fractional.fit(FOU.model, x, dt, method=method), field).for_study()
+
+    for field, expect in [("theta", "pass"), ("theta_given_hurst", "fail")]:
+        study = Study.batched(
+            partial(estimate, field), truth=-1.0, settings={"H": 0.7, "dt": dt, "n": n, "method": method}
+        )
+        title = f"The interval {'with' if expect == 'pass' else 'without'} the term for H covers"
+        assert checks.coverage(
+            study, tolerance=tolerance, expect=expect, title=title, reason="Every replicate is five fits."
+        )
