@@ -21,8 +21,8 @@ lint: $(INSTALLED)
 
 # stochastic pins NumPy 1, but runs on NumPy 2.
 bench: $(INSTALLED)
-	$(BIN)/pip install --quiet --no-deps stochastic==0.6.0
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/pip install --quiet --no-deps stochastic==0.6.0 QuantLib==1.44
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/run.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "esseen needs Python 3.11 or later. Try: make PYTHON=python3.11")'

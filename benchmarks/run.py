@@ -1,5 +1,6 @@
 """Runs every benchmark. Use `make bench`."""
 
+import american
 import ergodic
 import fractional
 import sgdct
@@ -9,3 +10,4 @@ print_header()
 sgdct.main()
 ergodic.main()
 fractional.main()
+american.main()

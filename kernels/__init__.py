@@ -4,12 +4,24 @@
 if __name__ != "esseen.kernels":
     raise ImportError("Import this package as esseen.kernels.")
 
-from esseen.kernels import ergodic, fractional, models
+from esseen.kernels import american, ergodic, fractional, models, sgdct
 from esseen.kernels.ergodic import long_run_mean
 from esseen.kernels.errors import InputError
 from esseen.kernels.euler import Euler
 from esseen.kernels.model import Model
 from esseen.kernels.noise import draws
-from esseen.kernels.sgdct.estimator import SGDCT
+from esseen.kernels.sgdct import SGDCT
 
-__all__ = ["SGDCT", "Euler", "InputError", "Model", "draws", "ergodic", "fractional", "long_run_mean", "models"]
+__all__ = [
+    "SGDCT",
+    "Euler",
+    "InputError",
+    "Model",
+    "american",
+    "draws",
+    "ergodic",
+    "fractional",
+    "long_run_mean",
+    "models",
+    "sgdct",
+]

@@ -66,7 +66,7 @@ def generate(
 ) -> LaneCode:
     """With `positive`, the expressions see max(x, 0) in place of x."""
     coordinate = "np.maximum(x[{}, i], 0.0)" if positive else "x[{}, i]"
-    writer = _Writer(first_scratch_row=len(expressions))
+    writer = _Writer(len(expressions), {time, *constants})
     writer.known[time] = "t"
     writer.known.update({name: coordinate.format(row) for row, name in enumerate(state)})
     writer.known.update({name: f"theta[{row}, i]" for row, name in enumerate(parameters)})
@@ -79,7 +79,8 @@ def generate(
 
 
 class _Writer:
-    def __init__(self, first_scratch_row: int) -> None:
+    def __init__(self, first_scratch_row: int, scalars: set[Expression]) -> None:
+        self.scalars = scalars
         self.lines: list[str] = []
         self.rows = first_scratch_row
         self.known: dict[Expression, str] = {}
@@ -94,6 +95,11 @@ class _Writer:
         if expression.is_number:
             return f"({float(expression)!r})"
         kind, arguments = expression.func, expression.args
+        if kind in _VECTORISED and expression.free_symbols <= self.scalars:
+            argument = self.text(arguments[0])
+            self.known[expression] = f"s{len(self.lines)}"
+            self.lines.append(f"{self.known[expression]} = np.{_VECTORISED[kind]}({argument})")
+            return self.known[expression]
         if kind in _VECTORISED:
             source = self._scratch(self.text(arguments[0]))
             target = self._new_row()

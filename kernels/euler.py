@@ -4,12 +4,14 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+import sympy
 from numba import types
 from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import Start, positive, starting_points, steps_at, vector, whole_number
 from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import jitted, kernel
+from esseen.kernels.formula import Expression
 from esseen.kernels.lanes import (
     CUBE,
     INDEX_PAIRS,
@@ -72,6 +74,10 @@ class Euler:
         _sample(self.model.coefficients.function, scheme, out)
         out = np.maximum(out, 0.0) if self.model.positive else out
         return out[..., 0] if self.model.dimension == 1 else out
+
+    def step(self, shocks: Expression, dt: Expression) -> Expression:
+        """X' - X as formulas, for a driver that runs a recursion along the path."""
+        return self.model.drift * dt + self.model.diffusion * shocks * sympy.sqrt(dt)
 
     def scheme(self, rng: np.random.Generator, count: int, stops: Integers, rows: int) -> Scheme:
         """All that a driver needs to step these paths, with a lane function that takes so many rows."""

@@ -181,8 +181,8 @@ def intervals(axes: Axes, data: Table) -> str:
 
 
 def values(axes: Axes, data: Table) -> str:
-    axes.plot(data["place"], data["reference"], "--", color=CLAIMED, linewidth=1.3, label="reference")
-    axes.plot(data["place"], data["value"], "o", color=MEASURED, markersize=3, label="value")
+    axes.plot(data["place"], data["reference"], "--", color=CLAIMED, linewidth=1.3, label=data["second"])
+    axes.plot(data["place"], data["value"], "o", color=MEASURED, label=data["first"])
     axes.set(xlabel=data["name"], ylabel="value")
     return "The values beside their references."
 

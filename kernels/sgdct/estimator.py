@@ -1,127 +1,186 @@
-"""The SGDCT estimator of drift parameters, run on paths that it simulates as it goes."""
+"""The SGDCT estimator, on data that it simulates as it goes or on data that were observed."""
 
+import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from numba import types
+import sympy
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import Start, positive, starting_points, steps_at
-from esseen.kernels.codegen import LANE_FUNCTION, LaneCode, LaneFunction
-from esseen.kernels.compiling import kernel
+from esseen.kernels.arguments import Start, finite_array, positive, starting_points
 from esseen.kernels.errors import InputError
-from esseen.kernels.euler import SCHEME, Euler, Scheme, add_euler_step, describe_start
-from esseen.kernels.formula import symbol
-from esseen.kernels.lanes import CUBE, LANES, MATRIX, Floats, load, new_rows, store
-from esseen.kernels.model import Model
-from esseen.kernels.noise import DRAWS_PER_COUNTER, fill_noise, new_bits
+from esseen.kernels.euler import Euler, describe_start
+from esseen.kernels.formula import latex, symbol
+from esseen.kernels.lanes import Floats
+from esseen.kernels.model import Model, require_model
+from esseen.kernels.recursion import DT, Recursion, Simulation
+from esseen.kernels.sgdct import updates
+from esseen.kernels.sgdct.rates import read_rate
+from esseen.kernels.sgdct.theory import Limits, limits
+
+_NOT_FINITE = (
+    "Some estimates are NaN or infinite. Lower the first learning rates (raise c_0), and check that the drift's "
+    "gradient and the weight are finite at every state, the first one too."
+)
+
+
+class _Rule:
+    """estimate += alpha(t) grad f^T w (X' - X - f dt), with the drift f and the weight w taken at (t, X, estimate).
+
+    It is stable while alpha(0) dt w (grad f)^2 < 2 on the states that are visited.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        dt: float,
+        *,
+        theta0: Start | Mapping[str, float],
+        c_alpha: float | None = None,
+        c_0: float | None = None,
+        rate: str | None = None,
+        weight: str | None = None,
+        update: str = "euler",
+        volatility: updates.Volatility | None = None,
+    ) -> None:
+        self.model, self.psi, self.volatility = model, updates.directions(require_model(model), weight), volatility
+        self.theta0 = theta0 if callable(theta0) else model.parameter_values("theta0", theta0)
+        if (rate is None) == (c_alpha is None and c_0 is None):
+            raise InputError("Give the learning rate either as c_alpha= and c_0=, or as a formula in rate=.")
+        if update not in ("euler", "ito"):
+            raise InputError(f"Unknown update {update!r}. Choose 'euler' or 'ito'.")
+        # Numbers enter as constants, so that changing one compiles nothing anew.
+        values, t = {DT: positive("dt", dt)}, symbol("t")
+        scale, offset, q, q_scale, q_offset = sympy.symbols("<c_alpha> <c_0> <q> <c_q> <c_q0>", positive=True)
+        if rate is None:
+            values |= {scale: positive("c_alpha", c_alpha), offset: positive("c_0", c_0)}
+        alpha = scale / (offset + t) if rate is None else read_rate(rate)
+        self.c_alpha, self.update = c_alpha, update
+        self.rate_latex = latex(alpha) if rate else f"{c_alpha:g} / ({c_0:g} + t)"
+        estimates = [symbol(name) for name in model.parameters]
+        changes = list((updates.euler_change if update == "euler" else updates.ito_change)(model, self.psi, alpha))
+        if volatility:
+            values |= {q_scale: positive("c_q", volatility.c_q), q_offset: positive("c_0", volatility.c_0)}
+            estimates.append(q)
+            changes.append(updates.volatility_change(model, model.parse(volatility.shape), q, q_scale / (q_offset + t)))
+        self.recursion = Recursion(model, estimates, [a + b for a, b in zip(estimates, changes, strict=True)], values)
+
+    def starts(self, rng: Any, count: int) -> Floats:
+        starts = starting_points("theta0", self.theta0, self.model.parameters, rng, count)
+        return np.column_stack([starts, np.full(count, self.volatility.start)]) if self.volatility else starts
+
+
+def _as_returned(estimates: Floats) -> Floats:
+    if not np.isfinite(estimates).all():
+        warnings.warn(_NOT_FINITE, RuntimeWarning, stacklevel=3)
+    return estimates[..., 0] if estimates.shape[-1] == 1 else estimates
 
 
 class SGDCT:
-    """Stochastic gradient descent in continuous time (Bishwal, equation (3.2)), by Euler steps on Euler data:
-
-        estimate += alpha(t) grad f^T (sigma sigma^T)^-1 (X' - X - f dt),    alpha(t) = c_alpha / (c_0 + t),
-
-    where the drift f, its gradient in the parameters and the diffusion sigma are taken at (t, X, estimate). With H the
-    curvature of the mean loss at the truth, the error is of order t^(-1/2) when c_alpha H > 1/2. The recursion is
-    stable while alpha(0) dt (grad f / sigma)^2 < 2 on the states that are visited.
+    """Stochastic gradient descent in continuous time (Bishwal, (3.2)), on simulated data. No path is stored.
 
     Calling it as `estimator(rng, count, times)` gives the estimates of `count` independent runs at those times, with
-    shape (count, len(times)), and a last axis for the parameters if there are several. No path is stored. The data are
-    those that `Euler` draws from a generator in the same state.
+    shape (count, len(times)), and a last axis if there are several. The data are those that the sampler draws from a
+    generator in the same state.
 
     Args:
-        model: The diffusion, which both makes the data and is fitted.
-        theta: The true parameters.
+        model: The diffusion that is fitted.
+        theta, dt, x0, noise: The data are `Euler` paths of that same model, with these settings.
+        data: Or else their sampler, such as `Euler` on another model, `exact_ou` or `PositiveCIR`.
         theta0: The first estimate: a point, or `theta0(rng, count)` to draw one for each run.
-        c_alpha, c_0: The constants of the learning rate.
-        dt, x0, noise: As for `Euler`.
+        c_alpha, c_0: The learning rate is c_alpha / (c_0 + t).
+        rate: Or else a formula in t.
+        weight: A formula for w. By default it is the inverse of sigma sigma^T.
+        update: "euler", or "ito" for the higher order, which suits data from continuous time and not Euler data.
+        volatility: Learn the noise level too, as a last estimate.
     """
 
     def __init__(
         self,
         model: Model,
         *,
-        theta: ArrayLike | Mapping[str, float],
-        theta0: Start | Mapping[str, float],
-        c_alpha: float,
-        c_0: float,
-        dt: float,
-        x0: Start = 0.0,
-        noise: str = "gaussian",
+        theta: ArrayLike | Mapping[str, float] | None = None,
+        dt: float | None = None,
+        x0: Start | None = None,
+        noise: str | None = None,
+        data: Euler | None = None,
+        **rule: Any,
     ) -> None:
-        if isinstance(model, Model) and not model.parameters:
-            raise InputError("The model has no parameter to estimate. Use theta in the drift, or give parameters=.")
-        self.data = Euler(model, dt=dt, theta=theta, x0=x0, noise=noise)
-        self.theta0 = theta0 if callable(theta0) else model.parameter_values("theta0", theta0)
-        self.c_alpha = positive("c_alpha", c_alpha)
-        self.c_0 = positive("c_0", c_0)
-        self._terms = _descent_terms(model)
+        updates.directions(require_model(model), "1")
+        if data is None:
+            data = Euler(
+                model, dt=positive("dt", dt), theta=theta, x0=0.0 if x0 is None else x0, noise=noise or "gaussian"
+            )
+        elif not isinstance(data, Euler) or any(value is not None for value in (theta, dt, x0, noise)):
+            raise InputError("data= takes Euler, exact_ou or PositiveCIR, which itself holds theta, dt, x0 and noise.")
+        if data.model.dimension != model.dimension:
+            raise InputError(f"The data have {data.model.dimension} dimensions, and the model has {model.dimension}.")
+        self.data, self._rule = data, _Rule(model, data.dt, **rule)
+        self._simulation = Simulation(data, self._rule.recursion)
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
-        model = self.data.model
-        scheme = self.data.scheme(rng, count, steps_at(times, self.data.dt), model.coefficients.rows)
-        starts = starting_points("theta0", self.theta0, model.parameters, rng, count)
-        out = np.empty((count, np.size(times), len(model.parameters)))
-        terms = self._terms
-        _descend(model.coefficients.function, scheme, terms.function, terms.rows, starts, self.c_alpha, self.c_0, out)
-        return out[..., 0] if len(model.parameters) == 1 else out
+        key, x0 = self._simulation.draw_key_and_starts(rng, count)
+        return _as_returned(self._simulation.run(key, x0, self._rule.starts(rng, count), times)[0])
+
+    def theory(self, *, continuous: bool = False) -> Limits:
+        """The limits, by quadrature, in one dimension. They are those of the simulated chain if that is Euler's with
+        Gaussian noise on the whole line, and otherwise, or if `continuous`, those of the diffusion.
+        """
+        rule, data = self._rule, self.data
+        chain = type(data) is Euler and data.noise == "gaussian" and not data.model.positive and rule.update == "euler"
+        guess = rule.starts(np.random.default_rng(0), 1)[0, : len(rule.model.parameters)]
+        return limits(
+            rule.model,
+            rule.psi,
+            data,
+            data.theta if data.model is rule.model else guess,
+            rule.c_alpha,
+            chain and not continuous,
+        )
 
     def describe(self) -> dict[str, str]:
         """Settings for a report."""
-        learning_rate = rf"\(\alpha_t = {self.c_alpha:g} / ({self.c_0:g} + t)\)"
-        return self.data.describe() | {"learning rate": learning_rate, "first estimate": describe_start(self.theta0)}
+        rule = self._rule
+        fitted = {} if rule.model is self.data.model else {"fitted": rule.model.describe()["model"]}
+        own = {"learning rate": rf"\(\alpha_t = {rule.rate_latex}\)", "first estimate": describe_start(rule.theta0)}
+        return self.data.describe() | fitted | own | ({"update": "Ito"} if rule.update == "ito" else {})
 
 
-def _descent_terms(model: Model) -> LaneCode:
-    """Evaluates the d drifts, then d rows of (sigma sigma^T)^-1 df/dtheta for each parameter."""
-    gradient = model.drift.jacobian([symbol(name) for name in model.parameters])
-    for column, name in enumerate(model.parameters):
-        if all(entry == 0 for entry in gradient.col(column)):
-            raise InputError(f"The drift does not depend on {name}, so SGDCT cannot learn it. Move it to constants=.")
-    try:
-        weighted = (model.diffusion * model.diffusion.T).LUsolve(gradient)
-    except ValueError:
-        raise InputError("SGDCT needs noise in every direction, but this diffusion matrix is singular.") from None
-    return model.lane_code([*model.drift, *weighted.T])
+class OnlineSGDCT:
+    """SGDCT on values observed every `dt`, fed in pieces of any length, in memory that does not grow.
 
+    It takes `theta0` (a fixed point), the learning rate, `weight`, `update` and `volatility` as `SGDCT` does.
+    """
 
-@kernel(LANE_FUNCTION, SCHEME, LANE_FUNCTION, types.int64, MATRIX, types.float64, types.float64, CUBE)
-def _descend(
-    evaluate: LaneFunction,
-    scheme: Scheme,
-    evaluate_terms: LaneFunction,
-    term_rows: int,
-    starts: Floats,
-    c_alpha: float,
-    c_0: float,
-    out: Floats,
-) -> None:
-    rows, entries, noises, constants, parameters, dt, law, key, x0, stops = scheme
-    dimension, unknowns = x0.shape[1], starts.shape[1]
-    x, dx, truth, estimate = new_rows(dimension), new_rows(dimension), new_rows(unknowns), new_rows(unknowns)
-    coefficients, terms = new_rows(rows), new_rows(term_rows)
-    bits, noise = new_bits(), new_rows(DRAWS_PER_COUNTER * noises)
-    load(parameters, 0, truth)
-    for first in range(0, x0.shape[0], LANES):
-        load(x0, first, x)
-        load(starts, first, estimate)
-        for stop in range(stops.size):
-            for step in range(stops[stop - 1] if stop else 0, stops[stop]):
-                if step % DRAWS_PER_COUNTER == 0:
-                    fill_noise(law, key, first, step * noises, bits, noise)
-                t = step * dt
-                evaluate(t, x, truth, constants, coefficients)
-                evaluate_terms(t, x, estimate, constants, terms)
-                add_euler_step(coefficients, entries, noise, step % DRAWS_PER_COUNTER * noises, dt, dx)
-                alpha = c_alpha / (c_0 + t)
-                for row in range(dimension):
-                    for unknown in range(unknowns):
-                        direction = dimension * (1 + unknown) + row
-                        for lane in range(LANES):
-                            surprise = dx[row, lane] - terms[row, lane] * dt
-                            estimate[unknown, lane] += alpha * terms[direction, lane] * surprise
-                    for lane in range(LANES):
-                        x[row, lane] += dx[row, lane]
-                        dx[row, lane] = 0.0
-            store(estimate, first, stop, out)
+    def __init__(self, model: Model, *, dt: float, **rule: Any) -> None:
+        self._rule, self._steps = _Rule(model, dt, **rule), 0
+        if callable(self._rule.theta0):
+            raise InputError("theta0 must be a fixed point here, since there is no generator to draw it from.")
+        self._state: tuple[Floats, Floats] | None = None
+
+    def feed(self, x: ArrayLike) -> Floats:
+        """Take the next values, and return the estimate at each.
+
+        x has shape (n,), or (n, d) in d dimensions, with a first axis more for several paths at once. Pieces give
+        exactly the result of one piece.
+        """
+        values, d = finite_array("x", x), self._rule.model.dimension
+        values = values[..., None] if d == 1 else values
+        if values.ndim not in (2, 3) or values.shape[-1] != d or not values.size:
+            raise InputError(f"x must have shape {'(n,)' if d == 1 else f'(n, {d})'}, or one axis more in front.")
+        paths = values.reshape(-1, *values.shape[-2:])
+        if self._state is None:
+            estimates = self._rule.starts(None, len(paths))
+            out = np.concatenate(
+                [estimates[:, None], self._rule.recursion.observe(0, np.array(paths, order="C"), estimates)], axis=1
+            )
+        elif len(paths) == len(self._state[0]):
+            last, estimates = self._state
+            out = self._rule.recursion.observe(
+                self._steps - 1, np.ascontiguousarray(np.concatenate([last, paths], axis=1)), estimates
+            )
+        else:
+            raise InputError(f"Earlier pieces had {len(self._state[0])} paths, and this has {len(paths)}.")
+        self._state, self._steps = (paths[:, -1:].copy(), out[:, -1].copy()), self._steps + paths.shape[1]
+        return _as_returned(out if values.ndim == 3 else out[0])

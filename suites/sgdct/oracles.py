@@ -1,14 +1,16 @@
-"""What theory says of SGDCT on the OU and location models. Nothing here touches a kernel.
+"""What theory says of SGDCT on its test models. Nothing here touches a kernel.
 
 Notation: Y = estimate - truth, alpha(t) = c_alpha / (c_0 + t), H = the curvature of the mean loss, k = c_alpha H.
 """
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import integrate, optimize, stats
 
 
 @dataclass(frozen=True)
@@ -111,3 +113,34 @@ class Location:
             kept = 1 - alpha * self.dt / self.sigma**2
             mean, variance = kept * mean, kept**2 * variance + alpha**2 * self.dt / self.sigma**2
         return Moments(self.theta + mean, variance, 0.0)
+
+    def continuous_distance(self, t: float) -> float:
+        """The Kolmogorov distance of sqrt(t/J) Y to the standard normal law, as dt tends to 0."""
+        tau, x = self.c_0 + t, np.linspace(-4, 4, 8001)
+        mean = (self.theta0 - self.theta) * (self.c_0 / tau) ** self.k * math.sqrt(t / self.limit_variance)
+        spread = math.sqrt(t / tau * (1 - (self.c_0 / tau) ** (2 * self.k - 1)))
+        return float(np.abs(stats.norm.cdf(x, mean, spread) - stats.norm.cdf(x)).max())
+
+
+@dataclass(frozen=True)
+class WrongModel:
+    """Data with unit noise and another drift, fitted by -theta x. `noise` is hbar by the sign of the Poisson term."""
+
+    theta: float
+    curvature: float
+    noise: dict[int, float]
+
+    @classmethod
+    def of(cls, drift: Callable[[Any], Any]) -> "WrongModel":
+        x = np.linspace(-4, 4, 16_001) + optimize.brentq(drift, -5, 5)
+        density = np.exp(2 * integrate.cumulative_trapezoid(drift(x), x, initial=0))
+        curvature = float(np.average(x**2, weights=density))
+        theta = float(np.average(-x * drift(x), weights=density)) / curvature
+        flux = 2 * integrate.cumulative_trapezoid(x * (drift(x) + theta * x) * density, x, initial=0)
+        slope = np.where(density > 1e-7 * density.max(), flux / density, 0)
+        return cls(
+            theta, curvature, {sign: float(np.average((sign * slope - x) ** 2, weights=density)) for sign in (1, 0, -1)}
+        )
+
+    def limit_variance(self, c_alpha: float, poisson: int = 1) -> float:
+        return c_alpha**2 * self.noise[poisson] / (2 * c_alpha * self.curvature - 1)

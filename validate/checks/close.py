@@ -24,12 +24,13 @@ def close(
     *,
     relative: bool = False,
     along: tuple[str, ArrayLike] | None = None,
+    names: tuple[str, str] = ("value", "reference"),
     **options: Unpack[Description],
 ) -> Finding:
     """Claim that |value - reference| <= tolerance everywhere, or tolerance |reference| if `relative`.
 
     For identities and quadrature. Nothing is random, so it spends no alpha. `along` is the name and the values of
-    the figure's horizontal axis, which is otherwise the index.
+    the figure's horizontal axis, which is otherwise the index; `names` are those of its two series.
     """
     tolerance, identity = not_negative("tolerance", tolerance), context.identify_scope()
     described = describe("close", identity, options, Description)
@@ -66,6 +67,8 @@ def close(
     if np.size(places) != values.size:
         raise UsageError(f"along must give one place for each of the {values.size} values.")
     columns = {"place": np.ravel(places)[shown], "value": values[shown], "reference": references[shown]}
-    figure = Figure("values", columns, {"name": axis}) if values.size > 1 else None
+    figure = (
+        Figure("values", columns, {"name": axis, "first": names[0], "second": names[1]}) if values.size > 1 else None
+    )
     finding = Finding(**described, verdict=measure.verdict, sentence=sentence, measures=(measure,), figure_data=figure)
     return context.record(finding, identity)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from esseen.command import price
 from esseen.errors import is_bad_input
 from esseen.runs import settings
 
@@ -56,6 +57,11 @@ def _parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", help="rebuild a run's report from its evidence.nc")
     report.add_argument("folder", nargs="?", type=Path, default=settings.DEFAULT_FOLDER, metavar="DIR")
     report.set_defaults(command=_report)
+
+    pricing = commands.add_parser("price", help="bound the price of an American or Bermudan option")
+    price.add_arguments(pricing)
+    pricing.add_argument("--seed", **settings.OPTIONS["seed"])
+    pricing.set_defaults(command=price.price)
     return parser
 
 

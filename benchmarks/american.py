@@ -1,0 +1,34 @@
+"""Longstaff-Schwartz on one put, against QuantLib's MCAmericanEngine at equal paths and dates."""
+
+import math
+from functools import partial
+
+import QuantLib as ql
+from timing import best_seconds, print_row
+
+from esseen.kernels import american
+
+PATHS, DATES = 100_000, 50
+
+
+def peer() -> tuple[float, float]:
+    today, days = ql.Date(1, 1, 2025), ql.Actual365Fixed()
+    ql.Settings.instance().evaluationDate = today
+    process = ql.BlackScholesProcess(
+        ql.QuoteHandle(ql.SimpleQuote(36)),
+        ql.YieldTermStructureHandle(ql.FlatForward(today, 0.06, days)),
+        ql.BlackVolTermStructureHandle(ql.BlackConstantVol(today, ql.NullCalendar(), 0.2, days)),
+    )
+    option = ql.VanillaOption(ql.PlainVanillaPayoff(ql.Option.Put, 40), ql.AmericanExercise(today, today + 365))
+    settings = {"timeSteps": DATES, "requiredSamples": PATHS, "nCalibrationSamples": PATHS, "polynomOrder": 3}
+    option.setPricingEngine(ql.MCAmericanEngine(process, "pseudorandom", seed=1, **settings))
+    return option.NPV(), option.errorEstimate()
+
+
+def main() -> None:
+    option = american.Option("put", spot=36, strike=40, rate=0.06, volatility=0.2, maturity=1, dates=DATES)
+    ours = partial(american.price, option, "lsm", rng=1, paths=PATHS, steps=PATHS)
+    result, (value, error) = ours(), peer()
+    if abs(result.lower - value) > 5 * math.hypot(result.lower_se, error):
+        raise SystemExit(f"The prices differ: {result.lower} against QuantLib's {value}.")
+    print_row("Longstaff-Schwartz put, path and date", best_seconds(ours, peer) / (2 * PATHS * DATES), "QuantLib")

@@ -1,0 +1,152 @@
+"""An option on correlated assets, seen through a standard Brownian motion z.
+
+With s = t/T, z runs on a clock k(s), and B = sqrt(T) Sigma^(1/2) z. Under Black-Scholes
+log x = log x0 + (r - q - sigma^2/2) t + B and k(s) = s. Under Bachelier, dx = (r - q) x dt + sigma dW, so
+x = exp((r - q) t) (x0 + B) and k'(s) = exp(-2 (r - q) t). Solvers see z and the payoff, and nothing of its structure.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from esseen.kernels.arguments import finite_array, positive, whole_number
+from esseen.kernels.errors import InputError
+from esseen.kernels.lanes import Floats
+from esseen.kernels.noise import draws
+
+MODELS = ("black-scholes", "bachelier")
+PAYOFFS = ("put", "call", "geometric-put", "geometric-call", "arithmetic-put", "arithmetic-call", "max-call")
+
+_MOST_ASSETS, _MOST_DATES = 1000, 10_000
+_LARGEST_EXPONENT = 5
+
+
+class Option:
+    """It can be exercised at the `dates` times T/dates, 2T/dates... T, and not at time 0.
+
+    All assets share the volatility, the dividend yield and one correlation. Rates are continuous and yearly, and a
+    Bachelier volatility is in the units of the price. `spot` is one number or one for each asset. A basket's `weights`
+    are scaled to sum to 1.
+    """
+
+    def __init__(
+        self,
+        payoff: str,
+        *,
+        spot: ArrayLike,
+        strike: float,
+        volatility: float,
+        maturity: float,
+        rate: float = 0.0,
+        dividend: float = 0.0,
+        model: str = "black-scholes",
+        assets: int = 1,
+        correlation: float = 0.0,
+        weights: ArrayLike | None = None,
+        dates: int = 50,
+    ) -> None:
+        for name, value, choices in [("model", model, MODELS), ("payoff", payoff, PAYOFFS)]:
+            if value not in choices:
+                raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}.")
+        self.model, self.payoff_name, self.lognormal = model, payoff, model == "black-scholes"
+        self.assets, self.dates = whole_number("assets", assets), whole_number("dates", dates)
+        if assets > _MOST_ASSETS or dates > _MOST_DATES:
+            raise InputError(f"The limits are {_MOST_ASSETS:,} assets and {_MOST_DATES:,} dates.")
+        self.volatility, self.maturity = positive("volatility", volatility), positive("maturity", maturity)
+        numbers = {"strike": strike, "rate": rate, "dividend": dividend, "correlation": correlation}
+        self.strike, self.rate, self.dividend, self.correlation = (
+            float(finite_array(*item)) for item in numbers.items()
+        )
+
+        self.spot, shares = (
+            _for_each_asset("spot", spot, assets),
+            _for_each_asset("weights", 1 if weights is None else weights, assets),
+        )
+        self._refuse_nonsense(shares, weights is not None)
+        self.weights = shares / shares.sum()
+        self._own = math.sqrt(1 - self.correlation)
+        self._common = (math.sqrt(max(1 + (assets - 1) * self.correlation, 0)) - self._own) / assets
+
+    def _refuse_nonsense(self, shares: Floats, weighted: bool) -> None:
+        lowest = -1 / max(self.assets - 1, 1)
+        if not lowest <= self.correlation <= 1:
+            raise InputError(
+                f"A correlation of {self.correlation:g} is impossible among {self.assets} assets. "
+                f"It must lie in [{lowest:.4g}, 1]."
+            )
+        if self.payoff_name in ("put", "call") and self.assets > 1:
+            raise InputError(f"A {self.payoff_name} is on one asset. For several, put arithmetic- or geometric- first.")
+        if not self.lognormal and self.payoff_name.startswith("geometric"):
+            raise InputError(
+                "Bachelier prices can be negative, and then have no geometric mean. Use an arithmetic basket."
+            )
+        if self.lognormal and (self.spot.min() <= 0 or self.strike < 0):
+            raise InputError("Under Black-Scholes the spot must be positive, and the strike not negative.")
+        if shares.min() < 0 or not shares.sum() or (weighted and self.payoff_name == "max-call"):
+            raise InputError("weights are for baskets, must not be negative, and must not all be 0.")
+        spread = self.volatility * math.sqrt(self.maturity) if self.lognormal else 0
+        if (
+            spread > 2
+            or max(abs(self.rate), abs(self.dividend)) * self.maturity > _LARGEST_EXPONENT
+            or max(abs(self.rate), abs(self.dividend)) >= 1
+        ):
+            raise InputError(
+                "Rates and volatilities are fractions, such as 0.05 for 5%. Simulation needs volatility sqrt(maturity) "
+                f"at most 2 under Black-Scholes, and rates below 1 and at most {_LARGEST_EXPONENT} / maturity."
+            )
+
+    def clock(self, s: Any) -> Any:
+        return s if self.lognormal else s * special.exprel(-2 * (self.rate - self.dividend) * self.maturity * s)
+
+    def clock_speed(self, s: Any) -> Any:
+        return 1 + 0 * s if self.lognormal else np.exp(-2 * (self.rate - self.dividend) * self.maturity * s)
+
+    def discount(self, s: Any) -> Any:
+        return np.exp(-self.rate * self.maturity * s)
+
+    def normals(self, rng: np.random.Generator, count: int) -> Floats:
+        """Standard normals of shape (count, assets). They are drawn in four rows, which is all that a counter gives."""
+        size = count * self.assets
+        return draws(rng, -(-size // 4), 4).T.ravel()[:size].reshape(count, self.assets)
+
+    def prices(self, s: Any, z: Floats) -> Floats:
+        """At times s (one, or one for each row of z)."""
+        return np.exp(self._moved(s, z)) if self.lognormal else self._moved(s, z)
+
+    def payoff(self, s: Any, z: Floats) -> Floats:
+        kind, _, side = self.payoff_name.rpartition("-")
+        if kind == "geometric":
+            level = np.exp(self._moved(s, z) @ self.weights)
+        else:
+            prices = self.prices(s, z)
+            level = prices[:, 0] if self.assets == 1 else prices.max(axis=1) if kind == "max" else prices @ self.weights
+        return np.asarray(np.maximum(level - self.strike if side == "call" else self.strike - level, 0.0))
+
+    def _moved(self, s: Any, z: Floats) -> Floats:
+        """Log prices under Black-Scholes, and prices under Bachelier."""
+        scale, t = self.volatility * math.sqrt(self.maturity), np.reshape(s, (-1, 1)) * self.maturity
+        moved = z * (scale if self.assets == 1 else scale * self._own)
+        if self.assets > 1:
+            moved += scale * self._common * z.sum(axis=1, keepdims=True)
+        if self.lognormal:
+            moved += np.log(self.spot) + (self.rate - self.dividend - self.volatility**2 / 2) * t
+        else:
+            moved += self.spot
+            moved *= np.exp((self.rate - self.dividend) * t)
+        return moved
+
+    def describe(self) -> dict[str, str]:
+        """Settings for a report."""
+        numbers = ("assets", "strike", "rate", "dividend", "volatility", "correlation", "maturity", "dates")
+        return {"model": self.model, "payoff": self.payoff_name, "spot": f"{self.spot.mean():g}"} | {
+            name: f"{getattr(self, name):g}" for name in numbers
+        }
+
+
+def _for_each_asset(name: str, value: ArrayLike, assets: int) -> Floats:
+    if np.size(value) not in (1, assets):
+        raise InputError(f"{name} needs one number, or one for each of the {assets} assets, not {np.size(value)}.")
+    return np.full(assets, finite_array(name, value).ravel())

@@ -1,0 +1,87 @@
+"""Data for SGDCT without the faults of Euler's scheme: exact OU, and positive and exact CIR."""
+
+import math
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
+
+from esseen.kernels import models
+from esseen.kernels.arguments import Start, finite_array, positive, starting_points, whole_number
+from esseen.kernels.errors import InputError
+from esseen.kernels.euler import Euler
+from esseen.kernels.formula import Expression, symbol
+from esseen.kernels.lanes import Floats
+from esseen.kernels.recursion import DT, Recursion, Simulation
+
+
+class _ExactOU(Euler):
+    def step(self, shocks: Expression, dt: Expression) -> Expression:
+        theta, sigma = symbol("theta"), symbol("sigma")
+        spread = sigma * sympy.sqrt((1 - sympy.exp(-2 * theta * dt)) / (2 * theta))
+        return sympy.Matrix([(sympy.exp(-theta * dt) - 1) * symbol("x") + spread * shocks[0]])
+
+    def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
+        return _sample(self, rng, count, times)
+
+    def describe(self) -> dict[str, str]:
+        return super().describe() | {"scheme": f"exact, dt = {self.dt:g}"}
+
+
+def exact_ou(theta: float, sigma: float = 1.0, *, dt: float, x0: Start = 0.0) -> Euler:
+    """A sampler of dX = -theta X dt + sigma dW that is exact at any dt. It is called as `Euler` is."""
+    return _ExactOU(models.ornstein_uhlenbeck(sigma), theta=positive("theta", theta), dt=dt, x0=x0)
+
+
+class PositiveCIR(Euler):
+    """v' = (sqrt(v (1 - kappa dt)) + xi sqrt(dt) N / 2)^2 + (kappa mu - xi^2 / 4) dt, called as `Euler` is.
+
+    It is never negative, and has the conditional mean of Euler's scheme, so the Euler update is consistent on it.
+    """
+
+    def __init__(self, kappa: float, mu: float, xi: float, *, dt: float, x0: Start | None = None) -> None:
+        super().__init__(models.cir(kappa, mu, xi), dt=dt, x0=mu if x0 is None else x0)
+        if 4 * kappa * mu < xi**2 or kappa * dt >= 1:
+            raise InputError("The positive scheme needs 4 kappa mu >= xi^2 and kappa dt < 1. Use ExactCIR.")
+
+    def step(self, shocks: Expression, dt: Expression) -> Expression:
+        v, kappa, mu, xi = map(symbol, ("v", "kappa", "mu", "xi"))
+        root = sympy.sqrt(v * (1 - kappa * dt)) + xi * sympy.sqrt(dt) * shocks[0] / 2
+        return sympy.Matrix([root**2 + (kappa * mu - xi**2 / 4) * dt - v])
+
+    def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
+        return _sample(self, rng, count, times)
+
+    def describe(self) -> dict[str, str]:
+        return super().describe() | {"scheme": f"positive, dt = {self.dt:g}"}
+
+
+def _sample(sampler: Euler, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
+    idle = sympy.Symbol("<idle>")
+    simulation = Simulation(sampler, Recursion(sampler.model, [idle], [idle], {DT: sampler.dt}))
+    return simulation.run(*simulation.draw_key_and_starts(rng, count), np.zeros((count, 1)), times)[1][..., 0]
+
+
+class ExactCIR:
+    """dv = kappa (mu - v) dt + xi sqrt(v) dW at any increasing times, from its noncentral chi-square law.
+
+    Feed its paths to `OnlineSGDCT`. The Euler update then tends to the drift times (1 - exp(-kappa dt)) / (kappa dt).
+    """
+
+    def __init__(self, kappa: float, mu: float, xi: float, *, x0: Start | None = None) -> None:
+        self.kappa, self.mu, self.xi = positive("kappa", kappa), positive("mu", mu), positive("xi", xi)
+        self.x0 = mu if x0 is None else x0
+
+    def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
+        gaps = np.diff(np.atleast_1d(finite_array("times", times)), prepend=0)
+        v = starting_points("x0", self.x0, ["v"], rng, whole_number("count", count))[:, 0]
+        if (gaps < 0).any() or (v < 0).any():
+            raise InputError("times must increase from 0 or later, and x0 must not be negative.")
+        out = np.empty((count, len(gaps)))
+        for column, gap in enumerate(gaps):
+            if unit := -(self.xi**2) * math.expm1(-self.kappa * gap) / (4 * self.kappa):
+                v = unit * rng.noncentral_chisquare(
+                    4 * self.kappa * self.mu / self.xi**2, math.exp(-self.kappa * gap) * v / unit
+                )
+            out[:, column] = v
+        return out
