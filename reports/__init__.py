@@ -1,5 +1,6 @@
 """Evidence in, HTML out. Nothing here simulates or decides."""
 
-from esseen.reports.page import render_claim, render_report
+from esseen.reports.history import render_history
+from esseen.reports.page import render_claim, render_page, render_report
 
-__all__ = ["render_claim", "render_report"]
+__all__ = ["render_claim", "render_history", "render_page", "render_report"]

@@ -1,5 +1,6 @@
 """One function for each kind of figure. It paints the figure's table onto the axes, and returns the caption."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -170,14 +171,15 @@ def lags(axes: Axes, data: Table) -> str:
 def intervals(axes: Axes, data: Table) -> str:
     fit_vertically(axes, [data["lower"], data["upper"], data["truth"]])
     lower, upper = within_view(axes, data["lower"]), within_view(axes, data["upper"])
-    order = np.argsort(lower + upper)
-    lower, upper, place = lower[order], upper[order], np.arange(len(order))
+    place = np.linspace(0, 100, len(lower))
     missed = (lower > data["truth"]) | (upper < data["truth"])
     for chosen, colour, label in [(~missed, "#8fabd3", "covers"), (missed, "#b42318", "misses")]:
         axes.vlines(place[chosen], lower[chosen], upper[chosen], color=colour, linewidth=1.8, label=label)
     axes.axhline(data["truth"], color=CLAIMED, linestyle="--", linewidth=1.3, label="truth")
-    axes.set(xlabel="replicates, in order of their centres", ylabel="interval")
-    return f"The intervals of the first {len(order)} replicates. The verdict rests on all of them."
+    axes.set(xlabel="percentile of |error| / width", ylabel="interval")
+    return (
+        "Zip plot: intervals at even ranks of all replicates. Misses should fill just the nominal share on the right."
+    )
 
 
 def values(axes: Axes, data: Table) -> str:
@@ -187,7 +189,58 @@ def values(axes: Axes, data: Table) -> str:
     return "The values beside their references."
 
 
+def history(axes: Axes, data: Table) -> str:
+    run, labels = data["run"], json.loads(data["labels"])
+    fit_vertically(axes, [data[name] for name in ("estimate", "lower", "upper", "at_least", "at_most")])
+    lower, upper, least, most = (
+        np.nan_to_num(data[name], nan=end * np.inf)
+        for name, end in [("lower", -1), ("upper", 1), ("at_least", -1), ("at_most", 1)]
+    )
+    least, most = within_view(axes, least), within_view(axes, most)
+    axes.bar(run, most - least, 1, least, color=ALLOWED, label="allowed", zorder=0)
+    whiskers(axes, run, data["estimate"], lower, upper)
+    ticks = range(0, len(labels), -(-len(labels) // 6))
+    axes.set(xlim=(-0.5, len(labels) - 0.5), xlabel="commit")
+    axes.set_xticks(ticks, [labels[tick] for tick in ticks])
+    return ""
+
+
+def forest(axes: Axes, data: Table) -> str:
+    places = -np.arange(len(data["value"]))
+    axes.set_position((0.4, 0.14, 0.57, 0.82))
+    axes.hlines(places, data["value"] - 1.96 * data["se"], data["value"] + 1.96 * data["se"], color=MEASURED)
+    axes.plot(data["value"], places, "o", color=MEASURED)
+    axes.axvline(data["target"], color=CLAIMED, linestyle="--", linewidth=1.3)
+    axes.set_yticks(places, [label[-34:] for label in json.loads(data["labels"])], fontsize=8)
+    axes.set_ylim(places[-1] - 0.6, 0.6)
+    return "Forest plot, with 95% Monte Carlo intervals. The dashed line is the target."
+
+
+def series(axes: Axes, data: Table) -> str:
+    axes.plot(data["x"], data["y"], color=MEASURED, linewidth=0.9, marker="o" if len(data["x"]) < 50 else "")
+    if "band" in data:
+        axes.axhspan(-data["band"], data["band"], color=_PALE, linewidth=0, zorder=0)
+    axes.set(xlabel=data["x_name"], ylabel=data["y_name"])
+    return str(data["caption"])
+
+
 _PAINTERS: dict[str, Callable[[Axes, Table], str]] = {
     painter.__name__: painter
-    for painter in (looks, histogram, rate, shrinkage, distances, qq, tail, gap, matrix, lags, intervals, values)
+    for painter in (
+        looks,
+        histogram,
+        rate,
+        shrinkage,
+        distances,
+        qq,
+        tail,
+        gap,
+        matrix,
+        lags,
+        intervals,
+        values,
+        history,
+        forest,
+        series,
+    )
 }

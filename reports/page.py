@@ -3,10 +3,11 @@
 import functools
 import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
+import numpy as np
 import xarray as xr
 
 from esseen.reports import formats
@@ -15,6 +16,8 @@ from esseen.reports.gauge import gauge
 from esseen.reports.typesetting import Typesetter
 
 Claim = Mapping[str, Any]
+
+_MOST_FOREST_ROWS = 24
 
 
 @functools.cache
@@ -31,7 +34,7 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def render_report(evidence: xr.DataTree) -> str:
+def render_report(evidence: xr.DataTree, digests: Mapping[str, str]) -> str:
     """One page that needs no network and no script."""
     summary = json.loads(evidence.attrs["summary"])
     figures = _figures_by_claim(evidence)
@@ -45,8 +48,26 @@ def render_report(evidence: xr.DataTree) -> str:
     ]
     numbers = {claim["id"]: claim["number"] for claim in claims}
     twins = {control: numbers.get(twin) for control, twin in summary["twins"].items()}
+    plots = [(table["title"], draw(figure)) for table in summary["tables"] if (figure := _forest(table)) is not None]
     page = _templates().get_template("report.html")
-    return page.render(run=summary, claims=claims, suites=suites, twins=twins, typeset=Typesetter())
+    return page.render(
+        run=summary, claims=claims, suites=suites, twins=twins, digests=digests, plots=plots, typeset=Typesetter()
+    )
+
+
+def render_page(title: str, lead: str, tables: Sequence[Any], plots: Sequence[tuple[str, xr.Dataset]]) -> str:
+    """A page of tables and figures."""
+    drawn = [(name, draw(figure)) for name, figure in plots]
+    return _templates().get_template("page.html").render(title=title, lead=lead, tables=tables, plots=drawn)
+
+
+def _forest(table: Mapping[str, Any]) -> xr.Dataset | None:
+    """From a table that names a `target`, whose rows are a label, a value and its standard error."""
+    if "target" not in table or len(table["rows"]) > _MOST_FOREST_ROWS:
+        return None
+    labels, values, errors = zip(*table["rows"], strict=True)
+    columns = {"value": ("point", np.array(values, dtype=float)), "se": ("point", np.array(errors, dtype=float))}
+    return xr.Dataset(columns, attrs={"kind": "forest", "labels": json.dumps(labels), "target": table["target"]})
 
 
 def render_claim(claim: Claim, figure: xr.Dataset | None) -> str:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from esseen.errors import UsageError
 
 if TYPE_CHECKING:
+    from esseen.studies.study import Study
     from esseen.verdicts.finding import Finding
 
 DEFAULT_SEED = 0
@@ -55,6 +56,8 @@ class Context:
     on_notice: Callable[[str], None] | None = None
     scopes: list[Scope] = field(default_factory=list)
     findings: list[tuple["Finding", Identity, Scope]] = field(default_factory=list)
+    studies: list[tuple["Study", Scope]] | None = None
+    """Those made since the last test ended, if the run pins or compares them."""
     asserted_false: bool = False
     _origins: dict[str, str] = field(default_factory=dict)
     _modules: dict[Path, Scope] = field(default_factory=dict)
@@ -98,6 +101,11 @@ def identify(name: str | None, name_outside_pytest: str) -> Identity:
     if name is not None and not (isinstance(name, str) and name):
         raise UsageError(f"name must be some text, not {name!r}.")
     return contexts[-1].identify(name) if contexts else Identity(name or name_outside_pytest)
+
+
+def enrol(study: "Study") -> None:
+    if contexts and contexts[-1].studies is not None and _recording.get():
+        contexts[-1].studies.append((study, contexts[-1].scope()))
 
 
 def identify_scope() -> Identity:

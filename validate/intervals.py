@@ -11,7 +11,7 @@ from esseen.arguments import Floats
 from esseen.errors import UsageError
 
 EFFECTIVE_REPLICATES = 100
-"""The widened Student interval is withheld until replicates / kurtosis reaches this."""
+"""At a default look, the widened Student interval is withheld until replicates / kurtosis reaches this."""
 
 _HEAVY_KURTOSIS = 20
 _LIGHTEST_REFUSED_TAIL = 2.5
@@ -113,7 +113,7 @@ def widened_student(values: Floats, level: float, estimate: float | None = None)
 
     With standard deviation s, kurtosis K and Student quantile q, the half-width is (q + (2 q^2 + 1) / (6 sqrt(M/K)))
     s / sqrt(M). The second term is the Edgeworth correction for the largest skewness that K allows. The interval is
-    withheld while M/K < 100, and where the tails look too heavy for a variance.
+    withheld while M/K is below `effective_replicates`, and where the tails look too heavy for a variance.
     """
     count = len(values)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -131,13 +131,22 @@ def widened_student(values: Floats, level: float, estimate: float | None = None)
     kurtosis = float(np.square(squares).mean()) / second**2
     if kurtosis > _HEAVY_KURTOSIS and _tail_index(deviations) < _LIGHTEST_REFUSED_TAIL:
         return withhold(estimate, HEAVY_TAILS)
-    if count < EFFECTIVE_REPLICATES * kurtosis:
+    if count < (needs := effective_replicates(level) * kurtosis):
         reason = HEAVY_TAILS if kurtosis > 10 * _HEAVY_KURTOSIS else TOO_FEW
         reach = -float(special.ndtri(level / 2)) * largest * math.sqrt(second / (count - 1))
         rough = Interval(estimate, estimate, estimate, "normal", exact=False).widened(reach)
-        return withhold(estimate, reason, EFFECTIVE_REPLICATES * kurtosis, rough)
+        return withhold(estimate, reason, needs, rough)
     half_width = float(widened_quantile(count, kurtosis, level)) * largest * math.sqrt(second / (count - 1))
     return Interval(estimate, estimate - half_width, estimate + half_width, "widened Student", exact=False)
+
+
+def effective_replicates(level: float) -> float:
+    """The Edgeworth terms left out grow as a high power of the normal quantile, so a milder level needs fewer.
+
+    The power and the floor are set by the calibration suite.
+    """
+    share = float(special.ndtri(level / 2) / special.ndtri(1e-6 / 32)) ** 5
+    return EFFECTIVE_REPLICATES * min(max(share, 0.25), 1.0)
 
 
 def widened_quantile(count: int, kurtosis: float | Floats, level: float) -> Floats:

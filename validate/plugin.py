@@ -28,19 +28,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{THOROUGH}: run this test only in esseen's thorough profile")
     option, worker = config.option, getattr(config, "workerinput", None)
+    log = EventLog(option.esseen_events) if option.esseen_events else None
+    given = {name.removeprefix("esseen_"): value for name, value in vars(option).items() if name.startswith("esseen_")}
+    given |= {"keyword": option.keyword, "targets": option.file_or_dir}
     # A random seed is drawn once, by the controller.
-    seed = worker["esseen_seed"] if worker else option.esseen_seed
-    state = config.stash[_CONTEXT] = context.Context(seed, option.esseen_profile, option.esseen_time_limit)
+    given |= {"seed": worker["esseen_seed"]} if worker else {}
+    try:
+        # `esseen run` has read the project's settings already.
+        chosen = settings.Settings.of(given, None if log else config.invocation_params.dir)
+        state = config.stash[_CONTEXT] = context.Context(chosen.seed, chosen.profile, chosen.time_limit)
+        config.pluginmanager.register(Tracker(config, state, chosen, log))
+        if not worker:
+            config.pluginmanager.register(Relay(config, chosen, log))
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
     context.contexts.append(state)
     config.add_cleanup(context.contexts.pop)  # type: ignore[arg-type]
-
-    log = EventLog(option.esseen_events) if option.esseen_events else None
-    config.pluginmanager.register(Tracker(config, state, log))
-    if not worker:
-        try:
-            config.pluginmanager.register(Relay(config, state, log))
-        except UsageError as error:
-            raise pytest.UsageError(str(error)) from None
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -49,7 +52,7 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.option.esseen_profile == "thorough":
+    if config.stash[_CONTEXT].profile == "thorough":
         return
     if left_out := [item for item in items if item.get_closest_marker(THOROUGH)]:
         items[:] = [item for item in items if not item.get_closest_marker(THOROUGH)]

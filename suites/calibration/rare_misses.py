@@ -9,7 +9,8 @@ from scipy import special
 
 from esseen.suites.calibration.oracles import Floats
 
-# Shifts of the sample mean, in standard errors, around where a miss becomes likely. 0 keeps the weights bounded.
+# Shifts of the sample mean, in standard errors, around where a miss becomes likely at the level 6e-8.
+# 0 keeps the weights bounded.
 _SHIFTS = np.array([-7.0, -6.0, -5.0, -4.0, 0.0, 5.0, 6.0, 7.0])
 
 
@@ -41,7 +42,7 @@ class MissRatio:
     ) -> None:
         self.atoms, probabilities = law
         self.replicates, self.level, self.interval = replicates, level, interval
-        pull = np.outer(_SHIFTS / math.sqrt(replicates), self.atoms)
+        pull = np.outer(_SHIFTS * special.ndtri(level / 2) / special.ndtri(3e-8) / math.sqrt(replicates), self.atoms)
         self.log_ratios = pull - pull**2 / 2
         self.log_ratios -= special.logsumexp(self.log_ratios, b=probabilities, axis=1, keepdims=True)
         self.tilted = probabilities * np.exp(self.log_ratios)

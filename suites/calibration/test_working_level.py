@@ -23,6 +23,7 @@ LAWS: dict[str, tuple[Any, ...]] = {
 }
 # Below these sizes the interval is nearly always withheld, which leaves no miss rate to measure.
 FEWEST = {"squared-normal": 4096, "lognormal": 32768, "squared-exponential-error": 262144}
+SMALL_CELLS = [(law, rows) for law in ("normal", "Poisson", "exponential") for rows in (300, 1000)]
 QUICK = {("normal", 32768), ("exponential", 4096), ("Poisson", 4096)}
 
 
@@ -57,3 +58,13 @@ def test_plain_student() -> None:
     assert checks.mean(
         study, at_most=1, expect="fail", title="Plain Student's misses are within its level: exponential data"
     )
+
+
+@pytest.mark.parametrize(
+    ("law", "rows"),
+    [("normal", 100), *(pytest.param(*case, marks=pytest.mark.esseen_thorough) for case in SMALL_CELLS)],
+)
+def test_small_cells(law: str, rows: int) -> None:
+    """At the level that `esseen assess` gives one of 24 claims, the lower guard still keeps the misses within it."""
+    study = Study(MissRatio(discretised(*LAWS[law]), rows, 1e-3 / 24, _widened))
+    assert checks.mean(study, at_most=1, title=f"Misses over the level are at most 1: {law} data, {rows} rows")

@@ -6,14 +6,16 @@ import pytest
 from esseen import Look, Measure, Study, UsageError, checks, intervals, judge
 from esseen.reports import render_report
 from esseen.reports.typesetting import Typesetter
+from esseen.runs.console import cautions
 from esseen.runs.evidence import build_evidence, read_evidence
 from esseen.runs.gathering import Run
+from esseen.runs.settings import Settings
 
 HOSTILE = r'<img src=x onerror="alert(1)"> {{ 7*7 }} $5 and $\oops'
 
 
 def run_of(*findings):
-    run = Run(0, "quick", 0.0)
+    run = Run(Settings(), 0.0)
     for position, finding in enumerate(findings):
         place = {"suite": HOSTILE, "test": HOSTILE, "topic": HOSTILE, "position": [0, position]}
         figure = finding.figure_data and finding.figure_data.to_json()
@@ -24,14 +26,15 @@ def run_of(*findings):
 
 def evidence_of(*findings):
     run = run_of(*findings)
-    return build_evidence(run.summary(), run.figures)
+    summary = run.summary()
+    return build_evidence(summary | {"cautions": cautions(summary)}, run.figures)
 
 
 class Page(HTMLParser):
     def __init__(self, evidence):
         super().__init__()
         self.tags, self.attributes, self.text = [], [], ""
-        self.feed(render_report(evidence))
+        self.feed(render_report(evidence, {}))
 
     def handle_starttag(self, tag, attrs):
         self.tags.append(tag)
@@ -85,8 +88,8 @@ def test_every_kind_of_outcome_is_shown(study):
 
 
 def test_a_run_above_its_error_budget_says_so(study):
-    assert "above the error budget" in Page(evidence_of(checks.bias(study, alpha=0.01))).text
-    assert "above the error budget" not in Page(evidence_of(checks.bias(study))).text
+    assert "more than the budget" in Page(evidence_of(checks.bias(study, alpha=0.01))).text
+    assert "more than the budget" not in Page(evidence_of(checks.bias(study))).text
 
 
 def test_a_formula_is_drawn_once_and_bad_latex_is_shown_as_written():
@@ -102,7 +105,7 @@ def test_evidence_survives_the_disk_and_damage_is_named(study, tmp_path):
         tmp_path / "e.nc",
     )
     evidence.to_netcdf(path, engine="h5netcdf")
-    assert render_report(read_evidence(path)) == render_report(evidence)
+    assert render_report(read_evidence(path), {}) == render_report(evidence, {})
     json.dumps(json.loads(evidence.attrs["summary"]), allow_nan=False)
 
     path.write_bytes(path.read_bytes()[:-100])

@@ -18,13 +18,20 @@ GOOD = """
 """
 
 
-def test_a_good_run_writes_three_files_and_the_report_rebuilds_from_evidence_alone(project):
+def test_a_good_run_writes_its_files_and_the_report_rebuilds_from_evidence_alone(project):
     project.write("test_a.py", GOOD)
     result = project.esseen("run", "test_a.py", "--seed", "9", "--workers", "1")
     assert result.returncode == 0, result.stdout
     assert result.stdout.endswith("Report: esseen-report/report.html\n")
     folder, summary, page = project.path / "esseen-report", project.summary(), project.page()
-    assert sorted(path.name for path in folder.iterdir()) == ["evidence.nc", "report.html", "summary.json"]
+    assert sorted(path.name for path in folder.iterdir()) == [
+        "certificate.json",
+        "evidence.nc",
+        "junit.xml",
+        "report.html",
+        "summary.json",
+        "summary.md",
+    ]
     assert (summary["format"], summary["seed"], summary["alpha"]["total"]) == (1, 9, 2e-6)
     assert [(c["suite"], c["check"], c["verdict"], c["expected"]) for c in summary["claims"]] == [
         ("test_a", "variance", "pass", "pass"),
@@ -127,7 +134,7 @@ def test_an_interrupted_run_leaves_a_partial_report(project):
         process.communicate()
     assert process.returncode == 130
     assert (project.summary()["partial"], project.summary()["status"]) == (True, "inconclusive")
-    assert "This run is partial" in project.page()
+    assert "The run is partial" in project.page()
 
 
 @pytest.mark.parametrize(

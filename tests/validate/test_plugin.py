@@ -12,7 +12,7 @@ def test_an_unrelated_run_imports_nothing_heavy_and_writes_nothing(project):
         import sys
         def test_light():
             assert "esseen.plugin" in sys.modules
-            assert not {"numpy", "scipy", "numba", "xarray", "rich", "matplotlib"} & set(sys.modules)
+            assert not {"pandas", "numpy", "scipy", "numba", "xarray", "rich", "matplotlib"} & set(sys.modules)
         def test_broken():
             assert False
     """

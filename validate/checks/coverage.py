@@ -53,11 +53,19 @@ def coverage(
         (lower, upper), truth = limits(sample), float(sample.truth)
         misses = proportion(sample, (lower > truth) | (upper < truth), look_level)
         width = float((upper - lower).mean())
+
+        def figure() -> Figure:
+            with np.errstate(all="ignore"):
+                # One-sided intervals have no width, and are ranked by how far they clear the truth.
+                reach = np.maximum(lower - truth, truth - upper) / np.where(
+                    np.isfinite(upper - lower), upper - lower, 1
+                )
+            shown = np.argsort(reach)[np.linspace(0, len(reach) - 1, min(_SHOWN, len(reach))).astype(int)]
+            return Figure("intervals", {"lower": lower[shown], "upper": upper[shown]}, {"truth": truth})
+
         return Look(
             [near_nominal("the miss rate", misses, nominal, tolerance, conservative)],
-            lambda: Figure(
-                "intervals", {"lower": lower[:_SHOWN].copy(), "upper": upper[:_SHOWN].copy()}, {"truth": truth}
-            ),
+            figure,
             remark=f"The intervals cover {1 - misses.estimate:.2%} of the time, and their mean width is {width:.4g}.",
         )
 

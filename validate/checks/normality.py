@@ -65,7 +65,7 @@ def normality(
             Measure(name, spread_interval(z, sample, level / 2), 1 - slack, 1 + slack, per_tolerance),
         ]
         remark = "" if variance is not None else "Z is the error over the subject's own standard error."
-        return Look(measures, lambda: _quantile_figure(z, margin), remark)
+        return Look(measures, lambda: quantile_figure(z, margin), remark)
 
     claim = (
         "the error is normal"
@@ -102,11 +102,11 @@ def _of_unknown_scale(errors: Floats, squared_scale: Interval, margin: float, to
         )
     remark = "No variance= was stated, so only the shape and the centre are judged."
     return Look(
-        [Measure("the Kolmogorov distance", interval, at_most=tolerance)], lambda: _quantile_figure(z, margin), remark
+        [Measure("the Kolmogorov distance", interval, at_most=tolerance)], lambda: quantile_figure(z, margin), remark
     )
 
 
-def _quantile_figure(z: Floats, margin: float) -> Figure:
+def quantile_figure(z: Floats, margin: float) -> Figure:
     """Quantiles out to where about ten replicates remain, with the DKW band about each."""
     reach = min(-special.ndtri(min(10 / len(z), 0.1)), 4.0)
     normal, ordered = np.linspace(-reach, reach, 81), np.concatenate([[-np.inf], np.sort(z), [np.inf]])

@@ -1,6 +1,5 @@
 """The pytest command lines behind `esseen run`."""
 
-import argparse
 import difflib
 import importlib.resources
 import os
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from esseen.errors import UsageError
+from esseen.runs.settings import Settings
 
 # Every core already has a worker, and a thread count that varied with the workers would change the last bits of sums.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -20,7 +20,7 @@ class Invocation:
     environment: dict[str, str]
 
 
-def invocations(options: argparse.Namespace) -> list[Invocation]:
+def invocations(options: Settings) -> list[Invocation]:
     """One pytest for the built-in suites, shut off from the user's configuration, and one that obeys it for theirs."""
     home = Path(str(importlib.resources.files("esseen.suites")))
     known = sorted(folder.name for folder in home.iterdir() if any(folder.glob("test_*.py")))
@@ -44,6 +44,7 @@ def invocations(options: argparse.Namespace) -> list[Invocation]:
     shared += ["-n", str(options.workers)] if options.workers else ["-n", "auto", "--maxprocesses=16"]
     shared += ["--maxschedchunk=1", f"--esseen-seed={options.seed}", f"--esseen-profile={options.profile}"]
     shared += [f"--esseen-time-limit={options.time_limit}"] if options.time_limit else []
+    shared += [f"--esseen-{name}={path}" for name in ("pin", "baseline") if (path := getattr(options, name))]
     shared += [f"-k={options.keyword}"] if options.keyword else []
 
     planned = []

@@ -2,15 +2,18 @@
 
 import argparse
 import importlib.metadata
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from esseen.command import price
+from esseen.command import assess, fit, price
+from esseen.context import DEFAULT_SEED
 from esseen.errors import is_bad_input
 from esseen.runs import settings
 
 BAD_INPUT, INTERRUPTED = 2, 130
+EXIT_STATUS = {"pass": 0, "fail": 1, "usage": 2, "inconclusive": 3}
 _STATUSES = """\
 exit status:
   0  every claim is as expected
@@ -21,6 +24,9 @@ exit status:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    # A label that the terminal cannot show must not cost the result.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(options.command(options))
     except KeyboardInterrupt:
@@ -50,25 +56,28 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("targets", nargs="*", metavar="SUITE or PATH", help="default: all built-in suites")
     for name, details in settings.OPTIONS.items():
         run.add_argument(f"--{name}", **details)
-    run.add_argument("--workers", type=_workers, metavar="N", help="processes (default: one for each core, up to 16)")
+    run.add_argument("--workers", **settings.WORKERS)
     run.add_argument("-k", dest="keyword", metavar="EXPRESSION", help="run only the tests that match, as in pytest")
     run.set_defaults(command=_run)
 
-    report = commands.add_parser("report", help="rebuild a run's report from its evidence.nc")
-    report.add_argument("folder", nargs="?", type=Path, default=settings.DEFAULT_FOLDER, metavar="DIR")
+    report = commands.add_parser("report", help="rebuild a run's report from its evidence, or plot several runs")
+    report.add_argument("folders", nargs="*", type=Path, metavar="DIR")
+    report.add_argument("--out", type=Path, metavar="DIR", help="where history.html goes (default: the last DIR)")
     report.set_defaults(command=_report)
+
+    verify = commands.add_parser("verify", help="check a run's files against its certificate")
+    verify.add_argument("folder", type=Path, metavar="DIR")
+    verify.add_argument("--replay", action="store_true", help="also run its tests again, which runs their code")
+    verify.set_defaults(command=_verify)
+
+    assess.add_arguments(commands.add_parser("assess", help="judge a table of simulation results from any program"))
+    fit.add_arguments(commands.add_parser("fit", help="fit a diffusion to an observed series"))
 
     pricing = commands.add_parser("price", help="bound the price of an American or Bermudan option")
     price.add_arguments(pricing)
-    pricing.add_argument("--seed", **settings.OPTIONS["seed"])
+    pricing.add_argument("--seed", default=DEFAULT_SEED, **settings.OPTIONS["seed"])
     pricing.set_defaults(command=price.price)
     return parser
-
-
-def _workers(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= 1024):
-        raise argparse.ArgumentTypeError(f"give a whole number from 1 to 1024, not {text!r}")
-    return int(text)
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -78,8 +87,18 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _report(options: argparse.Namespace) -> int:
-    from esseen.runs.folder import EVIDENCE, rebuild_report
+    from esseen.runs.folder import EVIDENCE, rebuild_report, write_history
 
-    folder = options.folder.parent if options.folder.name == EVIDENCE else options.folder
-    print(f"Report: {rebuild_report(folder)}")
+    folders = [path.parent if path.name == EVIDENCE else path for path in options.folders]
+    folders = folders or [settings.Settings.of({}, Path.cwd()).out]
+    if len(folders) == 1 and not options.out:
+        print(f"Report: {rebuild_report(folders[0])}")
+    else:
+        print(f"History: {write_history(folders, options.out or folders[-1])}")
     return 0
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from esseen.command.verify import verify
+
+    return verify(options.folder, options.replay)

@@ -11,44 +11,41 @@ from pathlib import Path
 from rich.console import Console
 
 from esseen.command.invocations import Invocation, invocations
-from esseen.command.main import INTERRUPTED
+from esseen.command.main import EXIT_STATUS, INTERRUPTED
 from esseen.command.progress import Display
 from esseen.errors import UsageError
 from esseen.runs.console import plain, print_closing
 from esseen.runs.events import EventLog
-from esseen.runs.folder import publish, require_writable
 from esseen.runs.gathering import Run
-from esseen.runs.settings import DEFAULT_FOLDER
+from esseen.runs.publishing import prepare, publish_run
+from esseen.runs.settings import Settings
 
-_EXIT_STATUS = {"pass": 0, "fail": 1, "usage": 2, "inconclusive": 3}
 _PYTEST_OK, _PYTEST_FAILED, _PYTEST_BAD_USAGE, _PYTEST_NO_TESTS = 0, 1, 4, 5
 _POLL_SECONDS = 0.1
 _SECONDS_TO_STOP = 15
 _OUTPUT_LINES = 30
 
 
-def run(options: argparse.Namespace) -> int:
-    planned, folder = invocations(options), options.out or DEFAULT_FOLDER
-    require_writable(folder)
-    gathered, console = Run(options.seed, options.profile, time.time()), Console(highlight=False)
+def run(options: argparse.Namespace, configured: bool = True) -> int:
+    settings = Settings.of(vars(options), Path.cwd() if configured else None)
+    planned = invocations(settings)
+    prepare(settings)
+    gathered, console = Run(settings, time.time()), Console(highlight=False)
     display = Display(console, gathered)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with display.live():
         for invocation in planned:
             if not gathered.interrupted:
                 _follow(invocation, gathered, display)
-        if not (gathered.claims or gathered.problems or gathered.interrupted):
+        if not (gathered.claims or gathered.studies or gathered.problems or gathered.interrupted):
             raise UsageError(_why_no_claim(gathered, options.keyword))
         display.announce("writing the report")
-        summary = gathered.summary()
-        # With nothing to show, an earlier report is worth more than an empty one.
-        has_news = gathered.claims or summary["status"] == "fail"
-        report = publish(summary, gathered.figures, folder) if has_news else None
+        summary, report = publish_run(gathered)
     for problem in gathered.problems:
         if problem["detail"]:
             console.print(plain(f"{problem['test']}\n{problem['detail']}\n"), soft_wrap=True)
     print_closing(console, summary, report)
-    return INTERRUPTED if gathered.interrupted else _EXIT_STATUS[summary["status"]]
+    return INTERRUPTED if gathered.interrupted else EXIT_STATUS[summary["status"]]
 
 
 def _follow(invocation: Invocation, gathered: Run, display: Display) -> None:

@@ -14,7 +14,7 @@ from esseen.runs.gathering import Claim, Summary
 _STANDINGS = {"certified": "green", "control": "blue", "inconclusive": "yellow", "failed": "red"}
 _HEADINGS = ("certified", "controls", "inconclusive", "failed")
 _PROBLEMS = {"usage": "BAD INPUT", "broken": "BROKEN TEST", "crash": "CRASH"}
-_CONCLUSIONS = {
+CONCLUSIONS = {
     "pass": ("Every claim is as expected.", "green"),
     "fail": ("A claim failed or a test broke.", "red"),
     "usage": ("Some input could not be used.", "red"),
@@ -23,13 +23,17 @@ _CONCLUSIONS = {
 # Names and messages come from users' code, and must not steer the terminal.
 _CONTROL_CHARACTERS = {
     code: repr(chr(code))[1:-1]
-    for code in [*range(32), *range(127, 160), *range(0xD800, 0xE000)]
+    for code in [*range(32), *range(127, 160), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF]
     if chr(code) not in "\n\t"
 }
 
 
+def printable(text: str) -> str:
+    return text.translate(_CONTROL_CHARACTERS)
+
+
 def plain(text: str, style: str = "") -> Text:
-    return Text(text.translate(_CONTROL_CHARACTERS), style)
+    return Text(printable(text), style)
 
 
 def print_closing(console: Console, summary: Summary, report: Path | None, details: bool = True) -> None:
@@ -41,19 +45,20 @@ def print_closing(console: Console, summary: Summary, report: Path | None, detai
         console.print(line, soft_wrap=True)
     if summary["claims"]:
         console.print(_table(summary["claims"]))
-    for caution in _cautions(summary):
+    for caution in cautions(summary):
         console.print(plain(caution, "yellow"), soft_wrap=True)
-    conclusion, colour = _CONCLUSIONS[summary["status"]]
+    conclusion, colour = CONCLUSIONS[summary["status"]]
     if summary["claims"]:
-        conclusion += (
-            f" Seed {summary['seed']}; the chance of any wrong verdict is at most {summary['alpha']['total']:.2g}."
-        )
+        conclusion += " The" if summary["seed"] is None else f" Seed {summary['seed']}; the"
+        conclusion += f" chance of any wrong verdict is at most {summary['alpha']['total']:.2g}."
     console.print(plain(conclusion, f"bold {colour}"), soft_wrap=True)
+    if summary["baseline"]["pinned"]:
+        console.print("The baseline is pinned.")
     if report:
         console.print(plain(f"Report: {report}"), soft_wrap=True)
 
 
-def closing_text(summary: Summary, report: Path) -> str:
+def closing_text(summary: Summary, report: Path | None) -> str:
     """For pytest's own summary, which has shown the failures already."""
     text = io.StringIO()
     print_closing(Console(file=text, width=100, color_system=None), summary, report, details=False)
@@ -83,16 +88,24 @@ def _table(claims: list[Claim]) -> Table:
     return table
 
 
-def _cautions(summary: Summary) -> list[str]:
-    cautions = []
+def cautions(summary: Summary) -> list[str]:
+    found = []
     if summary["partial"]:
-        cautions.append("The run is partial: it stopped before all tests had run.")
+        found.append("The run is partial: it stopped before all tests had run.")
     if skipped := len(summary["skipped"]):
-        cautions.append(f"Skipped tests, which certify nothing: {skipped}.")
+        found.append(f"Skipped tests, which certify nothing: {skipped}.")
     if lonely := sum(twin is None for twin in summary["twins"].values()):
-        cautions.append(
-            f"Negative controls with no passing twin (same check and tolerance), which show little: {lonely}."
-        )
+        found.append(f"Negative controls with no passing twin (same check and tolerance), which show little: {lonely}.")
     if summary["alpha"]["total"] > summary["alpha"]["budget"] * (1 + 1e-9):
-        cautions.append(f"The alphas add up to more than the budget of {summary['alpha']['budget']:g}. Lower alpha=.")
-    return cautions
+        found.append(f"The alphas add up to more than the budget of {summary['alpha']['budget']:g}. Lower alpha=.")
+    baseline = summary["baseline"]
+    found += [
+        f"{name} was not compared, because {why}. Pin again to accept it."
+        for name, why in baseline["uncompared"].items()
+    ]
+    found += [f"{name} has no baseline, because {why}." for name, why in baseline["unpinned"].items()]
+    if missing := baseline["missing"]:
+        found.append(f"In the baseline, but not in this run (removed, renamed or not selected): {', '.join(missing)}.")
+    if baseline["pinned"] is False:
+        found.append("The baseline was not written, because the run did not pass or made no study.")
+    return found

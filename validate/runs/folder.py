@@ -1,19 +1,23 @@
 """A run's folder. Files appear whole or not at all, and only files that esseen wrote are replaced."""
 
+import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from esseen.errors import UsageError
-from esseen.runs.gathering import Summary
+from esseen.runs import exports
+from esseen.runs.gathering import FORMAT, Summary
 
 if TYPE_CHECKING:
     import xarray as xr
 
 REPORT, EVIDENCE, SUMMARY = "report.html", "evidence.nc", "summary.json"
+CERTIFICATE, JUNIT, MARKDOWN, HISTORY = "certificate.json", "junit.xml", "summary.md", "history.html"
+_CERTIFIED = (EVIDENCE, SUMMARY, REPORT)
 
 
 def _starts_with_mark(mark: bytes) -> Callable[[Path], bool]:
@@ -34,13 +38,14 @@ def _is_our_evidence(path: Path) -> bool:
 
 
 _IS_OURS = {
-    REPORT: _starts_with_mark(b'<meta name="generator" content="esseen">'),
-    SUMMARY: _starts_with_mark(b'"generator": "esseen"'),
+    **dict.fromkeys((REPORT, HISTORY), _starts_with_mark(b'<meta name="generator" content="esseen">')),
+    **dict.fromkeys((SUMMARY, CERTIFICATE), _starts_with_mark(b'"generator": "esseen"')),
+    **dict.fromkeys((JUNIT, MARKDOWN), _starts_with_mark(exports.MARK.encode())),
     EVIDENCE: _is_our_evidence,
 }
 
 
-def require_writable(folder: Path, names: tuple[str, ...] = (REPORT, EVIDENCE, SUMMARY)) -> None:
+def require_writable(folder: Path, names: Iterable[str] = (*_CERTIFIED, CERTIFICATE, JUNIT, MARKDOWN)) -> None:
     """Find out before a long run what would stop its files from being written. Leaves nothing behind."""
     with _explaining(folder):
         tempfile.TemporaryFile(dir=next(path for path in (folder, *folder.absolute().parents) if path.exists())).close()
@@ -56,42 +61,101 @@ def require_writable(folder: Path, names: tuple[str, ...] = (REPORT, EVIDENCE, S
 
 
 def publish(summary: Summary, figures: Mapping[str, Mapping[str, Any]], folder: Path) -> Path:
-    """Write a run's three files, and return the report's path."""
+    """Write a run's files, and return the report's path."""
     from esseen.runs.evidence import build_evidence
 
     evidence = build_evidence(summary, figures)
-    with _replacing(folder, (EVIDENCE, SUMMARY, REPORT)) as drafts:
-        # Written from memory, because HDF5 does not survive a full disk cleanly.
-        (drafts / EVIDENCE).write_bytes(evidence.to_netcdf(engine="h5netcdf"))
-        (drafts / SUMMARY).write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
-        _write_page(evidence, drafts / REPORT)
+    # Made in memory, because HDF5 does not survive a full disk cleanly.
+    files = {EVIDENCE: bytes(evidence.to_netcdf(engine="h5netcdf")), SUMMARY: _summary_file(summary)}
+    files[REPORT] = _report_file(evidence, files[EVIDENCE])
+    certificate = {
+        "format": FORMAT,
+        "generator": "esseen",
+        "sha256": {name: _digest(files[name]) for name in _CERTIFIED},
+    }
+    texts = {
+        CERTIFICATE: json.dumps(certificate, indent=1),
+        JUNIT: exports.junit(summary),
+        MARKDOWN: exports.markdown(summary),
+    }
+    _write(folder, files | {name: text.encode() for name, text in texts.items()})
     return folder / REPORT
 
 
 def rebuild_report(folder: Path) -> Path:
     from esseen.runs.evidence import read_evidence
 
-    evidence = read_evidence(folder / EVIDENCE)
-    with _replacing(folder, (REPORT,)) as drafts:
-        _write_page(evidence, drafts / REPORT)
+    _write(folder, {REPORT: _report_file(read_evidence(folder / EVIDENCE), (folder / EVIDENCE).read_bytes())})
     return folder / REPORT
 
 
-def _write_page(evidence: "xr.DataTree", path: Path) -> None:
+def write_history(folders: Sequence[Path], out: Path) -> Path:
+    from esseen.reports import render_history
+    from esseen.runs.evidence import read_evidence
+
+    _write(
+        out,
+        {HISTORY: render_history([read_evidence(folder / EVIDENCE) for folder in folders]).encode(errors="replace")},
+    )
+    return out / HISTORY
+
+
+def write_page(
+    folder: Path, title: str, lead: str, tables: Sequence[Any], plots: Mapping[str, Mapping[str, Any]]
+) -> Path:
+    """A report that has no claims, and so no evidence."""
+    from esseen.reports import render_page
+    from esseen.runs.evidence import figure_dataset
+
+    if (folder / EVIDENCE).exists():
+        raise UsageError(f"{folder} holds a run, whose report this would replace. Choose another folder.")
+    page = render_page(title, lead, tables, [(name, figure_dataset(figure)) for name, figure in plots.items()])
+    _write(folder, {REPORT: page.encode(errors="replace")})
+    return folder / REPORT
+
+
+def changed_files(folder: Path) -> dict[str, str]:
+    """What has become of each file that no longer matches the certificate."""
+    try:
+        certificate = json.loads((folder / CERTIFICATE).read_bytes())
+        if certificate["format"] > FORMAT:
+            raise UsageError(f"{folder / CERTIFICATE} has format {certificate['format']}. Upgrade esseen.")
+        digests = {name: certificate["sha256"][name] for name in _CERTIFIED}
+    except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError):
+        raise UsageError(
+            f"{folder / CERTIFICATE} is missing or damaged. Give the folder that `esseen run` wrote."
+        ) from None
+    missing = {name: "is missing" for name in digests if not (folder / name).is_file()}
+    changed = [
+        name for name in digests if name not in missing and _digest((folder / name).read_bytes()) != digests[name]
+    ]
+    return missing | dict.fromkeys(changed, "has changed")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _summary_file(summary: Summary) -> bytes:
+    return (json.dumps(summary, indent=1, allow_nan=False) + "\n").encode()
+
+
+def _report_file(evidence: "xr.DataTree", evidence_file: bytes) -> bytes:
     from esseen.reports import render_report
 
-    path.write_text(render_report(evidence), encoding="utf-8", errors="replace")
+    digests = {EVIDENCE: _digest(evidence_file), SUMMARY: _digest(_summary_file(json.loads(evidence.attrs["summary"])))}
+    return render_report(evidence, digests).encode(errors="replace")
 
 
-@contextmanager
-def _replacing(folder: Path, names: tuple[str, ...]) -> Iterator[Path]:
-    """A folder for drafts, which take their places only once all are complete."""
-    require_writable(folder, names)
+def _write(folder: Path, files: Mapping[str, bytes]) -> None:
+    """The drafts take their places only once all are complete."""
+    require_writable(folder, files)
     with _explaining(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as drafts:
-            yield Path(drafts)
-            for name in names:
+            for name, content in files.items():
+                (Path(drafts) / name).write_bytes(content)
+            for name in files:
                 (Path(drafts) / name).replace(folder / name)
 
 

@@ -1,16 +1,18 @@
 """Gathers events into one run, and decides its status."""
 
 import datetime
-import importlib.metadata
 import math
-import platform
+import os
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from esseen.context import duplicate_name
+from esseen.regression.baseline import read_baseline
 from esseen.runs.events import Event
+from esseen.runs.provenance import provenance, versions
+from esseen.runs.settings import Settings
 
 FORMAT = 1
 """The version of summary.json and evidence.nc, and of the derivation of random streams."""
@@ -22,8 +24,10 @@ Summary = dict[str, Any]
 
 
 class Run:
-    def __init__(self, seed: int, profile: str, started: float) -> None:
-        self.seed, self.profile, self.started = seed, profile, started
+    def __init__(self, settings: Settings, started: float) -> None:
+        self.settings, self.started = settings, started
+        self.provenance = provenance(settings.out)
+        self.studies: dict[str, dict[str, Any]] = {}
         self.claims: dict[str, Claim] = {}
         self.figures: dict[str, Mapping[str, Any]] = {}
         self.problems: list[Event] = []
@@ -39,6 +43,8 @@ class Run:
                 self.collected += event["count"]
             case "finished":
                 self.finished += event["count"]
+            case "studies":
+                self.studies |= event["studies"]
             case "skipped":
                 self.skipped.append({"test": event["test"], "reason": event["reason"]})
             case "problem":
@@ -71,18 +77,36 @@ class Run:
             if figure:
                 self.figures[key] = figure
 
+    def _baseline(self) -> dict[str, Any]:
+        """Every study that a baseline does not protect, with the reason."""
+        known = read_baseline(self.settings.baseline.absolute()) if self.settings.baseline else {}
+        studies = dict(sorted(self.studies.items()))
+        unpinned = {name: standing.get("pin", standing).get("unpinned") for name, standing in studies.items()}
+        return {
+            "uncompared": {name: why for name, standing in studies.items() if (why := standing.get("uncompared"))},
+            "unpinned": {name: why for name, why in unpinned.items() if why},
+            "missing": sorted(known.keys() - studies.keys()),
+        }
+
     def summary(self) -> Summary:
         claims = [self.claims[key] for key in sorted(self.claims)]
         problems = sorted(self.problems, key=lambda problem: (problem["test"], problem["message"]))
         partial = self.interrupted or self.finished < self.collected
         total, asymptotic = (math.fsum(claim[key] for claim in claims) for key in ("alpha", "alpha_asymptotic"))
-        packages = ("esseen", "numpy", "scipy", "numba")
+        settings, baseline = self.settings, self._baseline()
+        status = _status(
+            claims, problems, partial or bool(baseline["uncompared"] and not settings.pin), bool(self.studies)
+        )
+        baseline["pinned"] = bool(settings.pin and status == "pass" and self.studies) if settings.pin else None
+        # Relative, so that a report does not give away the paths of the machine.
+        targets = [os.path.relpath(each) if os.path.isabs(each) else each for each in settings.targets]
+        command = {"targets": targets, "keyword": settings.keyword, "time_limit": settings.time_limit}
         return {
             "format": FORMAT,
             "generator": "esseen",
-            "seed": self.seed,
-            "profile": self.profile,
-            "status": _status(claims, problems, partial),
+            "seed": settings.seed,
+            "profile": settings.profile,
+            "status": status,
             "partial": partial,
             "counts": dict(Counter(claim["standing"] for claim in claims)),
             "alpha": {"total": total, "exact": total - asymptotic, "asymptotic": asymptotic, "budget": ERROR_BUDGET},
@@ -90,8 +114,11 @@ class Run:
             "twins": _twins(claims),
             "problems": [{key: problem[key] for key in ("kind", "test", "message")} for problem in problems],
             "skipped": sorted(self.skipped, key=lambda skip: skip["test"]),
-            "versions": {"python": platform.python_version()}
-            | {name: importlib.metadata.version(name) for name in packages},
+            "baseline": baseline,
+            "command": command | {"baseline": settings.baseline and os.path.relpath(settings.baseline)},
+            "provenance": self.provenance,
+            "versions": versions(),
+            "tables": [],
             "timings": {
                 "started": datetime.datetime.fromtimestamp(self.started, datetime.UTC).isoformat(timespec="seconds"),
                 "seconds": round(time.time() - self.started, 3),
@@ -100,11 +127,11 @@ class Run:
         }
 
 
-def _status(claims: Sequence[Claim], problems: Sequence[Event], partial: bool) -> str:
+def _status(claims: Sequence[Claim], problems: Sequence[Event], partial: bool, has_studies: bool) -> str:
     standings, kinds = {claim["standing"] for claim in claims}, {problem["kind"] for problem in problems}
     if "failed" in standings or kinds - {"usage"}:
         return "fail"
-    if kinds or not (claims or partial):
+    if kinds or not (claims or partial or has_studies):
         return "usage"
     return "inconclusive" if partial or "inconclusive" in standings else "pass"
 

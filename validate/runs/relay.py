@@ -8,26 +8,24 @@ from typing import Any
 
 import pytest
 
-from esseen.context import Context
 from esseen.errors import UsageError
 from esseen.runs.events import Event, EventLog
-from esseen.runs.settings import DEFAULT_FOLDER
+from esseen.runs.settings import Settings
 
 
 class Relay:
     """Passes events to `esseen run` through `log`. Under plain pytest it keeps them, and publishes the run itself."""
 
-    def __init__(self, config: pytest.Config, state: Context, log: EventLog | None) -> None:
-        self.config, self.state, self.log = config, state, log
-        self.folder = config.invocation_params.dir / (config.option.esseen_out or DEFAULT_FOLDER)
+    def __init__(self, config: pytest.Config, settings: Settings, log: EventLog | None) -> None:
+        self.config, self.settings, self.log = config, settings, log
         self.started = time.time()
         self.events: list[Event] = []
         self.collected = self.finished = 0
         self.closing_text = ""
-        if config.option.esseen_out and not log:
-            from esseen.runs.folder import require_writable
+        if not log and (config.option.esseen_out or config.option.esseen_baseline or settings.pin):
+            from esseen.runs.publishing import prepare
 
-            require_writable(self.folder)
+            prepare(settings)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._collected(session.items)
@@ -48,6 +46,8 @@ class Relay:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if claims := getattr(report, "esseen_claims", None):
             self._emit({"event": "claims", "claims": json.loads(claims), "seconds": report.duration})
+        if studies := getattr(report, "esseen_studies", None):
+            self._emit({"event": "studies", "studies": json.loads(studies)})
         self._note_trouble(report)
         if report.when == "teardown" or _worker_died(report):
             self.finished += 1
@@ -56,21 +56,21 @@ class Relay:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        made_claims = any(event["event"] == "claims" for event in self.events)
+        made_claims = any(event["event"] in ("claims", "studies") for event in self.events)
         if self.log or not (made_claims or (self.config.option.esseen_out and self.events)):
             return
         # Only a run that made a claim pays for these imports.
         from esseen.runs.console import closing_text
-        from esseen.runs.folder import publish
         from esseen.runs.gathering import Run
+        from esseen.runs.publishing import publish_run
 
-        run = Run(self.state.seed, self.state.profile, self.started)
+        run = Run(self.settings, self.started)
         counts = [{"event": "collected", "count": self.collected}, {"event": "finished", "count": self.finished}]
         for event in [*self.events, *counts]:
             run.add(event)
-        summary = run.summary()
         try:
-            self.closing_text = closing_text(summary, publish(summary, run.figures, self.folder))
+            summary, report = publish_run(run)
+            self.closing_text = closing_text(summary, report)
             good = summary["status"] == "pass"
         except UsageError as error:
             self.closing_text, good = f"No report was written. {error}", False

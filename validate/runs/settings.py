@@ -2,11 +2,15 @@
 
 import argparse
 import math
+import os
 import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from esseen.context import DEFAULT_SEED, PROFILES
+from esseen.errors import UsageError
 
 DEFAULT_FOLDER = Path("esseen-report")
 
@@ -31,22 +35,85 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"give a positive number of seconds, not {text!r}")
 
 
+def _workers(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 1024):
+        raise argparse.ArgumentTypeError(f"give a whole number from 1 to 1024, not {text!r}")
+    return int(text)
+
+
+def _profile(text: str) -> str:
+    if text not in PROFILES:
+        raise argparse.ArgumentTypeError(f"give {' or '.join(PROFILES)}, not {text!r}")
+    return text
+
+
 OPTIONS: dict[str, dict[str, Any]] = {
     "out": {"type": Path, "metavar": "DIR", "help": f"folder for the report and evidence (default: {DEFAULT_FOLDER})"},
-    "seed": {
-        "type": _seed,
-        "default": DEFAULT_SEED,
-        "metavar": "N",
-        "help": f"a whole number, or 'random' (default: {DEFAULT_SEED})",
-    },
-    "profile": {
-        "choices": PROFILES,
-        "default": PROFILES[0],
-        "help": "thorough adds slow claims and tighter tolerances (default: quick)",
-    },
-    "time-limit": {
-        "type": _seconds,
-        "metavar": "SECONDS",
-        "help": "end a check that is undecided after this long as inconclusive (default: none)",
-    },
+    "seed": {"type": _seed, "metavar": "N", "help": f"a whole number, or 'random' (default: {DEFAULT_SEED})"},
+    "profile": {"type": _profile, "metavar": "NAME", "help": "quick (default), or thorough, which adds slow claims"},
+    "time-limit": {"type": _seconds, "metavar": "SECONDS", "help": "end a check that is undecided after this long"},
+    "pin": {"type": Path, "metavar": "FILE", "help": "store every study as a baseline, if the run passes"},
+    "baseline": {"type": Path, "metavar": "FILE", "help": "claim that every study is no worse than in this baseline"},
 }
+WORKERS: dict[str, Any] = {"type": _workers, "metavar": "N", "help": "processes (default: one for each core, up to 16)"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    out: Path = DEFAULT_FOLDER
+    seed: int = DEFAULT_SEED
+    profile: str = PROFILES[0]
+    time_limit: float | None = None
+    pin: Path | None = None
+    baseline: Path | None = None
+    workers: int | None = None
+    targets: Sequence[str] = ()
+    keyword: str | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], project: Path | None) -> "Settings":
+        """What was given, over [tool.esseen] in the nearest pyproject.toml at or above `project`, over the defaults."""
+        chosen = {
+            name: value for name, value in given.items() if name in cls.__annotations__ and value not in (None, [])
+        }
+        configured = _configured(project) if project else {}
+        if "pin" in chosen:
+            # Pinning accepts the code as it is, so only a baseline that is asked for in the same breath can stop it.
+            configured.pop("baseline", None)
+            if chosen.get("keyword"):
+                raise UsageError("Pinning with -k would drop the other studies from the baseline. Leave -k out.")
+        return cls(**configured | chosen)
+
+
+def _configured(project: Path) -> dict[str, Any]:
+    file = next((path for folder in (project, *project.parents) if (path := folder / "pyproject.toml").is_file()), None)
+    if file is None or b"esseen" not in (content := file.read_bytes()):
+        return {}
+    import tomllib
+
+    try:
+        table = tomllib.loads(content.decode("utf-8-sig")).get("tool", {}).get("esseen", {})
+    except ValueError as error:
+        raise UsageError(f"Cannot read {file}: {error}") from None
+    readers = {name: details["type"] for name, details in OPTIONS.items() if name != "pin"} | {"workers": _workers}
+    found: dict[str, Any] = {}
+    for name, value in table.items():
+        if name == "targets" and isinstance(value, list):
+            found[name] = [
+                os.path.relpath(file.parent / each) if (file.parent / each).exists() else each
+                for each in map(str, value)
+            ]
+        elif name in readers:
+            try:
+                value = readers[name](str(value))
+            except argparse.ArgumentTypeError as error:
+                raise UsageError(f"For {name} under [tool.esseen] in {file}, {error}.") from None
+            found[name.replace("-", "_")] = (
+                Path(os.path.relpath(file.parent / value)) if isinstance(value, Path) else value
+            )
+        else:
+            raise UsageError(
+                f"[tool.esseen] in {file} cannot have {name} = {value!r}. "
+                f"It takes {', '.join(readers)} and a list of targets."
+            )
+    return found

@@ -15,14 +15,19 @@ import pytest
 from esseen.context import Context, Identity, Scope
 from esseen.errors import is_bad_input
 from esseen.runs.events import EventLog
+from esseen.runs.settings import Settings
 
 if TYPE_CHECKING:
     from esseen.verdicts.finding import Finding
 
 
 class Tracker:
-    def __init__(self, config: pytest.Config, state: Context, log: EventLog | None) -> None:
+    def __init__(self, config: pytest.Config, state: Context, settings: Settings, log: EventLog | None) -> None:
         self.config, self.state, self.log = config, state, log
+        self.pins = settings.pin is not None
+        self.baseline = settings.baseline and settings.baseline.absolute()
+        self._standings: dict[str, dict[str, Any]] = {}
+        state.studies = [] if self.pins or self.baseline else None
         self._parameters: dict[str, dict[str, str]] = {}
         state.on_notice = self._notify
         if log:
@@ -65,6 +70,43 @@ class Tracker:
             _explain_bad_input(report, call.excinfo)
         return report
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        """Studies meet their baseline even after a failed assert, which is just when the comparison helps most."""
+        try:
+            yield
+        except AssertionError:
+            self._meet_baselines()
+            raise
+        self._meet_baselines()
+
+    def _meet_baselines(self) -> None:
+        while self.state.studies:
+            from esseen.regression import baseline, comparing
+
+            study, scope = self.state.studies.pop(0)
+            if not hasattr(study, "source"):
+                continue
+            standing = self._standings[study.name] = {}
+            if self.baseline:
+                pinned = baseline.read_baseline(self.baseline).get(study.name)
+                why_not = (
+                    "it is not in the baseline"
+                    if pinned is None
+                    else comparing.mismatch(study, pinned)
+                    if "size" in pinned
+                    else ""
+                )
+                standing["uncompared"] = why_not
+                if pinned and "size" in pinned and not why_not:
+                    # The study's own scope, so that the claim is the same whichever test comes to make it.
+                    with self._inside(scope):
+                        comparing.compare(study, pinned)
+                elif pinned and not why_not:
+                    standing["unpinned"] = pinned["unpinned"]
+            if self.pins:
+                standing["pin"] = comparing.pin(study)
+
     # Outermost, so that neither skip nor xfail can hide a false finding.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -74,6 +116,8 @@ class Tracker:
         state, error = self.state, call.excinfo
         if error and report.failed and is_bad_input(error.value):
             _explain_bad_input(report, error)
+        if self._standings:
+            report.__dict__["esseen_studies"], self._standings = json.dumps(self._standings), {}
         if not state.findings:
             return report
 

@@ -46,6 +46,9 @@ class Study:
     """
 
     source: Source
+    # The tightest limits that any of its checks had. Baselines keep to them too.
+    max_replicates: int | None = None
+    time_limit: float | None = None
 
     def __init__(
         self,
@@ -143,6 +146,7 @@ class Study:
         self.settings = {str(key): str(value) for key, value in (settings or {}).items()}
         self.identity = context.identify(name, _qualified_name(subject) if subject is not None else "results")
         self.name = self.identity.name
+        context.enrol(self)
 
     def __repr__(self) -> str:
         return f"Study(name={self.name!r}, sizes={self.sizes}, seed={self.seed})"

@@ -69,6 +69,11 @@ def judge(
     finished = all(each.source.finished for each, _ in targets)
     schedule = Schedule.from_options(options, cap, study.source.stores[sizes[0]].count if finished else None)
 
+    if options.get("max_replicates") and not finished:
+        study.max_replicates = min(schedule.looks[-1], study.max_replicates or cap)
+    if options.get("time_limit") and not finished:
+        study.time_limit = min(schedule.time_limit, study.time_limit or math.inf)
+
     trial = _Trial(f"{study.name}/{check}", claim, targets, look, joint, counts_failures, tolerance, schedule, usual)
     finding = Finding(
         **described,

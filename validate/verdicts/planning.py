@@ -39,7 +39,7 @@ class _Plan:
     sizes: Sequence[float]
 
     def mean(self, variance: float, kurtosis: float, share: int = 1) -> float:
-        if self.replicates < intervals.EFFECTIVE_REPLICATES * kurtosis:
+        if self.replicates < intervals.effective_replicates(self.level / share) * kurtosis:
             return math.inf
         reach = intervals.widened_quantile(self.replicates, kurtosis, self.level / share)
         return float(reach + special.ndtri((1 + self.power) / 2)) * math.sqrt(variance / self.replicates)

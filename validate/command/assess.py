@@ -1,0 +1,128 @@
+"""`esseen assess`: performance measures and verdicts for a table of simulation results."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from esseen.command.tables import add_file_arguments, print_table
+
+if TYPE_CHECKING:
+    from esseen.files.assessment import Cell
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", type=Path, metavar="TABLE", help="CSV, TSV, xlsx, Parquet or NetCDF, with a row for each replicate")
+    add("--estimate", required=True, metavar="COLUMN")
+    add("--truth", required=True, metavar="NUMBER or COLUMN")
+    for name, about in [("se", "standard errors"), ("lower", "lower limits"), ("upper", "upper limits")]:
+        add(f"--{name}", metavar="COLUMN", help=about)
+    add(
+        "--by", action="append", default=[], metavar="COLUMN", help="group by it; repeat for more, with the method last"
+    )
+    add("--size", metavar="COLUMN", help="sample sizes: group by them, and claim consistency and the rate n^-1/2")
+    add("--reference", metavar="METHOD", help="the method that relprec compares with (default: the first)")
+    add("--bias-tolerance", type=float, default=0.05, metavar="X", help="in standard deviations (default: 0.05)")
+    add(
+        "--coverage-tolerance",
+        type=float,
+        default=0.25,
+        metavar="X",
+        help="as a share of the miss rate (default: 0.25)",
+    )
+    add(
+        "--failure-rate", type=float, metavar="X", help="the share of rows that may have missing values (default: none)"
+    )
+    add_file_arguments(parser)
+    parser.set_defaults(command=assess)
+
+
+def assess(options: argparse.Namespace) -> int:
+    from rich.console import Console
+
+    from esseen.command.main import EXIT_STATUS
+    from esseen.files.assessment import judge_cells, read_cells
+    from esseen.runs.console import cautions, print_closing
+    from esseen.runs.folder import publish, require_writable
+    from esseen.runs.gathering import Run
+    from esseen.runs.settings import DEFAULT_FOLDER, Settings
+    from esseen.verdicts.measure import finite_or_none
+
+    if options.out:
+        require_writable(options.out)
+    run, cells = Run(Settings(out=options.out or DEFAULT_FOLDER), time.time()), read_cells(options)
+    lines: dict[str, int] = {}
+    for order, finding in enumerate(judge_cells(cells, options)):
+        position = [lines.setdefault(finding.study, len(lines)), order]
+        place = {
+            "suite": options.table.name,
+            "test": f"cell:{finding.study}",
+            "topic": finding.study,
+            "position": position,
+        }
+        figure = finding.figure_data.to_json() if finding.figure_data else None
+        run.add(
+            {
+                "event": "claims",
+                "claims": [{"claim": finding.to_json() | place, "figure": figure, "origin": ""}],
+                "seconds": 0,
+            }
+        )
+    summary: dict[str, Any] = run.summary() | {"command": None, "tables": _tables(cells, options.level)}
+    summary["cautions"] = cautions(summary)
+    report = publish(summary, run.figures, options.out) if options.out else None
+
+    if options.json:
+        measures = [
+            {"group": cell.group, "measure": name, "value": finite_or_none(value), "mcse": finite_or_none(error)}
+            for cell in cells
+            for name, (value, error) in cell.measures.items()
+        ]
+        groups = [{"group": cell.group, "rows": cell.rows, "missing": cell.missing} for cell in cells]
+        print(
+            json.dumps(
+                {
+                    "format": 1,
+                    "status": summary["status"],
+                    "measures": measures,
+                    "groups": groups,
+                    "claims": summary["claims"],
+                },
+                indent=1,
+            )
+        )
+    else:
+        console = Console(highlight=False)
+        if not console.is_terminal:
+            console.width = 1000
+        print_table(console, summary["tables"][0])
+        print_closing(console, summary | {"seed": None}, report)
+    return EXIT_STATUS[summary["status"]]
+
+
+def _tables(cells: "list[Cell]", level: float) -> list[dict[str, Any]]:
+    from esseen.verdicts.measure import finite_or_none
+
+    rows = []
+    for cell in cells:
+        counts = f"{cell.name} ({cell.rows:,} rows{f', {cell.missing:,} with missing values' * bool(cell.missing)})"
+        rows += [
+            ["" if i else counts, name, *map(finite_or_none, pair)]
+            for i, (name, pair) in enumerate(cell.measures.items())
+        ]
+    note = "MCSE: Monte Carlo standard error. relerror and relprec are in percent. power is for a test of 0."
+    forests = [
+        {
+            "title": title,
+            "target": target,
+            "rows": [[", ".join(map(str, c.group.values())), *map(finite_or_none, c.measures[name])] for c in cells],
+        }
+        for name, title, target in [("bias", "Bias", 0.0), ("cover", "Coverage", level)]
+        if name in cells[0].measures
+    ]
+    return [
+        {"title": "Performance", "columns": ["group", "measure", "value", "MCSE"], "rows": rows, "note": note},
+        *forests,
+    ]

@@ -1,0 +1,36 @@
+"""What `assess` and `fit` share: options for reading a file, and printing tables."""
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
+    parser.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where a file leaves doubt"
+    )
+    parser.add_argument("--encoding", default="utf-8-sig", help="of a text file (default: UTF-8)")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write a report there")
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def print_table(console: "Console", table: Mapping[str, Any]) -> None:
+    from rich import box
+    from rich.table import Table
+
+    from esseen.runs.console import plain
+
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, title=plain(table["title"], "bold"), title_justify="left")
+    for name in table["columns"]:
+        shown.add_column(plain(name), overflow="fold")
+    for row in table["rows"]:
+        shown.add_row(
+            *(plain(cell if isinstance(cell, str) else "-" if cell is None else f"{cell:.5g}") for cell in row)
+        )
+    console.print(shown)
+    console.print(plain(table["note"], "dim"), soft_wrap=True)

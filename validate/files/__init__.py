@@ -1,0 +1,1 @@
+"""Users' own files: tables of simulation results, and observed series."""

@@ -1,0 +1,37 @@
+"""Which code ran, and on what."""
+
+import importlib.metadata
+import platform
+import subprocess
+from pathlib import Path
+from typing import Any
+
+
+def versions() -> dict[str, str]:
+    packages = ("esseen", "numpy", "scipy", "numba")
+    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in packages}
+
+
+def provenance(folder: Path) -> dict[str, Any]:
+    """The commit of the working folder, if any, and whether anything but the run's own folder differs from it."""
+    from llvmlite import binding
+
+    commit = _git("rev-parse", "HEAD")
+    own = [f":(exclude){folder.resolve()}"] if Path.cwd().resolve() in folder.resolve().parents else []
+    dirty = bool(_git("status", "--porcelain", "--", ":/", *own)) if commit else None
+    return {
+        "commit": commit or None,
+        "dirty": dirty,
+        "processor": f"{platform.machine()} {binding.get_host_cpu_name()}",
+    }
+
+
+def _git(*arguments: str) -> str:
+    try:
+        return (
+            subprocess.run(["git", "--no-optional-locks", *arguments], capture_output=True, check=True)
+            .stdout.decode(errors="replace")
+            .strip()
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return ""

@@ -1,0 +1,29 @@
+"""The start and the end of a run, for the command and for plain pytest alike."""
+
+from pathlib import Path
+
+from esseen.regression.baseline import read_baseline, require_replaceable, write_baseline
+from esseen.runs.console import cautions
+from esseen.runs.folder import publish, require_writable
+from esseen.runs.gathering import Run, Summary
+from esseen.runs.settings import Settings
+
+
+def prepare(settings: Settings) -> None:
+    """Find out before a long run what would spoil it."""
+    require_writable(settings.out)
+    if settings.baseline:
+        read_baseline(settings.baseline.absolute())
+    if settings.pin:
+        require_replaceable(settings.pin)
+
+
+def publish_run(run: Run) -> tuple[Summary, Path | None]:
+    summary, settings = run.summary(), run.settings
+    summary["cautions"] = cautions(summary)
+    # With nothing to show, an earlier report is worth more than an empty one.
+    has_news = run.claims or summary["status"] == "fail"
+    report = publish(summary, run.figures, settings.out) if has_news else None
+    if settings.pin and summary["baseline"]["pinned"]:
+        write_baseline(settings.pin, {name: standing["pin"] for name, standing in run.studies.items()})
+    return summary, report
