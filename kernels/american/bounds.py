@@ -7,6 +7,8 @@ from esseen.kernels.american.network import Evaluation, Network
 from esseen.kernels.lanes import Floats
 
 _FEWEST_STEPS = 100
+_OUTGROWN = 0.02
+"""Where the payoff is above Q by this many of the network's units, Q has lost track of it."""
 
 
 class NetworkPolicy:
@@ -29,6 +31,9 @@ class NetworkPolicy:
         M sums grad Q . dz and its second-order term, each of conditional mean 0 whatever Q is, so it is an exact
         martingale. The first value is the discounted payoff less M at the policy's exercise. The second is the largest
         such over the dates (Rogers; Haugh and Kogan), which no policy can beat.
+
+        Far in the money Q goes on linearly where a lognormal payoff g does not, which would give that value a heavy
+        tail. There (g(z + dz) - g(z - dz)) / 2, of conditional mean 0 too, takes the place of grad Q . dz.
         """
         option, network = self.option, self.network
         w, c = (network.parameters[name].astype(np.float64) for name in "wc")
@@ -36,15 +41,18 @@ class NetworkPolicy:
         times = np.linspace(0, 1, option.dates * between + 1)
         z, martingale = np.zeros((count, option.assets)), np.zeros(count)
         lower, upper, at = np.full(count, np.nan), np.full(count, -np.inf), network.at(0.0, z)
+        payoff = option.payoff(0.0, z)
         for step, variance in enumerate(np.diff(option.clock(times)), 1):
             dz = option.normals(rng, count) * np.sqrt(variance)
             moves = dz @ w
             change = (at.slope * moves + at.bend / 2 * (moves**2 - np.square(w).sum(axis=0) * variance)) @ c
+            if len(far := np.flatnonzero(payoff > network.unit * (at.value + _OUTGROWN))):
+                odd = option.payoff(times[step], z[far] + dz[far]) - option.payoff(times[step], z[far] - dz[far])
+                change[far] += odd / (2 * network.unit) - (at.slope[far] * moves[far]) @ c
             martingale += network.unit * option.discount(times[step - 1]) * change
             z += dz
-            at = network.at(times[step], z)
+            at, payoff = network.at(times[step], z), option.payoff(times[step], z)
             if step % between == 0:
-                payoff = option.payoff(times[step], z)
                 hedged = option.discount(times[step]) * payoff - martingale
                 np.maximum(upper, hedged, out=upper)
                 np.copyto(lower, hedged, where=np.isnan(lower) & self._decide(at, payoff, step // between))
