@@ -2,10 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from esseen.command.main import main
 from esseen.kernels import InputError
-from esseen.kernels.american import BASES, Option, price
+from esseen.kernels.american import BASES, NetworkPolicy, Option, price, train
 from esseen.kernels.american.network import Network
 from esseen.suites.american import oracles
 
@@ -90,6 +91,13 @@ def test_the_bounds_hold_at_the_edges(method, changes):
 def test_an_untrained_network_still_brackets():
     result = price(Option("put", **PUT | {"dates": 50}), steps=1, rng=rng())
     assert result.lower - 5 * result.lower_se < 4.4778 < result.upper
+
+
+def test_the_upper_bound_of_a_lognormal_call_has_light_tails():
+    """A hedge by the network alone gives a kurtosis in the hundreds, and a standard error that cannot be trusted."""
+    option = Option("call", spot=1, strike=1, rate=0, dividend=0.02, volatility=0.25, maturity=2, dates=100)
+    policy, draws = NetworkPolicy(train(option, rng(), steps=2000)), rng()
+    assert stats.kurtosis(np.concatenate([policy.bounds(draws, 1024)[:, 1] for _ in range(16)])) < 20
 
 
 def test_a_price_that_no_path_reaches_is_flagged():

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,8 @@ from esseen.command.tables import add_file_arguments, print_table
 
 if TYPE_CHECKING:
     from esseen.files.assessment import Cell
+
+_NOTE = "MCSE: Monte Carlo standard error. relerror and relprec are in percent. power is for a test of 0."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +73,7 @@ def assess(options: argparse.Namespace) -> int:
                 "seconds": 0,
             }
         )
-    summary: dict[str, Any] = run.summary() | {"command": None, "tables": _tables(cells, options.level)}
+    summary: dict[str, Any] = run.summary() | {"command": None, "tables": _report_tables(cells, options.level)}
     summary["cautions"] = cautions(summary)
     report = publish(summary, run.figures, options.out) if options.out else None
 
@@ -97,22 +100,35 @@ def assess(options: argparse.Namespace) -> int:
         console = Console(highlight=False)
         if not console.is_terminal:
             console.width = 1000
-        print_table(console, summary["tables"][0])
+        print_table(console, _narrow_table(cells))
         print_closing(console, summary | {"seed": None}, report)
     return EXIT_STATUS[summary["status"]]
 
 
-def _tables(cells: "list[Cell]", level: float) -> list[dict[str, Any]]:
+def _counts(cell: "Cell") -> str:
+    return f"{cell.name} ({cell.rows:,} rows{f', {cell.missing:,} with missing values' * bool(cell.missing)})"
+
+
+def _narrow_table(cells: "list[Cell]") -> dict[str, Any]:
+    """A row for each measure, which fits a terminal."""
     from esseen.verdicts.measure import finite_or_none
 
-    rows = []
-    for cell in cells:
-        counts = f"{cell.name} ({cell.rows:,} rows{f', {cell.missing:,} with missing values' * bool(cell.missing)})"
-        rows += [
-            ["" if i else counts, name, *map(finite_or_none, pair)]
-            for i, (name, pair) in enumerate(cell.measures.items())
-        ]
-    note = "MCSE: Monte Carlo standard error. relerror and relprec are in percent. power is for a test of 0."
+    rows = [
+        ["" if i else _counts(cell), name, *map(finite_or_none, pair)]
+        for cell in cells
+        for i, (name, pair) in enumerate(cell.measures.items())
+    ]
+    return {"title": "Performance", "columns": ["group", "measure", "value", "MCSE"], "rows": rows, "note": _NOTE}
+
+
+def _report_tables(cells: "list[Cell]", level: float) -> list[dict[str, Any]]:
+    from esseen.verdicts.measure import finite_or_none
+
+    def shown(value: float, error: float) -> str:
+        return f"{value:.4g} ({error:.2g})" if math.isfinite(value) else "-"
+
+    names = list(dict.fromkeys(name for cell in cells for name in cell.measures))
+    rows = [[_counts(c), *(shown(*c.measures.get(name, (math.nan, math.nan))) for name in names)] for c in cells]
     forests = [
         {
             "title": title,
@@ -122,7 +138,4 @@ def _tables(cells: "list[Cell]", level: float) -> list[dict[str, Any]]:
         for name, title, target in [("bias", "Bias", 0.0), ("cover", "Coverage", level)]
         if name in cells[0].measures
     ]
-    return [
-        {"title": "Performance", "columns": ["group", "measure", "value", "MCSE"], "rows": rows, "note": note},
-        *forests,
-    ]
+    return [{"title": "Performance (MCSE)", "columns": ["group", *names], "rows": rows, "note": _NOTE}, *forests]

@@ -32,7 +32,7 @@ def read_series(options: argparse.Namespace) -> Series:
     )
     values = table.numbers(name)
     if (missing := ~np.isfinite(values)).any():
-        problem = f"the value is missing ({missing.sum()} of {len(values)} are). "
+        problem = f"the value is missing or infinite ({missing.sum()} of {len(values)} are). "
         problem += "Remove rows for days without trading; otherwise fit a stretch with no gap."
         raise table.refusal(name, table.frame.index[missing][0], problem)
     if len(values) < FEWEST_VALUES or values.min() == values.max():
@@ -82,7 +82,7 @@ def _readings(table: Table, name: str) -> list[Any]:
 def _spacing(table: Table, name: str, times: Any) -> tuple[float, str]:
     """Dates are in years. Trading days count as evenly spaced, since little happens while a market is closed."""
     if pd.api.types.is_numeric_dtype(times):
-        gaps, unit, units = times.diff().iloc[1:], 1.0, f"units of {name!r}"
+        gaps, unit, units = times.diff().iloc[1:], 1.0, f"in {name!r}"
     else:
         gaps, unit, units = times.diff().iloc[1:] / pd.Timedelta(days=1), 1 / 365.25, "days"
         if gaps.median() >= 27:
