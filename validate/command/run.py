@@ -26,8 +26,9 @@ _SECONDS_TO_STOP = 15
 _OUTPUT_LINES = 30
 
 
-def run(options: argparse.Namespace, configured: bool = True) -> int:
-    settings = Settings.of(vars(options), Path.cwd() if configured else None)
+def run(options: argparse.Namespace, replaying: bool = False) -> int:
+    """A replay takes no setting from pyproject.toml, and its report is not kept."""
+    settings = Settings.of(vars(options), None if replaying else Path.cwd())
     planned = invocations(settings)
     prepare(settings)
     gathered, console = Run(settings, time.time()), Console(highlight=False)
@@ -44,7 +45,7 @@ def run(options: argparse.Namespace, configured: bool = True) -> int:
     for problem in gathered.problems:
         if problem["detail"]:
             console.print(plain(f"{problem['test']}\n{problem['detail']}\n"), soft_wrap=True)
-    print_closing(console, summary, report)
+    print_closing(console, summary, None if replaying else report)
     return INTERRUPTED if gathered.interrupted else EXIT_STATUS[summary["status"]]
 
 

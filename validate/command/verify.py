@@ -31,7 +31,7 @@ def _replay(summary: Summary) -> int:
         paths = {"out": Path(scratch), "baseline": command["baseline"] and Path(command["baseline"]), "pin": None}
         run(
             argparse.Namespace(**command | paths, seed=summary["seed"], profile=summary["profile"], workers=None),
-            configured=False,
+            replaying=True,
         )
         again = (
             json.loads((Path(scratch) / SUMMARY).read_bytes())["claims"] if (Path(scratch) / SUMMARY).exists() else []
