@@ -339,8 +339,10 @@ def test_a_short_finished_reference_ends_a_comparison_early():
 
 
 def test_replicates_needed_are_foreseen_even_while_the_interval_is_withheld():
-    values = stats.norm.ppf(np.linspace(0, 1, 202)[1:-1])
-    assert checks.bias(Study.from_results(values, truth=0)).needed == pytest.approx((4.89 / 0.05) ** 2, rel=0.05)
+    values = stats.norm.ppf(np.linspace(0, 1, 102)[1:-1])
+    finding = checks.bias(Study.from_results(values, truth=0))
+    assert "with no interval" in finding.sentence
+    assert finding.needed == pytest.approx((4.89 / 0.05) ** 2, rel=0.05)
 
 
 def test_a_constant_component_gets_no_verdict():

@@ -53,7 +53,7 @@ def test_widened_student_follows_its_formula_in_any_unit(unit):
     ("values", "reason"),
     [
         (np.full(5000, 0.1), intervals.CONSTANT),
-        (np.linspace(0, 1, 150), intervals.TOO_FEW),
+        (np.linspace(0, 1, 40), intervals.TOO_FEW),
         (np.repeat([0.0, 1.0], [100_000, 30]), intervals.HEAVY_TAILS),
         # A sample whose kurtosis alone would let it through, from a law with no variance.
         (stats.t(2).ppf(np.linspace(0, 1, 2**20)[1:-1]), intervals.HEAVY_TAILS),
@@ -62,3 +62,8 @@ def test_widened_student_follows_its_formula_in_any_unit(unit):
 def test_widened_student_is_withheld_where_it_cannot_be_trusted(values, reason):
     interval = intervals.widened_student(values, 0.01)
     assert (interval.lower, interval.upper, interval.withheld) == (-math.inf, math.inf, reason)
+
+
+def test_a_stricter_level_needs_more_replicates():
+    values = np.linspace(0, 1, 150)
+    assert [intervals.widened_student(values, level).withheld for level in (0.01, 1e-6 / 16)] == ["", intervals.TOO_FEW]

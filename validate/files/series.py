@@ -90,7 +90,7 @@ def _spacing(table: Table, name: str, times: Any) -> tuple[float, str]:
         elif (
             gaps.median() == 1
             and gaps.max() > 1
-            and times.dt.weekday.nunique() == 5
+            and times.dt.day_of_week.nunique() == 5
             and gaps.between(1, _LONGEST_CLOSURE).all()
         ):
             return 1 / _TRADING_DAYS, f"trading days, {_TRADING_DAYS} to a year"
