@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -93,3 +93,8 @@ def correlation_root(matrix: Floats) -> Floats:
         return np.asarray(np.linalg.cholesky(matrix), dtype=np.float64)
     except np.linalg.LinAlgError:
         raise InputError("These correlations are impossible together: the matrix is not positive definite.") from None
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(map(repr, choices))}.")

@@ -5,10 +5,9 @@ import math
 import numpy as np
 from numba import types
 
-from esseen.kernels.arguments import whole_number
+from esseen.kernels.arguments import require_choice, whole_number
 from esseen.kernels.compiling import inlined, jitted, kernel
 from esseen.kernels.elementary import log_of_normal, sin_cos_of_small
-from esseen.kernels.errors import InputError
 from esseen.kernels.intrinsics import from_bits, to_bits
 from esseen.kernels.lanes import KEY, LANES, MATRIX, Floats, Words, new_rows
 from esseen.kernels.philox import draw_key, fill_bits
@@ -26,8 +25,7 @@ _SWAP = np.uint64(1 << 62)
 
 
 def law_code(name: str) -> int:
-    if name not in _LAWS:
-        raise InputError(f"Unknown noise {name!r}. Choose from {', '.join(map(repr, _LAWS))}.")
+    require_choice("noise", name, _LAWS)
     return _LAWS[name]
 
 

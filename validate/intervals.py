@@ -50,6 +50,11 @@ class Interval:
             self, estimate=increasing(self.estimate), lower=increasing(self.lower), upper=increasing(self.upper)
         )
 
+    def absolute(self) -> "Interval":
+        """The interval for the size of the quantity."""
+        lower, upper = max(self.lower, -self.upper, 0.0), max(self.upper, -self.lower)
+        return replace(self, estimate=abs(self.estimate), lower=lower, upper=upper)
+
     def widened(self, margin: float) -> "Interval":
         return replace(self, lower=self.lower - margin, upper=self.upper + margin)
 

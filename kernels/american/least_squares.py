@@ -40,7 +40,6 @@ class LeastSquaresPolicy:
             raise InputError(
                 f"That basis takes too much memory on so many paths. Use at most {_MOST_VALUES // width:,}."
             )
-        self._unit = option.volatility * np.sqrt(option.maturity) * (option.spot.mean() if option.lognormal else 1)
         self._rules: dict[int, tuple[float, Floats]] = {}
         times = np.linspace(0, 1, option.dates + 1)
         clock = option.clock(times)
@@ -97,17 +96,17 @@ class LeastSquaresPolicy:
         """A row for each term, centred and in units of the assets' spread, which keeps the normal equations sound."""
         terms = [np.ones(len(chosen))]
         if "payoff" in self.basis:
-            g = payoff / self._unit
+            g = payoff / self.option.spread
             terms += [g, square := g * g, square * g]
         if self.basis != "payoff":
             prices = self.option.prices(s, z[chosen])
             if self.basis == "ranked":
                 second, first = (
                     np.sort(prices, axis=1)[:, [max(prices.shape[1] - 2, 0), -1]].T - self.option.strike
-                ) / self._unit
+                ) / self.option.spread
                 terms += [first**i * second ** (n - i) for n in (1, 2, 3) for i in range(n + 1)]
             else:
-                x = ((prices - self.option.spot) / self._unit).T
+                x = ((prices - self.option.spot) / self.option.spread).T
                 terms += [*x, *(x[i] * x[j] for i in range(len(x) * (self.basis == "quadratic")) for j in range(i + 1))]
         return np.array(terms)
 

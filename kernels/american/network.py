@@ -24,8 +24,7 @@ class Network:
         self.option, self.dtype, d = option, dtype, option.assets
         payoffs = option.payoff(1.0, option.normals(rng, _PILOT) * np.sqrt(option.clock(1.0)))
         # Far out of the money few draws pay. Then the spread of the assets themselves sets the scale.
-        spread = option.volatility * np.sqrt(option.maturity) * (option.spot.mean() if option.lognormal else 1)
-        self.unit, self.mean_payoff = max(float(payoffs.std()), 0.02 * spread), float(payoffs.mean())
+        self.unit, self.mean_payoff = max(float(payoffs.std()), 0.02 * option.spread), float(payoffs.mean())
         drawn = {
             "w": rng.normal(0, 0.3 / d**0.5, (d, units)),
             "b": rng.normal(size=units),

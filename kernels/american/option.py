@@ -67,6 +67,8 @@ class Option:
         )
         self._refuse_nonsense(shares, weights is not None)
         self.weights = shares / shares.sum()
+        # How far an asset's price moves by expiry, roughly: the unit that frees the solvers of the currency.
+        self.spread = self.volatility * math.sqrt(self.maturity) * (self.spot.mean() if self.lognormal else 1)
         self._own = math.sqrt(1 - self.correlation)
         self._common = (math.sqrt(max(1 + (assets - 1) * self.correlation, 0)) - self._own) / assets
 

@@ -2,6 +2,7 @@
 
 import sympy
 
+from esseen.kernels.arguments import require_choice
 from esseen.kernels.errors import InputError
 from esseen.kernels.formula import Expression, symbol
 from esseen.kernels.model import Model, require_model
@@ -10,8 +11,7 @@ _FOURTH_MOMENTS = {"gaussian": 3, "rademacher": 1, "student": 9}
 
 
 def fourth_moment(noise: str) -> int:
-    if noise not in _FOURTH_MOMENTS:
-        raise InputError(f"Unknown noise {noise!r}. Choose from {', '.join(map(repr, _FOURTH_MOMENTS))}.")
+    require_choice("noise", noise, _FOURTH_MOMENTS)
     return _FOURTH_MOMENTS[noise]
 
 

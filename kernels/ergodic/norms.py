@@ -128,8 +128,8 @@ class GridNorms:
         if self.name == "D":
             return PoissonNorms(derivatives)
         # The drift enters K only where it meets the derivatives of phi, one step ahead, so it need not be bounded.
-        x, b, a = law.x[core], np.abs(law.values(law.drift)[0][core]), law.values(law.square)[0][core]
-        ahead = x + np.linspace(0, self.first_step, 17)[:, None] * law.values(law.drift)[0][core]
+        x, drift, a = law.x[core], law.values(law.drift)[0][core], law.values(law.square)[0][core]
+        b, ahead = np.abs(drift), x + np.linspace(0, self.first_step, 17)[:, None] * drift
         second, third = (
             np.interp(ahead, x, np.abs(phi[j][core]), left=np.inf, right=np.inf, period=law.period).max(axis=0)
             for j in (2, 3)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import finite_array, positive, whole_number
+from esseen.kernels.arguments import finite_array, positive, require_choice, whole_number
 from esseen.kernels.errors import InputError
 from esseen.kernels.formula import parse, symbol
 from esseen.kernels.fractional.covariance import hurst_index
@@ -64,8 +64,7 @@ def integral(integrand: str, w: ArrayLike, hurst: float, dt: float, kind: str = 
     "pathwise" takes F at the left end of each step, and converges only for H >= 1/2. "stratonovich" takes the mean of
     both ends. "wick" takes from the first sum its mean, sum F_x Cov(W_i, W_(i+1) - W_i), and so has mean 0 for any H.
     """
-    if kind not in _KINDS:
-        raise InputError(f"Unknown kind {kind!r}. Choose from {', '.join(map(repr, _KINDS))}.")
+    require_choice("kind", kind, _KINDS)
     x, t, power = symbol("x"), symbol("t"), 2 * hurst_index(hurst)
     paths, function = read_series("w", w, 2).reshape(np.shape(w)), parse(integrand, {"x": x, "t": t})
     times = positive("dt", dt) * np.arange(np.shape(w)[-1])

@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import finite_array, positive, steps_at
+from esseen.kernels.arguments import finite_array, positive, require_choice, steps_at
 from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import jitted, kernel
 from esseen.kernels.errors import InputError
@@ -74,8 +74,7 @@ class Recursive:
         milstein: bool = True,
         ito: float = 0.5,
     ) -> None:
-        if method not in _METHODS:
-            raise InputError(f"Unknown method {method!r}. Choose from {', '.join(map(repr, _METHODS))}.")
+        require_choice("method", method, _METHODS)
         self.likelihood, drift, dt = likelihood, likelihood.drift, likelihood.dt
         self.first_step = int(steps_at([positive("start_time", start_time)], dt)[0])
         self.start = None if start is None else finite_array("start", start)

@@ -9,7 +9,7 @@ from numba import types
 from numpy.typing import ArrayLike
 from scipy import fft, linalg
 
-from esseen.kernels.arguments import Start, finite_array, positive, starting_points, whole_number
+from esseen.kernels.arguments import Start, finite_array, positive, require_choice, starting_points, whole_number
 from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import kernel
 from esseen.kernels.errors import InputError
@@ -104,8 +104,7 @@ def stationary(rng: np.random.Generator, count: int, covariance: ArrayLike, *, m
 
 
 def _length(n: int, method: str) -> int:
-    if method not in _LONGEST:
-        raise InputError(f"Unknown method {method!r}. Choose from {', '.join(map(repr, _LONGEST))}.")
+    require_choice("method", method, _LONGEST)
     if whole_number("n", n) > _LONGEST[method]:
         raise InputError(f"The {method} method takes up to {_LONGEST[method]:,} steps, not {n:,}.")
     return int(n)

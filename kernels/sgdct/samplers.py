@@ -1,5 +1,6 @@
 """Data for SGDCT without the faults of Euler's scheme: exact OU, and positive and exact CIR."""
 
+import functools
 import math
 
 import numpy as np
@@ -15,14 +16,24 @@ from esseen.kernels.lanes import Floats
 from esseen.kernels.recursion import DT, Recursion, Simulation
 
 
-class _ExactOU(Euler):
+class _OwnStep(Euler):
+    """A scheme in one dimension whose paths come from its own `step`, which Euler's driver would not use."""
+
+    @functools.cached_property
+    def _simulation(self) -> Simulation:
+        idle = sympy.Symbol("<idle>")
+        return Simulation(self, Recursion(self.model, [idle], [idle], {DT: self.dt}))
+
+    def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
+        key, x0 = self._simulation.draw_key_and_starts(rng, count)
+        return self._simulation.run(key, x0, np.zeros((count, 1)), times)[1][..., 0]
+
+
+class _ExactOU(_OwnStep):
     def step(self, shocks: Expression, dt: Expression) -> Expression:
         theta, sigma = symbol("theta"), symbol("sigma")
         spread = sigma * sympy.sqrt((1 - sympy.exp(-2 * theta * dt)) / (2 * theta))
         return sympy.Matrix([(sympy.exp(-theta * dt) - 1) * symbol("x") + spread * shocks[0]])
-
-    def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
-        return _sample(self, rng, count, times)
 
     def describe(self) -> dict[str, str]:
         return super().describe() | {"scheme": f"exact, dt = {self.dt:g}"}
@@ -33,7 +44,7 @@ def exact_ou(theta: float, sigma: float = 1.0, *, dt: float, x0: Start = 0.0) ->
     return _ExactOU(models.ornstein_uhlenbeck(sigma), theta=positive("theta", theta), dt=dt, x0=x0)
 
 
-class PositiveCIR(Euler):
+class PositiveCIR(_OwnStep):
     """v' = (sqrt(v (1 - kappa dt)) + xi sqrt(dt) N / 2)^2 + (kappa mu - xi^2 / 4) dt, called as `Euler` is.
 
     It is never negative, and has the conditional mean of Euler's scheme, so the Euler update is consistent on it.
@@ -49,17 +60,8 @@ class PositiveCIR(Euler):
         root = sympy.sqrt(v * (1 - kappa * dt)) + xi * sympy.sqrt(dt) * shocks[0] / 2
         return sympy.Matrix([root**2 + (kappa * mu - xi**2 / 4) * dt - v])
 
-    def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
-        return _sample(self, rng, count, times)
-
     def describe(self) -> dict[str, str]:
         return super().describe() | {"scheme": f"positive, dt = {self.dt:g}"}
-
-
-def _sample(sampler: Euler, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
-    idle = sympy.Symbol("<idle>")
-    simulation = Simulation(sampler, Recursion(sampler.model, [idle], [idle], {DT: sampler.dt}))
-    return simulation.run(*simulation.draw_key_and_starts(rng, count), np.zeros((count, 1)), times)[1][..., 0]
 
 
 class ExactCIR:

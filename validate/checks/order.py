@@ -53,7 +53,7 @@ def order(
         if strong:
             interval, estimates = _slopes.norm_slope(samples, weights, 1, level)
         else:
-            means = [_absolute_mean(sample, level / len(samples)) for sample in samples]
+            means = [intervals.widened_student(sample.error, level / len(samples)).absolute() for sample in samples]
             interval, estimates = _order_of_means(means, weights), [mean.estimate for mean in means]
 
         def figure() -> Figure:
@@ -68,13 +68,6 @@ def order(
 
     claim = f"the scheme has {kind} order {'at least ' * at_least}{value:g}"
     return judge(study, "order", claim, look, tolerance=tolerance, sizes=sizes, **options)
-
-
-def _absolute_mean(sample: Sample, level: float) -> Interval:
-    mean = intervals.widened_student(sample.error, level)
-    return replace(
-        mean, estimate=abs(mean.estimate), lower=max(mean.lower, -mean.upper, 0.0), upper=max(mean.upper, -mean.lower)
-    )
 
 
 def _order_of_means(means: Sequence[Interval], weights: Floats) -> Interval:

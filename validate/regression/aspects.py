@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -46,10 +46,7 @@ class Aspect:
         interval = intervals.widened_student(influence, level, estimate)
         if self.moment is _log_variance:
             interval = interval.widened(centring_error(len(values), level))
-        if not self.absolute or interval.withheld:
-            return interval
-        ends = max(interval.lower, -interval.upper, 0.0), max(interval.upper, -interval.lower)
-        return replace(interval, estimate=abs(estimate), lower=ends[0], upper=ends[1])
+        return interval.absolute() if self.absolute and not interval.withheld else interval
 
     def paired(self, new: Floats, old: Floats, level: float) -> tuple[float, float]:
         """Limits on the change, from replicates paired by index. It is valid even where the streams have diverged.

@@ -162,9 +162,8 @@ def compare(study: Study, pinned: Pin) -> Finding:
             ]
             measures += [_law_change(old["law"], values, new, before, level)] if "law" in old else []
         if "misses" in old:
-            measures.append(
-                _miss_change(old["misses"], _misses(sample), *_pairs(sample, old, "misses", _misses(sample)), level)
-            )
+            misses = _misses(sample)
+            measures.append(_miss_change(old["misses"], misses, *_pairs(sample, old, "misses", misses), level))
         return Look(measures)
 
     claim = f"it is {'no worse than' if pinned['components'][0]['estimator'] else 'the same as'} its baseline"
