@@ -65,6 +65,8 @@ class Euler:
         self.dt = positive("dt", dt)
         self.theta = model.parameter_values("theta", theta)
         self.x0 = x0 if callable(x0) else vector("x0", x0, model.state)
+        # A study may then call it from several threads. A user's own function is not known to allow that.
+        self.esseen_thread_safe = not callable(x0)
         self.noise = noise
         self._law = law_code(noise)
 

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +40,17 @@ class Project:
     def run(self, module, *arguments):
         command = [sys.executable, "-P", "-m", module, *arguments]
         return subprocess.run(command, cwd=self.path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    def start(self, module, *arguments, **options):
+        command = [sys.executable, "-P", "-m", module, *arguments]
+        return subprocess.Popen(
+            command, cwd=self.path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+        )
+
+    def wait_for(self, pattern, process):
+        while not any(self.path.glob(pattern)):
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.02)
 
     def esseen(self, *arguments):
         return self.run("esseen", *arguments)

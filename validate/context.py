@@ -4,6 +4,7 @@ The plugin imports this in every pytest run, so it uses the standard library alo
 """
 
 import inspect
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING
 from esseen.errors import UsageError
 
 if TYPE_CHECKING:
+    from esseen.runs.checkpoint import Checkpoint
     from esseen.studies.study import Study
     from esseen.verdicts.finding import Finding
 
@@ -52,6 +54,12 @@ class Context:
     seed: int = DEFAULT_SEED
     profile: str = PROFILES[0]
     time_limit: float | None = None
+    workers: int | None = None
+    """The cores that a study may use, if not all."""
+    idle_cores: Path | None = None
+    """Under xdist, the folder in which workers that have finished leave their cores."""
+    scheduler: str | None = None
+    checkpoint: "Checkpoint | None" = None
     on_look: Callable[[str, int], None] | None = None
     on_notice: Callable[[str], None] | None = None
     scopes: list[Scope] = field(default_factory=list)
@@ -63,6 +71,8 @@ class Context:
     _modules: dict[Path, Scope] = field(default_factory=dict)
 
     def scope(self) -> Scope:
+        if inside := _subject_scope.get():
+            return inside
         if self.scopes:
             return self.scopes[-1]
         # During collection, the module being run names the study, whichever test file happened to import it first.
@@ -91,6 +101,7 @@ def duplicate_name(name: str, first: str, second: str) -> str:
 # A stack, because a test can run pytest inside pytest.
 contexts: list[Context] = []
 _recording = ContextVar("esseen_recording", default=True)
+_subject_scope: ContextVar[Scope | None] = ContextVar("esseen_subject_scope", default=None)
 
 
 def current() -> Context:
@@ -101,6 +112,32 @@ def identify(name: str | None, name_outside_pytest: str) -> Identity:
     if name is not None and not (isinstance(name, str) and name):
         raise UsageError(f"name must be some text, not {name!r}.")
     return contexts[-1].identify(name) if contexts else Identity(name or name_outside_pytest)
+
+
+@contextmanager
+def inside_subject(scope: Scope) -> Iterator[None]:
+    """Studies that a subject makes count apart, or later names would depend on how many calls ran in this process."""
+    token = _subject_scope.set(scope)
+    try:
+        yield
+    finally:
+        _subject_scope.reset(token)
+
+
+def is_inside_subject() -> bool:
+    return _subject_scope.get() is not None
+
+
+def checkpoint() -> "Checkpoint | None":
+    """Where a study that is made now may save its replicates. Only recorded studies are sure to differ in name."""
+    return current().checkpoint if _recording.get() and not is_inside_subject() else None
+
+
+def notify(notice: str) -> None:
+    if on_notice := current().on_notice:
+        on_notice(notice)
+    else:
+        print(f"esseen: {notice}", file=sys.stderr, flush=True)
 
 
 def enrol(study: "Study") -> None:

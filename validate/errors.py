@@ -1,10 +1,33 @@
-"""The error that esseen raises for bad input."""
+"""The errors that esseen raises for bad input and for a full disk."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class UsageError(ValueError):
     """A subject, setting or file that esseen cannot use. The message names the cause and the fix."""
 
     esseen_bad_input = True
+
+
+class FullDisk(UsageError):
+    """It stops the run, since whatever came after it could not be saved."""
+
+    PYTEST_STATUS = errno.ENOSPC
+
+
+@contextmanager
+def full_disk_explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise FullDisk(
+            f"Cannot write to {folder}: {error.strerror}. Free some space, and continue a run with --resume."
+        ) from None
 
 
 def is_bad_input(error: BaseException) -> bool:

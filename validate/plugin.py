@@ -1,6 +1,9 @@
 """The pytest plugin. It loads in every pytest run, so it imports nothing heavy and acts only once a claim is made."""
 
 import argparse
+import json
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,52 +11,103 @@ import pytest
 
 from esseen import context
 from esseen.errors import UsageError
-from esseen.runs import settings
+from esseen.runs import ordering, settings
+from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.events import EventLog
 from esseen.runs.relay import Relay
-from esseen.runs.tracker import Tracker
+from esseen.runs.tracker import Tracker, stable_name
 
-THOROUGH = "esseen_thorough"
+THOROUGH, LONG = "esseen_thorough", "esseen_long"
 _CONTEXT = pytest.StashKey[context.Context]()
+# What the controller decides once for all workers, which must collect the same tests in the same order.
+_PLAN = pytest.StashKey[dict[str, Any]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("esseen", "statistical validation with esseen")
     for name, details in settings.OPTIONS.items():
         group.addoption(f"--esseen-{name}", **details)
-    # `esseen run` follows the run through this folder, and writes the report itself.
+    # `esseen run` follows the run through one folder, owns the checkpoint in another, and writes the report itself.
     group.addoption("--esseen-events", type=Path, help=argparse.SUPPRESS)
+    group.addoption("--esseen-checkpoint", type=Path, help=argparse.SUPPRESS)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{THOROUGH}: run this test only in esseen's thorough profile")
-    option, worker = config.option, getattr(config, "workerinput", None)
-    log = EventLog(option.esseen_events) if option.esseen_events else None
-    given = {name.removeprefix("esseen_"): value for name, value in vars(option).items() if name.startswith("esseen_")}
-    given |= {"keyword": option.keyword, "targets": option.file_or_dir}
-    # A random seed is drawn once, by the controller.
-    given |= {"seed": worker["esseen_seed"]} if worker else {}
+    config.addinivalue_line("markers", f"{LONG}: `esseen run` starts this test early")
     try:
-        # `esseen run` has read the project's settings already.
-        chosen = settings.Settings.of(given, None if log else config.invocation_params.dir)
-        state = config.stash[_CONTEXT] = context.Context(chosen.seed, chosen.profile, chosen.time_limit)
-        config.pluginmanager.register(Tracker(config, state, chosen, log))
-        if not worker:
-            config.pluginmanager.register(Relay(config, chosen, log))
+        state = config.stash[_CONTEXT] = _set_up(config)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
     context.contexts.append(state)
     config.add_cleanup(context.contexts.pop)  # type: ignore[arg-type]
 
 
+def _set_up(config: pytest.Config) -> context.Context:
+    option, worker = config.option, getattr(config, "workerinput", None)
+    log = EventLog(option.esseen_events) if option.esseen_events else None
+    plan = json.loads(worker["esseen_plan"]) if worker else {}
+    given = {name.removeprefix("esseen_"): value for name, value in vars(option).items() if name.startswith("esseen_")}
+    given |= {"keyword": option.keyword, "markers": option.markexpr, "targets": option.file_or_dir}
+    given |= {"seed": plan["seed"]} if plan else {}
+    # `esseen run` has read the project's settings already.
+    chosen = settings.Settings.of(given, None if log else config.invocation_params.dir)
+
+    if folder := plan.get("checkpoint", option.esseen_checkpoint):
+        checkpoint = Checkpoint(Path(folder), chosen, plan.get("resumed", chosen.resume))
+    else:
+        checkpoint = Checkpoint.of_new_run(chosen)
+    checkpoint.watch.also(config.inipath, chosen.baseline)
+    if worker:
+        if log:
+            from esseen.lifetime import end_with_parent
+
+            end_with_parent()
+    else:
+        relay = Relay(config, chosen, log, checkpoint)
+        config.pluginmanager.register(relay)
+        plan = {"seed": chosen.seed, "checkpoint": str(checkpoint.folder), "resumed": checkpoint.resumed}
+        plan |= {"finished": list(relay.earlier), "seconds": ordering.earlier_seconds(chosen.out) if log else None}
+    config.stash[_PLAN] = plan
+
+    state = context.Context(chosen.seed, chosen.profile, chosen.time_limit, chosen.workers)
+    state.scheduler, state.checkpoint = chosen.scheduler, checkpoint
+    if worker:
+        # xdist gives each worker a temporary folder within one that belongs to the run.
+        shared = Path(option.basetemp).parent if option.basetemp else Path(os.devnull)
+        state.idle_cores = shared / f"esseen-{worker['testrunuid']}"
+    config.pluginmanager.register(Tracker(config, state, chosen, log))
+    return state
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput["esseen_seed"] = node.config.stash[_CONTEXT].seed
+    node.workerinput["esseen_plan"] = json.dumps(node.config.stash[_PLAN])
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.stash[_CONTEXT].profile == "thorough":
-        return
-    if left_out := [item for item in items if item.get_closest_marker(THOROUGH)]:
-        items[:] = [item for item in items if not item.get_closest_marker(THOROUGH)]
+    plan, quick = config.stash[_PLAN], config.stash[_CONTEXT].profile != "thorough"
+    finished = set(plan["finished"])
+    left_out = [item for item in items if item.nodeid in finished or (quick and item.get_closest_marker(THOROUGH))]
+    if left_out:
+        gone = set(left_out)
+        items[:] = [item for item in items if item not in gone]
         config.hook.pytest_deselected(items=left_out)
+    if plan["seconds"] is not None and (worker := getattr(config, "workerinput", None)):
+        seconds = [plan["seconds"].get(stable_name(item), _guessed_seconds(item)) for item in items]
+        items[:] = ordering.long_first(items, seconds, worker["workercount"])
+
+
+def _guessed_seconds(item: pytest.Item) -> float:
+    return ordering.LONG_SECONDS if item.get_closest_marker(LONG) or item.get_closest_marker(THOROUGH) else 0.0
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """A worker that has no more tests lends its core to the studies of the others, if the run has any."""
+    folder = session.config.stash[_CONTEXT].idle_cores
+    if folder and (session.config.option.esseen_events or "esseen.studies.study" in sys.modules):
+        from esseen.executors.cores import lend
+
+        lend(folder, str(os.getpid()))

@@ -49,6 +49,7 @@ class ErgodicMean:
     ) -> None:
         self.steps = require_steps(steps)
         self.paths = Euler(model, dt=steps.first, theta=theta, x0=x0, noise=noise)
+        self.esseen_thread_safe = self.paths.esseen_thread_safe
         self.several = isinstance(f, list | tuple)
         self.functions = [model.parse(each) for each in (f if isinstance(f, list | tuple) else [f])]
         require_autonomous(model, *self.functions)

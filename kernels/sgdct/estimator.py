@@ -118,6 +118,7 @@ class SGDCT:
             raise InputError(f"The data have {data.model.dimension} dimensions, and the model has {model.dimension}.")
         self.data, self._rule = data, _Rule(model, data.dt, **rule)
         self._simulation = Simulation(data, self._rule.recursion)
+        self.esseen_thread_safe = data.esseen_thread_safe and not callable(self._rule.theta0)
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
         key, x0 = self._simulation.draw_key_and_starts(rng, count)

@@ -1,9 +1,6 @@
 """`esseen run` and `esseen report`, as a user runs them."""
 
 import signal
-import subprocess
-import sys
-import time
 
 import pytest
 import xarray as xr
@@ -125,11 +122,9 @@ def test_a_folder_named_like_a_suite_is_not_passed_over(project):
 def test_an_interrupted_run_leaves_a_partial_report(project):
     waits = "    def test_waits():\n        import time\n        open('started', 'w').close()\n        time.sleep(60)\n"
     project.write("test_a.py", GOOD + waits)
-    command = [sys.executable, "-P", "-m", "esseen", "run", ".", "--workers", "1"]
-    with subprocess.Popen(command, cwd=project.path, stdout=subprocess.PIPE, text=True) as process:
+    with project.start("esseen", "run", ".", "--workers", "1") as process:
         assert "test_good" in process.stdout.readline()
-        while not (project.path / "started").exists():
-            time.sleep(0.05)
+        project.wait_for("started", process)
         process.send_signal(signal.SIGTERM)
         process.communicate()
     assert process.returncode == 130

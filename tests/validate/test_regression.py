@@ -126,6 +126,19 @@ def test_the_life_of_a_baseline(project):
     assert r"` a\|@b <i> was not compared" in (project.path / "esseen-report/summary.md").read_text()
 
 
+def test_pinning_some_tests_keeps_the_pins_of_the_others(project):
+    for name in "ab":
+        project.write(f"test_{name}.py", MEAN.format(scale=1, name=name))
+    path = project.path / "b.json"
+    path.write_text('{"generator": "esseen baseline" <<<<<<< a merge')
+    assert project.pytest("--esseen-pin=b.json").returncode == 0
+    before = json.loads(path.read_text())["studies"]
+    project.write("test_a.py", MEAN.format(scale=2, name="a"))
+    assert "keep their pins: 1" in project.pytest("--esseen-pin=b.json", "test_a.py").stdout
+    after = read_baseline(path)
+    assert (after["a"] == before["a"], after["b"] == before["b"]) == (False, True)
+
+
 def test_verify_replay_and_history(project, capsys):
     project.write("test_a.py", MEAN.format(scale=1, name="mean"))
     project.write(".gitignore", "__pycache__\n.*_cache\n.hypothesis", header="")

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from esseen.errors import UsageError
+from esseen.executors import cores
 from esseen.runs.settings import Settings
 
 # Every core already has a worker, and a thread count that varied with the workers would change the last bits of sums.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(cores.BLAS_VARIABLES, "1")
+_MOST_WORKERS = 16
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,11 @@ def invocations(options: Settings) -> list[Invocation]:
 
     # Even one worker runs under xdist, so that a test that kills its process is reported and the rest still run.
     shared = [sys.executable, "-P", "-m", "pytest", "-p", "xdist", "-p", "esseen", "--tb=short", "--color=no", "-q"]
-    shared += ["-n", str(options.workers)] if options.workers else ["-n", "auto", "--maxprocesses=16"]
+    shared += ["-n", str(options.workers or min(cores.usable(), _MOST_WORKERS))]
     shared += ["--maxschedchunk=1", f"--esseen-seed={options.seed}", f"--esseen-profile={options.profile}"]
     shared += [f"--esseen-time-limit={options.time_limit}"] if options.time_limit else []
-    shared += [f"--esseen-{name}={path}" for name in ("pin", "baseline") if (path := getattr(options, name))]
+    passed_on = ("out", "pin", "baseline", "scheduler")
+    shared += [f"--esseen-{name}={value}" for name in passed_on if (value := getattr(options, name))]
     shared += [f"-k={options.keyword}"] if options.keyword else []
 
     planned = []

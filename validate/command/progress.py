@@ -36,7 +36,9 @@ class Display:
                 self._drawing[event["worker"]] = f"  {event['claim']}: {event['replicates']:,} replicates"
             case "notice":
                 self.console.print(plain(event["text"], "yellow"), soft_wrap=True)
-            case "claims" if not self.console.is_terminal:
+            case "finished" if event.get("earlier"):
+                self.console.print(f"Resumed after {event['count']} finished tests.")
+            case "claims" if not (self.console.is_terminal or event.get("earlier")):
                 claims = [entry["claim"] for entry in event["claims"]]
                 tally = _tally([claim["standing"] for claim in claims])
                 line = f"{claims[-1]['test']}: {tally} ({event['seconds']:.1f} s)"

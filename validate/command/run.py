@@ -4,16 +4,20 @@ import argparse
 import contextlib
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
+import psutil
 from rich.console import Console
 
 from esseen.command.invocations import Invocation, invocations
 from esseen.command.main import EXIT_STATUS, INTERRUPTED
 from esseen.command.progress import Display
-from esseen.errors import UsageError
+from esseen.errors import FullDisk, UsageError, full_disk_explained
+from esseen.lifetime import end_with_parent
+from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.console import plain, print_closing
 from esseen.runs.events import EventLog
 from esseen.runs.gathering import Run
@@ -22,7 +26,7 @@ from esseen.runs.settings import Settings
 
 _PYTEST_OK, _PYTEST_FAILED, _PYTEST_BAD_USAGE, _PYTEST_NO_TESTS = 0, 1, 4, 5
 _POLL_SECONDS = 0.1
-_SECONDS_TO_STOP = 15
+_SECONDS_TO_STOP = 5
 _OUTPUT_LINES = 30
 
 
@@ -34,14 +38,21 @@ def run(options: argparse.Namespace, replaying: bool = False) -> int:
     gathered, console = Run(settings, time.time()), Console(highlight=False)
     display = Display(console, gathered)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with display.live():
+    checkpoint = Checkpoint.of_new_run(settings)
+    if settings.resume and not checkpoint.resumed:
+        console.print(plain(f"{settings.out} holds no unfinished run, so this one starts afresh."), soft_wrap=True)
+    with display.live(), contextlib.ExitStack() as stack:
+        stack.callback(checkpoint.close, complete=False)
+        with full_disk_explained(settings.out):
+            checkpoint.hold()
         for invocation in planned:
             if not gathered.interrupted:
-                _follow(invocation, gathered, display)
+                _follow(invocation, checkpoint, gathered, display)
         if not (gathered.claims or gathered.studies or gathered.problems or gathered.interrupted):
+            checkpoint.close(complete=True)
             raise UsageError(_why_no_claim(gathered, options.keyword))
         display.announce("writing the report")
-        summary, report = publish_run(gathered)
+        summary, report = publish_run(gathered, checkpoint)
     for problem in gathered.problems:
         if problem["detail"]:
             console.print(plain(f"{problem['test']}\n{problem['detail']}\n"), soft_wrap=True)
@@ -49,7 +60,7 @@ def run(options: argparse.Namespace, replaying: bool = False) -> int:
     return INTERRUPTED if gathered.interrupted else EXIT_STATUS[summary["status"]]
 
 
-def _follow(invocation: Invocation, gathered: Run, display: Display) -> None:
+def _follow(invocation: Invocation, checkpoint: Checkpoint, gathered: Run, display: Display) -> None:
     with tempfile.TemporaryDirectory(prefix="esseen-") as scratch, tempfile.TemporaryFile() as output:
         log = EventLog(Path(scratch))
 
@@ -58,9 +69,14 @@ def _follow(invocation: Invocation, gathered: Run, display: Display) -> None:
                 gathered.add(event)
                 display.show(event)
 
-        arguments = [*invocation.arguments, f"--esseen-events={scratch}"]
+        arguments = [*invocation.arguments, f"--esseen-events={scratch}", f"--esseen-checkpoint={checkpoint.folder}"]
         process = subprocess.Popen(
-            arguments, env=invocation.environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            arguments + ["--esseen-resume"] * checkpoint.resumed,
+            env=invocation.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            preexec_fn=end_with_parent if sys.platform == "linux" else None,
         )
         try:
             while process.poll() is None:
@@ -76,14 +92,24 @@ def _follow(invocation: Invocation, gathered: Run, display: Display) -> None:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """pytest ends its workers when it is interrupted. Ctrl-C has reached it already; a signal to us alone has not."""
+    """Ctrl-C has reached pytest and all that it started; a signal to us alone has not. They get a moment to save."""
+    if process.poll() is not None:
+        return
+    family = [psutil.Process(process.pid)]
     with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+        family += family[0].children(recursive=True)
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(1)
-        process.send_signal(signal.SIGINT)
+        _signal(family, signal.SIGINT)
         process.wait(_SECONDS_TO_STOP)
-    process.kill()
+    _signal(family, signal.SIGKILL if sys.platform != "win32" else signal.SIGTERM)
     process.wait()
+
+
+def _signal(processes: list[psutil.Process], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error, ValueError):
+            process.send_signal(number)
 
 
 def _account_for(status: int, output: str, gathered: Run) -> None:
@@ -91,6 +117,11 @@ def _account_for(status: int, output: str, gathered: Run) -> None:
     if gathered.interrupted or status in (_PYTEST_OK, _PYTEST_NO_TESTS):
         return
     last_lines = "\n".join(output.splitlines()[-_OUTPUT_LINES:])
+    if status == FullDisk.PYTEST_STATUS:
+        raise FullDisk(
+            f"The disk that holds {gathered.settings.out} or the temporary files is full. "
+            "Free some space, and continue with --resume."
+        )
     if status == _PYTEST_BAD_USAGE:
         raise UsageError(f"pytest could not start: {last_lines.rpartition('ERROR: ')[2]}")
     explained = gathered.problems or not all(claim["as_expected"] for claim in gathered.claims.values())

@@ -51,8 +51,18 @@ def require_replaceable(path: Path) -> None:
                 raise UsageError(f"{path} is no baseline of esseen's, so it stays. Move it, or choose another file.")
 
 
-def write_baseline(path: Path, studies: Mapping[str, Any]) -> None:
+def earlier_pins(path: Path) -> dict[str, Any]:
+    """A damaged file has none that could be trusted, and pinning again is how to mend it."""
+    try:
+        return read_baseline.__wrapped__(path)
+    except UsageError:
+        return {}
+
+
+def update_baseline(path: Path, pins: Mapping[str, Any]) -> None:
+    """Studies that did not run keep their pins."""
     require_replaceable(path)
+    studies = earlier_pins(path) | dict(pins)
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(studies[name])}" for name in sorted(studies))
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:

@@ -45,7 +45,7 @@ def print_closing(console: Console, summary: Summary, report: Path | None, detai
         console.print(line, soft_wrap=True)
     if summary["claims"]:
         console.print(_table(summary["claims"]))
-    for caution in cautions(summary):
+    for caution in summary["cautions"]:
         console.print(plain(caution, "yellow"), soft_wrap=True)
     conclusion, colour = CONCLUSIONS[summary["status"]]
     if summary["claims"]:
@@ -91,7 +91,7 @@ def _table(claims: list[Claim]) -> Table:
 def cautions(summary: Summary) -> list[str]:
     found = []
     if summary["partial"]:
-        found.append("The run is partial: it stopped before all tests had run.")
+        found.append("The run is partial: it stopped before all tests had run. --resume continues it.")
     if skipped := len(summary["skipped"]):
         found.append(f"Skipped tests, which certify nothing: {skipped}.")
     if lonely := sum(twin is None for twin in summary["twins"].values()):
@@ -106,6 +106,8 @@ def cautions(summary: Summary) -> list[str]:
     found += [f"{name} has no baseline, because {why}." for name, why in baseline["unpinned"].items()]
     if missing := baseline["missing"]:
         found.append(f"In the baseline, but not in this run (removed, renamed or not selected): {', '.join(missing)}.")
+    if kept := baseline["pinned"] and baseline["kept"]:
+        found.append(f"Studies that did not run keep their pins: {kept}. To drop them, delete the file and pin again.")
     if baseline["pinned"] is False:
         found.append("The baseline was not written, because the run did not pass or made no study.")
     return found

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from esseen.errors import full_disk_explained
+
 Event = dict[str, Any]
 
 
@@ -15,7 +17,10 @@ class EventLog:
         self._read_up_to: dict[Path, int] = {}
 
     def write(self, event: Event) -> None:
-        with (self.folder / f"{os.getpid()}.jsonl").open("a", encoding="utf-8") as file:
+        with (
+            full_disk_explained(self.folder),
+            (self.folder / f"{os.getpid()}.jsonl").open("a", encoding="utf-8") as file,
+        ):
             file.write(json.dumps(event) + "\n")
 
     def read_new(self) -> Iterator[Event]:

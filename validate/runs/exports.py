@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from esseen.runs.console import CONCLUSIONS, cautions, printable
+from esseen.runs.console import CONCLUSIONS, printable
 from esseen.runs.gathering import Summary
 
 MARK = "<!-- written by esseen -->"
@@ -47,7 +47,7 @@ def markdown(summary: Summary) -> str:
         f"the chance of any wrong verdict is at most {summary['alpha']['total']:.2g}.",
         "",
     ]
-    lines += [f"- {_as_text(caution)}" for caution in cautions(summary)]
+    lines += [f"- {_as_text(caution)}" for caution in summary["cautions"]]
     rows = [
         (claim["verdict"], claim["id"], claim["sentence"]) for claim in summary["claims"] if not claim["as_expected"]
     ]

@@ -2,15 +2,17 @@
 
 import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from esseen.errors import UsageError
+from esseen.errors import UsageError, full_disk_explained
 from esseen.runs import exports
 from esseen.runs.gathering import FORMAT, Summary
+from esseen.runs.locks import locked
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 REPORT, EVIDENCE, SUMMARY = "report.html", "evidence.nc", "summary.json"
 CERTIFICATE, JUNIT, MARKDOWN, HISTORY = "certificate.json", "junit.xml", "summary.md", "history.html"
 _CERTIFIED = (EVIDENCE, SUMMARY, REPORT)
+_DRAFTS = ".esseen-draft-"
 
 
 def _starts_with_mark(mark: bytes) -> Callable[[Path], bool]:
@@ -148,11 +151,14 @@ def _report_file(evidence: "xr.DataTree", evidence_file: bytes) -> bytes:
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    """The drafts take their places only once all are complete."""
+    """The drafts take their places only once all are complete, and runs that share a folder take turns."""
     require_writable(folder, files)
     with _explaining(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as drafts:
+        with locked(folder), tempfile.TemporaryDirectory(dir=folder, prefix=_DRAFTS) as drafts:
+            for abandoned in set(folder.glob(f"{_DRAFTS}*")):
+                if abandoned.name != Path(drafts).name:
+                    shutil.rmtree(abandoned, ignore_errors=True)
             for name, content in files.items():
                 (Path(drafts) / name).write_bytes(content)
             for name in files:
@@ -162,6 +168,7 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
 @contextmanager
 def _explaining(folder: Path) -> Iterator[None]:
     try:
-        yield
+        with full_disk_explained(folder):
+            yield
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror or error}. Choose another folder.") from None

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from esseen.context import duplicate_name
-from esseen.regression.baseline import read_baseline
+from esseen.regression.baseline import earlier_pins, read_baseline
 from esseen.runs.events import Event
 from esseen.runs.provenance import provenance, versions
 from esseen.runs.settings import Settings
@@ -86,6 +86,7 @@ class Run:
             "uncompared": {name: why for name, standing in studies.items() if (why := standing.get("uncompared"))},
             "unpinned": {name: why for name, why in unpinned.items() if why},
             "missing": sorted(known.keys() - studies.keys()),
+            "kept": len(earlier_pins(self.settings.pin).keys() - studies.keys()) if self.settings.pin else 0,
         }
 
     def summary(self) -> Summary:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from esseen.regression.baseline import read_baseline, require_replaceable, write_baseline
+from esseen.regression.baseline import read_baseline, require_replaceable, update_baseline
+from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.console import cautions
 from esseen.runs.folder import publish, require_writable
 from esseen.runs.gathering import Run, Summary
@@ -16,14 +17,19 @@ def prepare(settings: Settings) -> None:
         read_baseline(settings.baseline.absolute())
     if settings.pin:
         require_replaceable(settings.pin)
+    if settings.scheduler:
+        from esseen.executors.cluster import connect
+
+        connect(settings.scheduler)
 
 
-def publish_run(run: Run) -> tuple[Summary, Path | None]:
+def publish_run(run: Run, checkpoint: Checkpoint) -> tuple[Summary, Path | None]:
     summary, settings = run.summary(), run.settings
     summary["cautions"] = cautions(summary)
     # With nothing to show, an earlier report is worth more than an empty one.
-    has_news = run.claims or summary["status"] == "fail"
+    has_news = run.claims or run.interrupted or summary["status"] == "fail"
     report = publish(summary, run.figures, settings.out) if has_news else None
     if settings.pin and summary["baseline"]["pinned"]:
-        write_baseline(settings.pin, {name: standing["pin"] for name, standing in run.studies.items()})
+        update_baseline(settings.pin, {name: standing["pin"] for name, standing in run.studies.items()})
+    checkpoint.close(complete=not summary["partial"] and all(problem["kind"] != "crash" for problem in run.problems))
     return summary, report

@@ -8,7 +8,8 @@ from typing import Any
 
 import pytest
 
-from esseen.errors import UsageError
+from esseen.errors import FullDisk, UsageError
+from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.events import Event, EventLog
 from esseen.runs.settings import Settings
 
@@ -16,16 +17,32 @@ from esseen.runs.settings import Settings
 class Relay:
     """Passes events to `esseen run` through `log`. Under plain pytest it keeps them, and publishes the run itself."""
 
-    def __init__(self, config: pytest.Config, settings: Settings, log: EventLog | None) -> None:
-        self.config, self.settings, self.log = config, settings, log
+    def __init__(self, config: pytest.Config, settings: Settings, log: EventLog | None, checkpoint: Checkpoint) -> None:
+        self.config, self.settings, self.log, self.checkpoint = config, settings, log, checkpoint
         self.started = time.time()
         self.events: list[Event] = []
         self.collected = self.finished = 0
         self.closing_text = ""
-        if not log and (config.option.esseen_out or config.option.esseen_baseline or settings.pin):
+        self._session = repr(settings.targets)
+        self.earlier = checkpoint.finished_tests(self._session) if checkpoint.resumed else {}
+        self._running: dict[str, list[Event]] = {}
+        self._unsaved: set[str] = set()
+        self._stopped = False
+        option = config.option
+        if not log and (option.esseen_out or option.esseen_baseline or option.esseen_scheduler or settings.pin):
             from esseen.runs.publishing import prepare
 
             prepare(settings)
+
+    def pytest_sessionstart(self) -> None:
+        if self.earlier:
+            counts = [{"event": kind, "count": len(self.earlier)} for kind in ("collected", "finished")]
+            for event in [*(event for events in self.earlier.values() for event in events), *counts]:
+                self._emit(event | {"earlier": True})
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest raises subclasses for its own stops, as after errors in collection.
+        self._stopped = excinfo.type is KeyboardInterrupt
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._collected(session.items)
@@ -44,12 +61,30 @@ class Relay:
         self._note_trouble(report)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        try:
+            if message := getattr(report, "esseen_full_disk", None):
+                raise FullDisk(message)
+            self._take(report)
+        except FullDisk as full:
+            pytest.exit(str(full), FullDisk.PYTEST_STATUS)
+
+    def _take(self, report: pytest.TestReport) -> None:
+        test, events = report.nodeid, []
         if claims := getattr(report, "esseen_claims", None):
-            self._emit({"event": "claims", "claims": json.loads(claims), "seconds": report.duration})
+            events.append({"event": "claims", "claims": json.loads(claims), "seconds": report.duration})
         if studies := getattr(report, "esseen_studies", None):
-            self._emit({"event": "studies", "studies": json.loads(studies)})
+            events.append({"event": "studies", "studies": json.loads(studies)})
+        for event in events:
+            self._emit(event)
         self._note_trouble(report)
+        self._running.setdefault(test, []).extend(events)
+        if not report.passed:
+            # It runs again after a resume, so that pytest shows its failure again.
+            self._unsaved.add(test)
         if report.when == "teardown" or _worker_died(report):
+            events = self._running.pop(test)
+            if test not in self._unsaved and (name := getattr(report, "esseen_save_as", None)):
+                self.checkpoint.save_test(self._session, test, name, events)
             self.finished += 1
             if self.log:
                 self.log.write({"event": "finished", "count": 1})
@@ -57,7 +92,13 @@ class Relay:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         made_claims = any(event["event"] in ("claims", "studies") for event in self.events)
-        if self.log or not (made_claims or (self.config.option.esseen_out and self.events)):
+        if self.earlier and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
+        if self.log or session.exitstatus == FullDisk.PYTEST_STATUS:
+            return
+        if not (made_claims or (self.config.option.esseen_out and (self.events or self._stopped))):
+            if self.checkpoint.folder.exists():
+                self.checkpoint.close(complete=False)
             return
         # Only a run that made a claim pays for these imports.
         from esseen.runs.console import closing_text
@@ -65,11 +106,12 @@ class Relay:
         from esseen.runs.publishing import publish_run
 
         run = Run(self.settings, self.started)
+        run.interrupted = self._stopped
         counts = [{"event": "collected", "count": self.collected}, {"event": "finished", "count": self.finished}]
         for event in [*self.events, *counts]:
             run.add(event)
         try:
-            summary, report = publish_run(run)
+            summary, report = publish_run(run, self.checkpoint)
             self.closing_text = closing_text(summary, report)
             good = summary["status"] == "pass"
         except UsageError as error:

@@ -54,8 +54,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "time-limit": {"type": _seconds, "metavar": "SECONDS", "help": "end a check that is undecided after this long"},
     "pin": {"type": Path, "metavar": "FILE", "help": "store every study as a baseline, if the run passes"},
     "baseline": {"type": Path, "metavar": "FILE", "help": "claim that every study is no worse than in this baseline"},
+    "scheduler": {"type": str, "metavar": "ADDRESS", "help": "draw replicates on the Dask cluster at this address"},
+    "resume": {"action": "store_true", "help": "continue the run that was cut short in this folder"},
 }
-WORKERS: dict[str, Any] = {"type": _workers, "metavar": "N", "help": "processes (default: one for each core, up to 16)"}
+WORKERS: dict[str, Any] = {"type": _workers, "metavar": "N", "help": "cores to use (default: all, up to 16)"}
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,12 @@ class Settings:
     time_limit: float | None = None
     pin: Path | None = None
     baseline: Path | None = None
+    scheduler: str | None = None
+    resume: bool = False
     workers: int | None = None
     targets: Sequence[str] = ()
     keyword: str | None = None
+    markers: str | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any], project: Path | None) -> "Settings":
@@ -80,8 +85,6 @@ class Settings:
         if "pin" in chosen:
             # Pinning accepts the code as it is, so only a baseline that is asked for in the same breath can stop it.
             configured.pop("baseline", None)
-            if chosen.get("keyword"):
-                raise UsageError("Pinning with -k would drop the other studies from the baseline. Leave -k out.")
         return cls(**configured | chosen)
 
 
@@ -95,7 +98,8 @@ def _configured(project: Path) -> dict[str, Any]:
         table = tomllib.loads(content.decode("utf-8-sig")).get("tool", {}).get("esseen", {})
     except ValueError as error:
         raise UsageError(f"Cannot read {file}: {error}") from None
-    readers = {name: details["type"] for name, details in OPTIONS.items() if name != "pin"} | {"workers": _workers}
+    readers = {name: details["type"] for name, details in OPTIONS.items() if name not in ("pin", "resume")}
+    readers |= {"workers": _workers}
     found: dict[str, Any] = {}
     for name, value in table.items():
         if name == "targets" and isinstance(value, list):

@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import sys
+import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from esseen.context import Context, Identity, Scope
-from esseen.errors import is_bad_input
+from esseen.errors import FullDisk, is_bad_input
 from esseen.runs.events import EventLog
 from esseen.runs.settings import Settings
 
@@ -29,6 +30,7 @@ class Tracker:
         self._standings: dict[str, dict[str, Any]] = {}
         state.studies = [] if self.pins or self.baseline else None
         self._parameters: dict[str, dict[str, str]] = {}
+        self._worth_saving = False
         state.on_notice = self._notify
         if log:
             state.on_look = lambda claim, replicates: log.write(
@@ -37,6 +39,9 @@ class Tracker:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if self.state.checkpoint:
+            self.state.checkpoint.test_started = time.monotonic()
+        self._worth_saving = self.log is not None
         with self._inside(Scope(stable_name(item), item.path)):
             return (yield)
 
@@ -116,6 +121,13 @@ class Tracker:
         state, error = self.state, call.excinfo
         if error and report.failed and is_bad_input(error.value):
             _explain_bad_input(report, error)
+        self._worth_saving |= bool(self._standings or state.findings)
+        if call.when == "teardown" and self._worth_saving and state.checkpoint:
+            try:
+                state.checkpoint.note_code()
+                report.__dict__["esseen_save_as"] = stable_name(item)
+            except FullDisk as full:
+                report.__dict__["esseen_full_disk"] = str(full)
         if self._standings:
             report.__dict__["esseen_studies"], self._standings = json.dumps(self._standings), {}
         if not state.findings:
@@ -185,3 +197,5 @@ def _explain_bad_input(report: pytest.TestReport | pytest.CollectReport, error: 
     lines = [entry.lineno + 1 for entry in error.traceback if Path(entry.path).name == test_file]
     report.longrepr = f"{test_file}:{lines[-1]}: {error.value}" if lines else str(error.value)
     report.__dict__["esseen_cause"] = "usage"
+    if isinstance(error.value, FullDisk):
+        report.__dict__["esseen_full_disk"] = str(error.value)

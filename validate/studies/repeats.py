@@ -18,7 +18,7 @@ def repeating_lag(rows: Floats) -> int | None:
     probability. With u distinct values, at most u^p C(M - p, r) (u - 1)^r of those orders differ in just r places from
     themselves shifted by p. Summed over r and all lags, that bounds the chance of a false alarm.
     """
-    values = rows if rows.ndim == 1 else _signatures(rows)
+    values = rows if rows.ndim == 1 else signatures(rows)
     total = len(values)
     if values.min() == values.max():
         return None
@@ -37,10 +37,10 @@ def repeating_lag(rows: Floats) -> int | None:
     return None
 
 
-def _signatures(rows: Floats) -> Floats:
+def signatures(rows: Floats) -> Floats:
     """One number for each row, equal where the rows are."""
-    signatures: Floats = np.einsum("ij,j->i", rows, 1 / (np.pi + np.arange(rows.shape[1])))
-    return signatures
+    combined: Floats = np.einsum("ij,j->i", rows, 1 / (np.pi + np.arange(rows.shape[1])))
+    return combined
 
 
 def _first_recurrence(values: Floats) -> int:

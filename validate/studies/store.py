@@ -1,5 +1,6 @@
 """Keeps the replicates drawn at one size, and what went wrong in them."""
 
+import bisect
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,6 +24,24 @@ class Incidents:
         for place, (text, indices) in later.warnings.items():
             self.warnings.setdefault(place, (text, []))[1].extend(indices)
 
+    def between(self, first: int, end: int) -> "Incidents":
+        raised = self.first_exception if self.first_exception and first <= self.first_exception[0] < end else None
+        warned = {
+            place: (text, within)
+            for place, (text, indices) in self.warnings.items()
+            if (within := indices[bisect.bisect_left(indices, first) : bisect.bisect_left(indices, end)])
+        }
+        return Incidents(raised, warned)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive replicates at one size. `fields` is empty if none of them gave a value."""
+
+    count: int
+    fields: Fields
+    incidents: Incidents
+
 
 class Store:
     def __init__(self) -> None:
@@ -31,18 +50,18 @@ class Store:
         self._fields: Fields = {}
         self._broken = np.ones(0, dtype=bool)
 
-    def append(self, count: int, fields: Fields, incidents: Incidents) -> None:
-        """Add `count` replicates. `fields` is empty if none of them gave a value."""
+    def append(self, rows: Rows) -> None:
+        fields = rows.fields
         if fields and self._fields and layout(fields, 1) != layout(self._fields, 1):
             raise changed_layout(layout(self._fields, 1), layout(fields, 1))
-        end = self.count + count
+        end = self.count + rows.count
         if end > len(self._broken) or (fields and not self._fields):
             self._grow(1 << (end - 1).bit_length(), self._fields or fields)
         for key, array in fields.items():
             self._fields[key][self.count : end] = array
         if fields:
             self._broken[self.count : end] = broken_rows(fields)
-        self.incidents.add(incidents)
+        self.incidents.add(rows.incidents)
         self.count = end
 
     def fields(self, count: int) -> Fields:
@@ -51,6 +70,14 @@ class Store:
         for view in views.values():
             view.flags.writeable = False
         return views
+
+    def rows(self, first: int, end: int) -> Rows:
+        fields = {key: array[first:] for key, array in self.fields(end).items()}
+        return Rows(end - first, fields, self.incidents.between(first, end))
+
+    @property
+    def bytes_a_replicate(self) -> int:
+        return 1 + sum(array[0].nbytes for array in self._fields.values())
 
     def broken(self, count: int) -> NDArray[np.bool_]:
         return self._broken[:count]

@@ -11,10 +11,11 @@ import numpy as np
 from esseen import context
 from esseen.arguments import finite_array, fraction, number, whole_number
 from esseen.errors import UsageError
+from esseen.studies.calls import BatchedCaller, PlainCaller, Subject, read_batch
 from esseen.studies.coupling import CoupledErrors, Scheme, step_counts
 from esseen.studies.outcomes import read_fields, stack_replicates
 from esseen.studies.sample import PerSize, Sample, Size
-from esseen.studies.sources import BatchedSource, PlainSource, Source, Subject, SubjectSource
+from esseen.studies.sources import Source, SubjectSource
 from esseen.studies.store import Incidents
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class StudyOptions(TypedDict, total=False):
     seed: int | None
     failure_rate: float | None
     settings: Mapping[str, object] | None
+    parallel: bool | None
 
 
 class Study:
@@ -43,6 +45,8 @@ class Study:
         seed: By default the run's.
         failure_rate: The share of replicates that may break. Without it, one broken replicate fails a check.
         settings: Shown with each claim in the report. By default `subject.describe()`, if there is such a method.
+        parallel: False keeps every call in this process. True allows other processes even for a subject that prints,
+            writes files or changes its own data, which by default stays here.
     """
 
     source: Source
@@ -58,7 +62,7 @@ class Study:
         **options: Unpack[StudyOptions],
     ) -> None:
         self._set_up(subject, sizes, truth, **options)
-        self.source = PlainSource(subject, self._levels, self.seed, self.name)
+        self.source = SubjectSource(PlainCaller(subject, self._levels, self.seed, self.name), self._parallel)
 
     @classmethod
     def batched(
@@ -77,7 +81,8 @@ class Study:
         """
         study = cls.__new__(cls)
         study._set_up(subject, sizes, truth, **options)
-        study.source = BatchedSource(subject, study._levels, study.seed, study.name, whole_number("block", block))
+        caller = BatchedCaller(subject, study._levels, study.seed, study.name, whole_number("block", block))
+        study.source = SubjectSource(caller, study._parallel)
         return study
 
     @classmethod
@@ -94,7 +99,7 @@ class Study:
         study.source = Source(study._levels)
         if isinstance(results, list | tuple) and results and all(isinstance(row, Mapping) for row in results):
             results = stack_replicates([read_fields(row) for row in results])
-        study.source.append_batch(None, results, Incidents())
+        study.source.append(read_batch(results, None, study._levels, Incidents()))
         return study
 
     @classmethod
@@ -129,11 +134,15 @@ class Study:
         seed: int | None = None,
         failure_rate: float | None = None,
         settings: Mapping[str, object] | None = None,
+        parallel: bool | None = None,
         **unknown: object,
     ) -> None:
         if unknown:
             known = ", ".join(["sizes", "truth", *StudyOptions.__annotations__])
             raise UsageError(f"Study has no option {next(iter(unknown))!r}. It takes {known}.")
+        if not isinstance(parallel, bool | None):
+            raise UsageError(f"parallel must be True, False or None, not {parallel!r}. --workers sets the cores.")
+        self._parallel = parallel
         self.sizes = None if sizes is None else _read_sizes(sizes)
         self._levels: Sequence[Size] = self.sizes or (None,)
         if not (truth is None or callable(truth) or isinstance(truth, Mapping)):

@@ -5,7 +5,6 @@ needs an interval to miss, so by the union bound over the looks its probability 
 """
 
 import math
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -269,11 +268,7 @@ class _Trial:
         self.announced = True
         limit = self.schedule.time_limit
         ending = f"It stops at its time limit of {limit:g} s." if limit < seconds else _WAYS_TO_SHORTEN
-        notice = f"{self.name} may need about {planned:,} replicates, or {sentences.duration(seconds)}. {ending}"
-        if on_notice := context.current().on_notice:
-            on_notice(notice)
-        else:
-            print(f"esseen: {notice}", file=sys.stderr, flush=True)
+        context.notify(f"{self.name} may need about {planned:,} replicates, or {sentences.duration(seconds)}. {ending}")
 
 
 _WAYS_TO_SHORTEN = "Doubling the tolerance takes a quarter of that; time_limit= and max_replicates= stop it sooner."

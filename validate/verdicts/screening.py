@@ -1,6 +1,5 @@
 """Looks over a study's replicates before any interval is trusted: broken ones, repeated ones, warnings."""
 
-import bisect
 from collections.abc import Sequence
 
 import numpy as np
@@ -82,11 +81,11 @@ def notes(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
     calls: dict[Place, set[tuple[object, ...]]] = {}
     for study, sample in drawn:
         source = study.source
-        for place, (text, indices) in source.stores[sample.size].incidents.warnings.items():
-            if seen := indices[: bisect.bisect_left(indices, sample.replicates)]:
-                texts.setdefault(place, text)
-                call = (study.name, source.stream_size(sample.size))
-                calls.setdefault(place, set()).update((*call, index) for index in seen)
+        incidents = source.stores[sample.size].incidents.between(0, sample.replicates)
+        for place, (text, indices) in incidents.warnings.items():
+            texts.setdefault(place, text)
+            call = (study.name, source.stream_size(sample.size))
+            calls.setdefault(place, set()).update((*call, index) for index in indices)
     found = [
         f"{len(calls[place]):,} of the subject's calls warned: {place[0]}: {text} ({place[1]}:{place[2]})"
         for place, text in texts.items()

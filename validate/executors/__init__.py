@@ -1,0 +1,1 @@
+"""Draws one study on several cores or machines, with the result that one core would give."""

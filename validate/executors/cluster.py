@@ -1,0 +1,149 @@
+"""A Dask cluster. Its scheduler gives the work of a lost worker to another, which draws the same replicates."""
+
+import atexit
+import contextlib
+import functools
+import importlib.metadata
+import logging
+import pickle
+import sys
+import threading
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from esseen import context
+from esseen.errors import UsageError, is_bad_input
+from esseen.executors.cores import one_blas_thread
+from esseen.executors.interface import Deserted, Result, Unavailable
+from esseen.executors.packing import pack
+from esseen.studies.calls import Caller
+
+_SECONDS_TO_CONNECT = 10
+_POLL_SECONDS = 1.0
+# The global generators and the warning filters belong to the process, so its threads take turns.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@functools.cache
+def connect(address: str) -> Any:
+    """A client, once every worker is known to run what this process runs."""
+    try:
+        import distributed
+    except ImportError:
+        raise UsageError("--scheduler needs Dask. Install esseen with its extra `dask`.") from None
+    # Whatever goes wrong is said once, by us.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UsageError(
+            f"No Dask scheduler answers at {address} ({str(error).strip()}). Give the address that `dask scheduler` "
+            "prints, such as tcp://127.0.0.1:8786."
+        ) from None
+    atexit.register(client.close)
+    # Functions of the standard library, which even a worker without esseen can run.
+    for package in ("esseen", "numpy"):
+        for worker, version in client.run(importlib.metadata.version, package, on_error="return").items():
+            _require_same(worker, {package: version if isinstance(version, str) else "missing"}, _versions())
+    return client
+
+
+def width(address: str) -> int:
+    """The workers there now, or 0 if the scheduler has gone."""
+    client = connect(address)
+    try:
+        return len(client.nthreads()) if client.status == "running" else 0
+    except (OSError, RuntimeError):
+        return 0
+
+
+@dataclass
+class Cluster:
+    address: str
+    width: int
+    payload: Any
+
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Callable[[float], Result]:
+        # As bytes, which Dask passes on untouched. It would take a tuple or a list apart.
+        work, key = pickle.dumps((function, arguments)), f"esseen-{uuid.uuid4().hex}"
+        with _explaining():
+            future = connect(self.address).submit(_work, self.payload, _versions(), work, key=key)
+
+        def result(seconds: float) -> Result:
+            with _explaining():
+                while True:
+                    with contextlib.suppress(TimeoutError):
+                        outcome: Result = pickle.loads(future.result(_POLL_SECONDS))
+                        return outcome
+                    if not width(self.address):
+                        raise Deserted
+
+        return result
+
+
+@contextlib.contextmanager
+def start(caller: Caller, address: str, width: int) -> Iterator[Cluster]:
+    """Dask drops a task once nothing here refers to it."""
+    state = context.current()
+    try:
+        packed = pack((caller, context.Context(state.seed, state.profile, state.time_limit), np.geterr()))
+    except Exception as error:
+        raise Unavailable(f"it cannot be pickled ({error})") from None
+    # A task, where scattered data would be lost with the worker that held them.
+    with _explaining(), warnings.catch_warnings(action="ignore"):
+        payload = connect(address).submit(bytes, packed, pure=False)
+    yield Cluster(address, width, payload)
+
+
+@contextlib.contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, Unavailable) or is_bad_input(error):
+            raise
+        raise Unavailable(f"it failed on the cluster ({type(error).__name__}: {error})") from None
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    """Python's decides whether pickled code runs, and NumPy's may change what a generator draws."""
+    packages = {name: importlib.metadata.version(name) for name in ("esseen", "numpy")}
+    return packages | {"Python": "{}.{}".format(*sys.version_info)}
+
+
+def _require_same(worker: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> None:
+    for name, version in theirs.items():
+        if version != ours[name]:
+            raise UsageError(
+                f"On the Dask worker {worker}, {name} is {version}, but here it is {ours[name]}. "
+                "Install the same version on every worker."
+            )
+
+
+_unpack = functools.lru_cache(maxsize=8)(pickle.loads)
+
+
+def _work(payload: bytes, versions: Mapping[str, str], work: bytes) -> bytes:
+    """Runs on a worker, which may have joined after the client looked at the versions."""
+    from distributed import get_worker
+
+    _require_same(get_worker().address, _versions(), versions)
+    with _ONE_AT_A_TIME:
+        (caller, state, errors), (function, arguments) = _unpack(payload), pickle.loads(work)
+        context.contexts.append(state)
+        try:
+            with one_blas_thread(), np.errstate(**errors):
+                return pickle.dumps(function(caller, *arguments))
+        except Exception:
+            raise
+        except BaseException as error:
+            raise Unavailable(f"it raised {type(error).__name__}") from None
+        finally:
+            context.contexts.pop()

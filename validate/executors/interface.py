@@ -1,0 +1,29 @@
+"""What threads, processes and a Dask cluster have in common."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+Result = TypeVar("Result")
+
+
+class Unavailable(Exception):
+    """The subject cannot be drawn there, for the reason that follows "because". Drawing it here loses only time."""
+
+
+class Deserted(Unavailable):
+    """There are no workers now, but some may come."""
+
+    def __str__(self) -> str:
+        return "the cluster has no workers"
+
+
+class Executor(Protocol):
+    """Holds a copy of a study's `Caller` in each of `width` places."""
+
+    width: int
+
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Callable[[float], Result]:
+        """Start `function(caller, *arguments)`.
+
+        What comes back waits for the result, given the seconds that the work should take, or raises `Unavailable`.
+        """

@@ -1,0 +1,73 @@
+"""Pickles a subject with the user's own code inside, since a test file cannot be imported anywhere else."""
+
+import functools
+import hashlib
+import io
+import random
+import sys
+import types
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from esseen.runs.code import is_installed
+
+_CACHED = type(functools.cache(int))
+
+
+def _global_generator(name: str) -> object:
+    method: Any = np.random.normal if name == "numpy" else random.random
+    return method.__self__
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> object:
+    return functools.lru_cache(**parameters)(function)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # A frozen scipy law holds the global generator, and a copy of that would not be seeded for each replicate.
+        for name in ("numpy", "python"):
+            if value is _global_generator(name):
+                return _global_generator, (name,)
+        if isinstance(value, _CACHED) and value.__module__ in cloudpickle.list_registry_pickle_by_value():
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _dump(value: object, file: Any) -> None:
+    already = cloudpickle.list_registry_pickle_by_value()
+    own = [
+        module
+        for name, module in list(sys.modules.items())
+        if type(module) is types.ModuleType
+        and module.__name__ == name
+        and name not in already
+        and name.partition(".")[0] != "esseen"
+        and (path := str(vars(module).get("__file__"))).endswith(".py")
+        and not is_installed(path)
+    ]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        _Pickler(file).dump(value)
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def pack(value: object) -> bytes:
+    file = io.BytesIO()
+    _dump(value, file)
+    return file.getvalue()
+
+
+def state_of(subject: object) -> bytes | None:
+    """A digest of all the data that the subject can reach by name, or None if they cannot be pickled."""
+    digest = hashlib.blake2b()
+    try:
+        _dump(subject, types.SimpleNamespace(write=digest.update))
+    except Exception:
+        return None
+    return digest.digest()

@@ -1,0 +1,284 @@
+"""Calls a subject on a span of its random streams. The result is the same in any thread, process or machine."""
+
+import contextlib
+import inspect
+import time
+import traceback
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from esseen import context
+from esseen.errors import UsageError, is_bad_input
+from esseen.studies.outcomes import LARGEST_INTEGER, Fields, read_fields, split_sizes, stack_replicates
+from esseen.studies.sample import Size
+from esseen.studies.store import Incidents, Rows
+from esseen.studies.streams import (
+    Words,
+    borrowed_globals,
+    generator,
+    probe_globals,
+    seed_globals,
+    stream_words,
+    was_used,
+)
+
+Subject = Callable[..., Any]
+Part = dict[Size, Rows]
+
+_FLOATS, _INTEGERS = (float, np.floating, np.bool_), (int, np.integer)
+
+
+class Span(NamedTuple):
+    """Consecutive streams, each of which is one call of the subject."""
+
+    size: Size
+    first: int
+    streams: int
+
+
+@dataclass(frozen=True)
+class Chunk:
+    parts: list[Part]
+    seconds_a_call: float
+
+
+class _Calls:
+    """Notes the exceptions and warnings of one call after another."""
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.incidents = Incidents()
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        if _in_threads.get():
+            _watched.set(self)
+            yield
+        else:
+            with _catching_warnings(self.note_warning):
+                yield
+
+    def note_warning(self, message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
+        place = (category.__name__, Path(filename).name, lineno)
+        indices = self.incidents.warnings.setdefault(place, (_first_line(message), []))[1]
+        if not indices or indices[-1] != self.index:
+            indices.append(self.index)
+
+    def note_exception(self, error: Exception) -> None:
+        if is_bad_input(error):
+            raise error
+        if isinstance(error, MemoryError):
+            raise UsageError(
+                f"The subject ran out of memory. {_first_line(error) or 'No size was given'}. "
+                "Use smaller sizes, or a smaller block= in a batched study."
+            ) from None
+        if self.incidents.first_exception is None:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            text = f"{type(error).__name__}: {_first_line(error)} ({Path(frame.filename).name}:{frame.lineno})"
+            self.incidents.first_exception = self.index, text
+
+
+_watched: ContextVar[_Calls] = ContextVar("esseen_watched")
+_in_threads = ContextVar("esseen_in_threads", default=False)
+
+
+@contextlib.contextmanager
+def _catching_warnings(note: Callable[..., None]) -> Iterator[None]:
+    with warnings.catch_warnings(action="always"):
+        warnings.showwarning = note
+        yield
+
+
+@contextlib.contextmanager
+def watching_threads() -> Iterator[None]:
+    """Warning filters belong to the process, so they are set once for all threads that copy this context."""
+    token = _in_threads.set(True)
+    try:
+        with _catching_warnings(lambda *warning: _watched.get(_Calls(0)).note_warning(*warning)):
+            yield
+    finally:
+        _in_threads.reset(token)
+
+
+def _first_line(message: object) -> str:
+    return str(message).strip().partition("\n")[0][:300]
+
+
+class Caller(ABC):
+    """A subject that gives `stride` replicates for each random stream."""
+
+    stride = 1
+
+    def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str) -> None:
+        self.subject, self.sizes, self.seed, self.name = subject, sizes, seed, name
+        self._scope = context.Scope(f"{name}:inside", context.current().scope().path)
+        _require_signature(subject, self._arguments(sizes[0]))
+
+    @abstractmethod
+    def stream_size(self, size: Size) -> Size:
+        """The size that enters the derivation of the streams: None where one call serves all sizes."""
+
+    @abstractmethod
+    def _arguments(self, size: Size) -> dict[str, Any]:
+        """What follows `rng` in a call."""
+
+    @abstractmethod
+    def _parts(self, span: Span) -> list[Part]: ...
+
+    @abstractmethod
+    def _row(self, outcome: Any, size: Size, index: int) -> Any:
+        """The replicate `index` within the outcome of its call."""
+
+    def draw(self, span: Span) -> Chunk:
+        """It leaves the global generators in any state."""
+        started = time.perf_counter()
+        with context.inside_subject(self._scope):
+            parts = self._parts(span)
+        return Chunk(parts, max(time.perf_counter() - started, 1e-9) / span.streams)
+
+    def replay(self, size: Size, index: int) -> Any:
+        words = self._words(Span(size, index // self.stride, 1))[0]
+        with borrowed_globals(), context.inside_subject(self._scope):
+            seed_globals(words)
+            return self._row(self.subject(generator(words), *self._arguments(size).values()), size, index)
+
+    def ignores_its_stream(self, size: Size) -> bool:
+        """True if the subject reseeds a global generator, or draws from neither those nor `rng`."""
+        untouched, ends, used = [], [], False
+        with borrowed_globals(), warnings.catch_warnings(action="ignore"), context.inside_subject(self._scope):
+            for words in self._words(Span(size, 0, 2)):
+                seed_globals(words)
+                untouched.append(probe_globals())
+                seed_globals(words)
+                rng = generator(words)
+                try:
+                    self.subject(rng, *self._arguments(size).values())
+                except Exception:
+                    return False
+                ends.append(probe_globals())
+                used |= was_used(rng, words)
+        reseeds = any(first == second for first, second in zip(*ends, strict=True))
+        return reseeds or (not used and ends == untouched)
+
+    def _words(self, span: Span) -> Words:
+        return stream_words(self.seed, self.name, self.stream_size(span.size), span.first, span.streams)
+
+
+class PlainCaller(Caller):
+    """`subject(rng, size)`, called once for each replicate at each size that is needed."""
+
+    _uses_globals = False
+
+    def stream_size(self, size: Size) -> Size:
+        return size
+
+    def _arguments(self, size: Size) -> dict[str, Any]:
+        return {} if size is None else {"size": size}
+
+    def _row(self, outcome: Any, size: Size, index: int) -> Any:
+        return outcome
+
+    def _parts(self, span: Span) -> list[Part]:
+        words = self._words(span)
+        if not self._uses_globals:
+            # Seeding the global generators costs more than many subjects do, so first see whether they move at all.
+            seed_globals(words[0])
+            untouched = probe_globals()
+            seed_globals(words[0])
+            rows = self._call(span, words)
+            self._uses_globals = probe_globals() != untouched
+        if self._uses_globals:
+            rows = self._call(span, words)
+        return [{span.size: rows}]
+
+    def _call(self, span: Span, words: Words) -> Rows:
+        calls, subject, arguments = _Calls(span.first), self.subject, tuple(self._arguments(span.size).values())
+        outcomes: list[float | Fields | None] = []
+        with calls.watching():
+            for calls.index, state in enumerate(words, span.first):
+                if self._uses_globals:
+                    seed_globals(state)
+                try:
+                    outcome = subject(generator(state), *arguments)
+                except Exception as error:
+                    calls.note_exception(error)
+                    outcomes.append(None)
+                else:
+                    plain = isinstance(outcome, _FLOATS) or (
+                        isinstance(outcome, _INTEGERS) and abs(int(outcome)) <= LARGEST_INTEGER
+                    )
+                    outcomes.append(float(outcome) if plain else read_fields(outcome))
+        return Rows(span.streams, stack_replicates(outcomes), calls.incidents)
+
+
+class BatchedCaller(Caller):
+    """`subject(rng, count, sizes)`, called with all sizes on whole blocks."""
+
+    def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str, block: int) -> None:
+        self.stride = block
+        super().__init__(subject, sizes, seed, name)
+
+    def stream_size(self, size: Size) -> Size:
+        return None
+
+    def _arguments(self, size: Size) -> dict[str, Any]:
+        return {"count": self.stride} | ({} if size is None else {"sizes": np.array(self.sizes)})
+
+    def _row(self, outcome: Any, size: Size, index: int) -> Any:
+        batch = read_batch(outcome, self.stride, self.sizes, Incidents())[size]
+        row = {key: array[index % self.stride] for key, array in batch.fields.items()}
+        return row["estimate"] if list(row) == ["estimate"] else row
+
+    def _parts(self, span: Span) -> list[Part]:
+        return [self._block(span.size, stream, words) for stream, words in enumerate(self._words(span), span.first)]
+
+    def _block(self, size: Size, stream: int, words: Words) -> Part:
+        calls = _Calls(stream * self.stride)
+        seed_globals(words)
+        try:
+            with calls.watching():
+                outcome = self.subject(generator(words), *self._arguments(size).values())
+        except Exception as error:
+            calls.note_exception(error)
+            return dict.fromkeys(self.sizes, Rows(self.stride, {}, calls.incidents))
+        return read_batch(outcome, self.stride, self.sizes, calls.incidents)
+
+
+def read_batch(outcome: Any, count: int | None, sizes: Sequence[Size], incidents: Incidents) -> Part:
+    batches = split_sizes(read_fields(outcome), count, None if sizes[0] is None else len(sizes))
+    return {
+        size: Rows(len(next(iter(fields.values()))), fields, incidents)
+        for size, fields in zip(sizes, batches, strict=True)
+    }
+
+
+def _require_signature(subject: Subject, arguments: dict[str, Any]) -> None:
+    call = f"subject({', '.join(['rng', *arguments])})"
+    if not callable(subject):
+        raise UsageError(
+            f"The subject must be a function, called as {call}. For finished results use Study.from_results."
+        )
+    try:
+        signature = inspect.signature(subject).replace(return_annotation=inspect.Signature.empty)
+        signature = signature.replace(parameters=[p.replace(annotation=p.empty) for p in signature.parameters.values()])
+    except ValueError:  # Some built-in callables have none, and then the first call tells.
+        return
+    try:
+        signature.bind(None, *arguments.values())
+    except TypeError:
+        if "count" in signature.parameters and "count" not in arguments:
+            raise UsageError(
+                f"The subject takes {signature}, so it gives many replicates. Use Study.batched."
+            ) from None
+        sized = "size" in arguments or "sizes" in arguments
+        raise UsageError(
+            f"The study calls {call}, but the subject takes {signature}. Change the subject, or "
+            f"{'leave out sizes=' if sized else 'give sizes='} if it {'has no size' if sized else 'needs a size'}."
+        ) from None
