@@ -1,114 +1,203 @@
-"""The look that all figures share, and their way into the page."""
+"""Axes and marks, written straight to SVG: a matplotlib figure takes about 60 ms, and a report has hundreds.
 
+Marks stretch with the page while text, dots and strokes keep their size, so a figure stays legible on a phone.
+"""
+
+import base64
 import io
+import itertools
 import math
-import re
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
-import matplotlib.style
 import numpy as np
-from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
-from numpy.typing import ArrayLike
+from markupsafe import Markup, escape
+from matplotlib.image import imsave
+from matplotlib.ticker import LogLocator, MaxNLocator
+from numpy.typing import ArrayLike, NDArray
 
 from esseen.reports.formats import number
 
+Floats = NDArray[np.float64]
+
 MEASURED, CLAIMED, ALLOWED, NOISE = "#1f4e8c", "#b4530a", "#cfe8d5", "#7a8290"
+DASHED, DOTTED = "6 3", "1.5 3"
 
-_STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "esseen",
-    "text.parse_math": False,  # Names in figures come from users, and a $ in one is just a $.
-    "font.size": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#9aa1ac",
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#e9ecf0",
-    "xtick.color": "#4b5563",
-    "ytick.color": "#4b5563",
-    "xtick.major.size": 0,
-    "ytick.major.size": 0,
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-    "lines.markersize": 4.5,
-}
-_MOST_TICKS = 7
+_SIDE = 10_000
+"""Marks lie on a square of this side, which is fine enough for whole numbers."""
+_CHARACTERS_ACROSS = 36
+"""How much text fits under a figure on a phone."""
+_LARGEST = 1e300
+"""Beyond this, the length of an axis could overflow."""
 
 
-def render(paint: Callable[[Axes], str]) -> tuple[Markup, str]:
-    """The inline SVG of what `paint` draws, and the caption that it returns."""
-    with matplotlib.style.context(["default", _STYLE]), np.errstate(all="ignore"):
-        figure = Figure(figsize=(5.4, 3.3))
-        axes = figure.add_axes((0.155, 0.14, 0.815, 0.76))
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-            axis.set_major_formatter(_plain_numbers())
-        # Fixed places for the labels and the legend spare matplotlib a layout pass, which is half its time.
-        axes.xaxis.set_label_coords(0.5, -0.11)
-        axes.yaxis.set_label_coords(-0.152, 0.5)
-        caption = paint(axes)
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="lower left", bbox_to_anchor=(-0.02, 1.0), ncols=4, columnspacing=1.1, handlelength=1.4)
-        text = io.StringIO()
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    svg = text.getvalue()
-    # Group ids would repeat from figure to figure, and the style rule would apply to the whole page.
-    svg = re.sub(
-        r'(?<=<g) id="[^"]*"|<style.*?</style>| xmlns(?::xlink)?="[^"]*"', "", svg[svg.index("<svg") :], flags=re.DOTALL
-    )
-    return Markup(re.sub(r"\n\s*", " ", svg)), caption
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    start: float
+    end: float
+    ticks: Mapping[float, str]
+    log: bool = False
+
+    def share(self, values: ArrayLike) -> Floats:
+        """From 0 at the start to 1 at the end. On a logarithmic axis, zero lies infinitely far before the start."""
+        scaled = np.concatenate([[self.start, self.end], np.ravel(np.asarray(values, dtype=float))])
+        if self.log:
+            scaled = np.log(np.maximum(scaled, 0))
+        shares: Floats = (scaled[2:] - scaled[0]) / (scaled[1] - scaled[0])
+        return shares
 
 
-def _plain_numbers() -> FuncFormatter:
-    return FuncFormatter(lambda value, _: number(value, 7))
-
-
-def logarithmic(axes: Axes, name: str, values: Iterable[ArrayLike], ticks: ArrayLike | None = None) -> None:
-    """Make the axis `name` logarithmic, and just wide enough for the positive, finite values."""
-    pooled = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in values])
-    shown = pooled[np.isfinite(pooled) & (pooled > 0)]
-    low, high = (shown.min(), shown.max()) if shown.size else (0.1, 1.0)
-    margin = max((high / low) ** 0.06, 1.1)
-    axes.set(**{f"{name}scale": "log", f"{name}lim": (low / margin, high * margin)})
-    axis: Axis = getattr(axes, f"{name}axis")
-    decades = math.log10(high / low * margin**2)
-    locator: Any = LogLocator(subs=(1, 2, 5) if decades < 2.3 else (1,), numticks=_MOST_TICKS)
-    if ticks is not None:
-        locator = FixedLocator(np.unique(np.asarray(ticks)).tolist(), nbins=_MOST_TICKS - 1)
-    elif decades < 0.9:
-        locator = MaxNLocator(5, steps=[1, 2, 5, 10])
-    axis.set_major_locator(locator)
-    axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(_plain_numbers())
-
-
-def fit_vertically(axes: Axes, values: Iterable[ArrayLike]) -> None:
-    pooled = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in values])
-    shown = pooled[np.isfinite(pooled)]
+def linear(label: str, *values: ArrayLike, margin: float = 0.05, start: float | None = None) -> Axis:
+    """An axis just long enough for the finite values."""
+    shown = _pooled(values)
     low, high = (shown.min(), shown.max()) if shown.size else (0.0, 1.0)
-    margin = 0.12 * (high - low) or 0.1 * abs(high) or 1.0
-    axes.set_ylim(low - margin, high + margin)
+    room = max(margin * (high - low), 1e-12 * abs(high), 1 / _LARGEST) if high > low else 0.1 * abs(high) or 1.0
+    low, high = low - room if start is None else start, high + room
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+    # Rounding can leave the tick at zero a hair away from it.
+    return Axis(label, low, high, _named(np.where(abs(ticks) < 1e-9 * (high - low), 0, ticks), low, high))
 
 
-def within_view(axes: Axes, values: ArrayLike) -> Any:
-    """Open and zero ends of intervals run to the edge of the axes. Call it once the vertical limits are set."""
-    return np.clip(np.asarray(values, dtype=float), *axes.get_ylim())
+def logarithmic(label: str, *values: ArrayLike, ticks: ArrayLike | None = None) -> Axis:
+    """An axis just long enough for the positive, finite values."""
+    pooled = _pooled(values)
+    shown = pooled[pooled > 1 / _LARGEST]
+    low, high = (shown.min(), shown.max()) if shown.size else (0.1, 1.0)
+    room = min(max(high**0.06 / low**0.06, 1.1), 1e3)
+    low, high = low / room, high * room
+    if ticks is None:
+        decades = math.log10(high) - math.log10(low)
+        wide = LogLocator(subs=(1, 2, 5) if decades < 2.3 else (1,), numticks=7)
+        ticks = (MaxNLocator(5, steps=[1, 2, 5, 10]) if decades < 0.9 else wide).tick_values(low, high)
+    return Axis(label, low, high, _named(ticks, low, high), log=True)
 
 
-def whiskers(
-    axes: Axes, x: ArrayLike, y: ArrayLike, lower: ArrayLike, upper: ArrayLike, label: str = "measured"
-) -> None:
-    bounded = np.isfinite(lower) | np.isfinite(upper)
-    ends = (within_view(axes, end)[bounded] for end in (lower, upper))
-    axes.vlines(np.asarray(x)[bounded], *ends, color=MEASURED, linewidth=1.6, zorder=3)
-    axes.plot(x, y, "o", color=MEASURED, label=label, zorder=4)
+def _pooled(values: Iterable[ArrayLike]) -> Floats:
+    pooled = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in values])
+    return pooled[np.abs(pooled) < _LARGEST]
 
 
-def band(axes: Axes, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, label: str, colour: str = ALLOWED) -> None:
-    axes.fill_between(x, within_view(axes, lower), within_view(axes, upper), color=colour, linewidth=0, label=label)
+def _named(ticks: ArrayLike, low: float, high: float) -> dict[float, str]:
+    shown = [tick for tick in np.unique(np.asarray(ticks, dtype=float)).tolist() if low <= tick <= high]
+    digits = next((n for n in range(7, 16) if len({number(tick, n) for tick in shown}) == len(shown)), 16)
+    return {tick: number(tick, digits) for tick in shown}
+
+
+def _uncrowded(axis: Axis) -> Mapping[float, str]:
+    """Every k-th tick of a horizontal axis, for the least k at which no two labels touch."""
+    ticks = list(zip(axis.ticks.items(), axis.share(list(axis.ticks)) * _CHARACTERS_ACROSS, strict=True))
+    for stride in itertools.count(1):
+        pairs = itertools.pairwise(ticks[::stride])
+        if all(right - left >= (len(a) + len(b)) / 2 + 1 for ((_, a), left), ((_, b), right) in pairs):
+            break
+    return dict(tick for tick, _ in ticks[::stride])
+
+
+class Plot:
+    """Marks cover those drawn before them. A mark with a label gets an entry in the key."""
+
+    def __init__(self, x: Axis, y: Axis, caption: str, height: int | None = None) -> None:
+        self.x, self.y, self.caption, self._height = x, y, caption, height
+        self._stretched: list[str] = []
+        self._unstretched: list[str] = []
+        self._key: dict[str, str] = {}
+
+    def line(
+        self, x: ArrayLike, y: ArrayLike, colour: str = MEASURED, label: str = "", dashes: str = "", width: float = 1.6
+    ) -> None:
+        """Broken where a value is missing."""
+        pen = _pen(colour, width, dashes)
+        self._stretched.append(_path("".join(f"M{_joined(run)}" for run in _runs(self._points(x, y))), pen))
+        self._explain(label, _path("M0 5H20", pen))
+
+    def segments(
+        self, start: tuple[ArrayLike, ArrayLike], end: tuple[ArrayLike, ArrayLike], colour: str, label: str = ""
+    ) -> None:
+        """Upright or level ones. Their open ends run to the edge."""
+        ends = np.hstack([self._points(*start, reach=0), self._points(*end, reach=0)])
+        pen = _pen(colour, 2)
+        self._stretched.append(_path("".join(f"M{_joined(row)}" for row in ends[~np.isnan(ends).any(axis=1)]), pen))
+        self._explain(label, _path("M0 5H20", pen))
+
+    def dots(self, x: ArrayLike, y: ArrayLike, colour: str = MEASURED, label: str = "", radius: float = 3.5) -> None:
+        points = self._points(x, y) * 100 / _SIDE
+        inside = points[((points >= 0) & (points <= 100)).all(axis=1)].tolist()
+        circles = "".join(f'<circle cx="{across:.1f}%" cy="{down:.1f}%" r="{radius}"/>' for across, down in inside)
+        self._unstretched.append(f'<g fill="{colour}">{circles}</g>')
+        self._explain(label, f'<circle cx="10" cy="5" r="{radius}" fill="{colour}"/>')
+
+    def whiskers(self, x: Floats, y: ArrayLike, lower: Floats, upper: Floats) -> None:
+        bounded = np.isfinite(lower) | np.isfinite(upper)
+        self.segments((x[bounded], lower[bounded]), (x[bounded], upper[bounded]), MEASURED)
+        self.dots(x, y, label="measured")
+
+    def band(self, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, label: str = "", colour: str = ALLOWED) -> None:
+        """Open ends run to the edge."""
+        edges = np.hstack([self._points(x, lower, reach=0), self._points(x, upper, reach=0)])
+        outline = "".join(f"M{_joined(run[:, :2])} {_joined(run[::-1, 2:])}Z" for run in _runs(edges))
+        self._stretched.append(_path(outline, f'fill="{colour}"'))
+        self._explain(label, _path("M0 0H20V10H0Z", f'fill="{colour}"'))
+
+    def cells(self, values: Floats, reach: float) -> None:
+        """Fills the plot with a matrix, from purple at -reach to orange at reach. As a PNG, since it may be large."""
+        png = io.BytesIO()
+        imsave(png, values, -reach, reach, "PuOr_r", format="png", origin="upper", metadata={"Software": None})  # type: ignore[dict-item]
+        address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+        self._stretched.append(f'<image width="{_SIDE}" height="{_SIDE}" preserveAspectRatio="none" href="{address}"/>')
+
+    def text(self, x: float, y: float, text: str, colour: str = "currentColor", anchor: str = "middle") -> None:
+        across, down = self._points(x, y)[0] * 100 / _SIDE
+        place = f'x="{across:.1f}%" y="{down:.1f}%" dy=".35em" text-anchor="{anchor}"'
+        self._unstretched.append(f'<text {place} fill="{colour}">{escape(text)}</text>')
+
+    def markup(self) -> Markup:
+        x_ticks = _uncrowded(self.x)
+        columns = list(zip(self.x.share(list(x_ticks)).tolist(), x_ticks.values(), strict=True))
+        rows = list(zip((1 - self.y.share(list(self.y.ticks))).tolist(), self.y.ticks.values(), strict=True))
+        grid = "".join(f"M{at * _SIDE:.0f} 0V{_SIDE}" for at, _ in columns)
+        grid += "".join(f"M0 {at * _SIDE:.0f}H{_SIDE}" for at, _ in rows)
+        below = "".join(f'<text x="{at:.1%}" y="100%" dy="1.3em">{escape(name)}</text>' for at, name in columns)
+        beside = "".join(f'<text x="-5" y="{at:.1%}" dy=".35em">{escape(name)}</text>' for at, name in rows)
+        key = "".join(
+            f'<span><svg width="20" height="10" aria-hidden="true">{sample}</svg> {escape(label)}</span>'
+            for label, sample in self._key.items()
+        )
+        indent = max([2, *(len(name) for _, name in rows)]) + 1
+        height = f' style="height:{self._height}px"' if self._height else ""
+        return Markup(
+            f'<div class="plot"><div>{escape(self.y.label)}</div><div class="axes" style="margin-left:{indent}ch">'
+            f'<svg role="img" aria-label="{escape(self.caption or self.x.label)}"{height}>'
+            f'<svg viewBox="0 0 {_SIDE} {_SIDE}" preserveAspectRatio="none">'
+            f"{_path(grid, _pen('#e9ecf0', 1))}{''.join(self._stretched)}"
+            f"{_path(f'M0 0V{_SIDE}H{_SIDE}', _pen('#9aa1ac', 2))}</svg>{''.join(self._unstretched)}"
+            f'<g class="ticks"><g text-anchor="middle">{below}</g><g text-anchor="end">{beside}</g></g></svg>'
+            f'{escape(self.x.label)}</div><div class="key">{key}</div></div>'
+        )
+
+    def _points(self, x: ArrayLike, y: ArrayLike, reach: float = 100) -> Floats:
+        """A row for each point, kept within `reach` sides of the square."""
+        shares = np.column_stack(np.broadcast_arrays(self.x.share(x), 1 - self.y.share(y)))
+        return np.clip(shares, -reach, 1 + reach) * _SIDE
+
+    def _explain(self, label: str, sample: str) -> None:
+        if label:
+            self._key[label] = self._key.get(label, "") + sample
+
+
+def _pen(colour: str, width: float, dashes: str = "") -> str:
+    return f'fill="none" stroke="{colour}" stroke-width="{width}"' + f' stroke-dasharray="{dashes}"' * bool(dashes)
+
+
+def _path(outline: str, paint: str) -> str:
+    return f'<path d="{outline}" {paint}/>' if outline else ""
+
+
+def _runs(rows: Floats) -> list[Floats]:
+    """The stretches of rows in which nothing is missing."""
+    changes = np.flatnonzero(np.diff(np.concatenate([[False], ~np.isnan(rows).any(axis=1), [False]])))
+    return [rows[first:last] for first, last in changes.reshape(-1, 2)]
+
+
+def _joined(coordinates: Floats) -> str:
+    return " ".join(map(str, np.rint(coordinates).astype(int).ravel().tolist()))

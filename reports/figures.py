@@ -1,4 +1,4 @@
-"""One function for each kind of figure. It paints the figure's table onto the axes, and returns the caption."""
+"""One function for each kind of figure. It turns the figure's table into a plot with a caption."""
 
 import json
 from collections.abc import Callable
@@ -8,33 +8,23 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from markupsafe import Markup
-from matplotlib.axes import Axes
 
-from esseen.reports.canvas import (
-    ALLOWED,
-    CLAIMED,
-    MEASURED,
-    NOISE,
-    band,
-    fit_vertically,
-    logarithmic,
-    render,
-    whiskers,
-    within_view,
-)
+from esseen.reports.canvas import CLAIMED, DASHED, DOTTED, MEASURED, NOISE, Axis, Plot, linear, logarithmic
 from esseen.reports.formats import number
 
 Table = dict[str, Any]
 """A figure's columns and values, by name."""
 
-_PALE = "#d5e0f0"
+_PALE, _SHEER = "#d5e0f0", MEASURED + "2e"
+_ACROSS = (-np.inf, np.inf)
+_ROOMY = 0.12
 _TABULATED = {"distances", "rate", "tail"}
 _MOST_ROWS = 12
 
 
 @dataclass(frozen=True)
 class Drawing:
-    svg: Markup
+    markup: Markup
     caption: str
     table: dict[str, list[float]]
 
@@ -43,188 +33,236 @@ def draw(figure: xr.Dataset | None) -> Drawing | None:
     if figure is None or figure.attrs["kind"] not in _PAINTERS:
         return None
     kind, columns = figure.attrs["kind"], {str(name): column.values for name, column in figure.data_vars.items()}
-    svg, caption = render(lambda axes: _PAINTERS[kind](axes, {**columns, **figure.attrs}))
+    with np.errstate(all="ignore"):
+        plot = _PAINTERS[kind]({**columns, **figure.attrs})
+        markup = plot.markup()
     tabulated = kind in _TABULATED and figure.sizes["point"] <= _MOST_ROWS
-    return Drawing(svg, caption, {name: column.tolist() for name, column in columns.items()} if tabulated else {})
+    table = {name: column.tolist() for name, column in columns.items()} if tabulated else {}
+    return Drawing(markup, plot.caption, table)
 
 
-def looks(axes: Axes, data: Table) -> str:
+def _sizes(size: Any) -> Axis:
+    return logarithmic("size", size, ticks=size)
+
+
+def looks(data: Table) -> Plot:
     replicates, limits = data["replicates"], [data["at_least"], data["at_most"]]
-    logarithmic(axes, "x", [replicates / 1.2, replicates * 1.2], ticks=replicates)
-    fit_vertically(axes, [data["estimate"], data["lower"][-4:], data["upper"][-4:], limits])
-    axes.axhspan(*within_view(axes, limits), color=ALLOWED, linewidth=0, label="allowed", zorder=0)
-    whiskers(axes, replicates, data["estimate"], data["lower"], data["upper"])
-    axes.set(xlabel="replicates", ylabel=data["name"].removeprefix("the ")[:44])
-    return (
-        "The interval at each look. Replicates double until it lies wholly inside or wholly outside the allowed range."
+    shown = (data["estimate"], data["lower"][-4:], data["upper"][-4:], limits)
+    plot = Plot(
+        logarithmic("replicates", replicates / 1.2, replicates * 1.2, ticks=replicates),
+        linear(data["name"].removeprefix("the "), *shown, margin=_ROOMY),
+        "The interval at each look. Replicates double until it lies wholly inside or wholly outside the allowed range.",
     )
+    plot.band(_ACROSS, data["at_least"], data["at_most"], "allowed")
+    plot.whiskers(replicates, data["estimate"], data["lower"], data["upper"])
+    return plot
 
 
-def histogram(axes: Axes, data: Table) -> str:
-    axes.fill_between(data["value"], data["density"], step="mid", color=_PALE, linewidth=0)
-    marks = [name for name in ("truth", "stated", "mean", "measured") if name in data]
-    for name, colour, style in zip(marks, (CLAIMED, MEASURED), ("--", "-"), strict=True):
-        axes.axvline(data[name], color=colour, linestyle=style, linewidth=1.3, label=name)
-    axes.set(xlabel=data["name"], ylabel="density", ylim=(0, None))
-    return "The central 99.8% of the replicates."
+def histogram(data: Table) -> Plot:
+    value, marks = data["value"], [name for name in ("truth", "stated", "mean", "measured") if name in data]
+    plot = Plot(
+        linear(data["name"], value, [data[name] for name in marks]),
+        linear("density", data["density"], 0, start=0),
+        "The central 99.8% of the replicates.",
+    )
+    edges = np.concatenate([value[:1], np.repeat((value[1:] + value[:-1]) / 2, 2), value[-1:]])
+    plot.band(edges, 0, np.repeat(data["density"], 2), colour=_PALE)
+    for name, colour, dashes in zip(marks, (CLAIMED, MEASURED), (DASHED, ""), strict=True):
+        plot.line(data[name], [plot.y.start, plot.y.end], colour, name, dashes)
+    return plot
 
 
-def rate(axes: Axes, data: Table) -> str:
+def rate(data: Table) -> Plot:
     size, claimed = data["size"], data["claimed"]
     smooth = np.geomspace(size[0], size[-1], 41)
     centre = np.exp(np.interp(np.log(smooth), np.log(size), np.log(claimed)))
     tilt = np.exp(data["tolerance"] * np.abs(np.log(smooth) - np.log(size).mean()))
-    logarithmic(axes, "x", [size], ticks=size)
-    logarithmic(axes, "y", [data["error"], data["lower"], data["upper"], centre * tilt, centre / tilt])
-    band(axes, smooth, centre / tilt, centre * tilt, "allowed slopes")
-    axes.plot(size, claimed, "--", color=CLAIMED, linewidth=1.3, label="claimed rate")
-    whiskers(axes, size, data["error"], data["lower"], data["upper"])
-    axes.set(xlabel="size", ylabel=data["name"])
-    return "Logarithmic axes; whiskers are two standard errors. A rate fixes no constant, so its line is centred."
+    plot = Plot(
+        _sizes(size),
+        logarithmic(data["name"], data["error"], data["lower"], data["upper"], centre * tilt, centre / tilt),
+        "Logarithmic axes; whiskers are two standard errors. A rate fixes no constant, so its line is centred.",
+    )
+    plot.band(smooth, centre / tilt, centre * tilt, "allowed slopes")
+    plot.line(size, claimed, CLAIMED, "claimed rate", DASHED)
+    plot.whiskers(size, data["error"], data["lower"], data["upper"])
+    return plot
 
 
-def shrinkage(axes: Axes, data: Table) -> str:
+def shrinkage(data: Table) -> Plot:
     size, error = data["size"], data["error"]
-    logarithmic(axes, "x", [size], ticks=size)
-    logarithmic(axes, "y", [error, data["lower"], data["upper"], error[::2] * data["factor"]])
+    plot = Plot(
+        _sizes(size),
+        logarithmic("|error|", error, data["lower"], data["upper"], error[::2] * data["factor"]),
+        "The 0.9 quantile (above) and the median (below) of the absolute error, on logarithmic axes.",
+    )
     for first in range(0, len(size), 2):
         pair, allowed = slice(first, first + 2), [error[first], error[first] * data["factor"]]
-        axes.plot(size[pair], allowed, "--", color=CLAIMED, linewidth=1.3, label=None if first else "slowest allowed")
-        axes.plot(size[pair], error[pair], color=MEASURED, linewidth=1)
-    whiskers(axes, size, error, data["lower"], data["upper"])
-    axes.set(xlabel="size", ylabel="|error|")
-    return "The 0.9 quantile (above) and the median (below) of the absolute error, on logarithmic axes."
+        plot.line(size[pair], allowed, CLAIMED, "slowest allowed", DASHED)
+        plot.line(size[pair], error[pair], width=1.2)
+    plot.whiskers(size, error, data["lower"], data["upper"])
+    return plot
 
 
-def distances(axes: Axes, data: Table) -> str:
-    size = data["size"]
-    logarithmic(axes, "x", [size], ticks=size)
-    logarithmic(axes, "y", [data["distance"], data["upper"], np.minimum(data["limit"], 1), data["noise_floor"]])
-    band(axes, size, data["lower"], data["upper"], "DKW band", _PALE)
-    axes.plot(
-        size, data["limit"], "--", color=CLAIMED, linewidth=1.3, label="bound" if data["stated"] else "slowest allowed"
+def distances(data: Table) -> Plot:
+    size, shown = data["size"], (data["distance"], data["upper"], np.minimum(data["limit"], 1), data["noise_floor"])
+    plot = Plot(
+        _sizes(size),
+        logarithmic("Kolmogorov distance to normal", *shown),
+        "Both axes are logarithmic. The noise floor is the distance that as many exactly normal replicates would show.",
     )
-    axes.axhline(data["noise_floor"], color=NOISE, linestyle=":", label="noise floor")
-    axes.plot(size, data["distance"], "o-", color=MEASURED, linewidth=1, label="measured")
-    axes.set(xlabel="size", ylabel="Kolmogorov distance to normal")
-    return (
-        "Both axes are logarithmic. The noise floor is the distance that as many exactly normal replicates would show."
-    )
+    plot.band(size, data["lower"], data["upper"], "DKW band", _PALE)
+    plot.line(size, data["limit"], CLAIMED, "bound" if data["stated"] else "slowest allowed", DASHED)
+    plot.line([plot.x.start, plot.x.end], data["noise_floor"], NOISE, "noise floor", DOTTED)
+    plot.line(size, data["distance"], label="measured", width=1.2)
+    plot.dots(size, data["distance"], label="measured")
+    return plot
 
 
-def qq(axes: Axes, data: Table) -> str:
+def qq(data: Table) -> Plot:
     normal = data["normal"]
-    fit_vertically(axes, [normal, data["observed"]])
-    band(axes, normal, data["lower"], data["upper"], "DKW band", _PALE)
-    axes.plot(normal, normal, "--", color=CLAIMED, linewidth=1.3, label="standard normal")
-    axes.plot(normal, data["observed"], color=MEASURED, linewidth=1.6, label="measured")
-    axes.set(xlabel="normal quantile", ylabel="quantile of the scaled error")
-    return (
-        "Q-Q plot. The band holds the true quantiles; it opens in the tails, where a Kolmogorov distance sees little."
+    plot = Plot(
+        linear("normal quantile", normal),
+        linear("quantile of the scaled error", normal, data["observed"], margin=_ROOMY),
+        "Q-Q plot. The band holds the true quantiles; it opens in the tails, where a Kolmogorov distance sees little.",
     )
+    plot.band(normal, data["lower"], data["upper"], "DKW band", _PALE)
+    plot.line(normal, normal, CLAIMED, "standard normal", DASHED)
+    plot.line(normal, data["observed"], label="measured", width=2)
+    return plot
 
 
-def tail(axes: Axes, data: Table) -> str:
-    logarithmic(axes, "y", [data["tail"], data["upper"], data["bound"]])
-    axes.plot(data["threshold"], data["bound"], ".--", color=CLAIMED, linewidth=1.3, label="bound")
-    whiskers(axes, data["threshold"], np.where(data["tail"] > 0, data["tail"], np.nan), data["lower"], data["upper"])
-    axes.set(xlabel="threshold x", ylabel="P(|error| > x)")
-    return "The tail against its bound. A whisker with no dot means that no replicate went beyond that threshold."
+def tail(data: Table) -> Plot:
+    threshold = data["threshold"]
+    plot = Plot(
+        linear("threshold x", threshold),
+        logarithmic("P(|error| > x)", data["tail"], data["upper"], data["bound"]),
+        "The tail against its bound. A whisker with no dot means that no replicate went beyond that threshold.",
+    )
+    plot.line(threshold, data["bound"], CLAIMED, "bound", DASHED)
+    plot.dots(threshold, data["bound"], CLAIMED, "bound", radius=2.2)
+    plot.whiskers(threshold, data["tail"], data["lower"], data["upper"])
+    return plot
 
 
-def gap(axes: Axes, data: Table) -> str:
+def gap(data: Table) -> Plot:
     value, gaps, margin, tolerance = data["value"], data["gap"], data["margin"], data["tolerance"]
-    fit_vertically(axes, [gaps - margin, gaps + margin, [-tolerance, tolerance]])
-    axes.axhspan(-tolerance, tolerance, color=ALLOWED, linewidth=0, label="allowed", zorder=0)
-    axes.fill_between(value, gaps - margin, gaps + margin, color=MEASURED, alpha=0.18, linewidth=0, label="DKW band")
-    axes.plot(value, gaps, "o-" if len(value) < 30 else "-", color=MEASURED, linewidth=1.3, label="measured")
-    axes.set(xlabel=data["name"], ylabel="CDF less the claimed one")
-    return "The gap between the two distribution functions. Its largest size is the Kolmogorov distance."
+    plot = Plot(
+        linear(data["name"], value),
+        linear("CDF less the claimed one", gaps - margin, gaps + margin, [-tolerance, tolerance], margin=_ROOMY),
+        "The gap between the two distribution functions. Its largest size is the Kolmogorov distance.",
+    )
+    plot.band(_ACROSS, -tolerance, tolerance, "allowed")
+    plot.band(value, gaps - margin, gaps + margin, "DKW band", _SHEER)
+    plot.line(value, gaps, label="measured")
+    if len(value) < 30:
+        plot.dots(value, gaps, label="measured")
+    return plot
 
 
-def matrix(axes: Axes, data: Table) -> str:
+def matrix(data: Table) -> Plot:
     rows, columns = data["row"].astype(int), data["column"].astype(int)
-    errors = np.zeros((rows.max() + 1,) * 2)
+    side = rows.max() + 1
+    errors = np.zeros((side, side))
     errors[rows, columns] = errors[columns, rows] = data["error"]
     reach = max(float(np.nan_to_num(np.abs(errors), posinf=0).max()), data["tolerance"])
-    axes.imshow(errors, cmap="PuOr_r", vmin=-reach, vmax=reach, interpolation="none", aspect="auto")
-    if len(errors) <= 8:
-        for (row, column), error in np.ndenumerate(errors):
-            colour = "white" if abs(error) > 0.6 * reach else "black"
-            axes.text(column, row, number(round(error, 3)), ha="center", va="center", color=colour, fontsize=8)
-    ticks = range(0, len(errors), -(-len(errors) // 8))
-    axes.set(xlabel="column", ylabel="row", xticks=ticks, yticks=ticks)
-    axes.grid(False)
-    return f"Each entry's error over its standard deviations: orange above, purple below, darkest at {reach:.3g}."
-
-
-def lags(axes: Axes, data: Table) -> str:
-    lag, low, high = data["lag"], data["stated"] - data["tolerance"], data["stated"] + data["tolerance"]
-    fit_vertically(axes, [data["estimate"], data["lower"], data["upper"], low, high])
-    band(axes, lag, low, high, "allowed")
-    axes.plot(lag, data["stated"], "--", color=CLAIMED, linewidth=1.3, label="stated")
-    whiskers(axes, lag, data["estimate"], data["lower"], data["upper"])
-    axes.set(xlabel="lag", ylabel="autocovariance / stated variance")
-    return "The autocovariance at each lag, averaged over independent chains."
-
-
-def intervals(axes: Axes, data: Table) -> str:
-    fit_vertically(axes, [data["lower"], data["upper"], data["truth"]])
-    lower, upper = within_view(axes, data["lower"]), within_view(axes, data["upper"])
-    place = np.linspace(0, 100, len(lower))
-    missed = (lower > data["truth"]) | (upper < data["truth"])
-    for chosen, colour, label in [(~missed, "#8fabd3", "covers"), (missed, "#b42318", "misses")]:
-        axes.vlines(place[chosen], lower[chosen], upper[chosen], color=colour, linewidth=1.8, label=label)
-    axes.axhline(data["truth"], color=CLAIMED, linestyle="--", linewidth=1.3, label="truth")
-    axes.set(xlabel="percentile of |error| / width", ylabel="interval")
-    return (
-        "Zip plot: intervals at even ranks of all replicates. Misses should fill just the nominal share on the right."
+    ticks = {float(tick): str(tick) for tick in range(0, side, -(-side // 8))}
+    plot = Plot(
+        Axis("column", -0.5, side - 0.5, ticks),
+        Axis("row", side - 0.5, -0.5, ticks),
+        f"Each entry's error over its standard deviations: orange above, purple below, darkest at {reach:.3g}.",
     )
+    plot.cells(errors, reach)
+    # More numbers than these would run into each other on a phone.
+    if side <= 6:
+        for (row, column), error in np.ndenumerate(errors):
+            plot.text(column, row, number(round(error, 3)), "white" if abs(error) > 0.6 * reach else "black")
+    return plot
 
 
-def values(axes: Axes, data: Table) -> str:
-    axes.plot(data["place"], data["reference"], "--", color=CLAIMED, linewidth=1.3, label=data["second"])
-    axes.plot(data["place"], data["value"], "o", color=MEASURED, label=data["first"])
-    axes.set(xlabel=data["name"], ylabel="value")
-    return "The values beside their references."
+def lags(data: Table) -> Plot:
+    lag, low, high = data["lag"], data["stated"] - data["tolerance"], data["stated"] + data["tolerance"]
+    shown = (data["estimate"], data["lower"], data["upper"], low, high)
+    plot = Plot(
+        linear("lag", lag),
+        linear("autocovariance / stated variance", *shown, margin=_ROOMY),
+        "The autocovariance at each lag, averaged over independent chains.",
+    )
+    plot.band(lag, low, high, "allowed")
+    plot.line(lag, data["stated"], CLAIMED, "stated", DASHED)
+    plot.whiskers(lag, data["estimate"], data["lower"], data["upper"])
+    return plot
 
 
-def history(axes: Axes, data: Table) -> str:
+def intervals(data: Table) -> Plot:
+    lower, upper, truth = data["lower"], data["upper"], data["truth"]
+    place, missed = np.linspace(0, 100, len(lower)), (lower > truth) | (upper < truth)
+    plot = Plot(
+        linear("percentile of |error| / width", place),
+        linear("interval", lower, upper, truth, margin=_ROOMY),
+        "Zip plot: intervals at even ranks of all replicates. Misses should fill just the nominal share on the right.",
+    )
+    for chosen, colour, label in [(~missed, "#8fabd3", "covers"), (missed, "#b42318", "misses")]:
+        plot.segments((place[chosen], lower[chosen]), (place[chosen], upper[chosen]), colour, label)
+    plot.line([plot.x.start, plot.x.end], truth, CLAIMED, "truth", DASHED)
+    return plot
+
+
+def values(data: Table) -> Plot:
+    place = data["place"]
+    plot = Plot(
+        linear(data["name"], place),
+        linear("value", data["value"], data["reference"]),
+        "The values beside their references.",
+    )
+    plot.line(place, data["reference"], CLAIMED, data["second"], DASHED)
+    plot.dots(place, data["value"], label=data["first"])
+    return plot
+
+
+def history(data: Table) -> Plot:
     run, labels = data["run"], json.loads(data["labels"])
-    fit_vertically(axes, [data[name] for name in ("estimate", "lower", "upper", "at_least", "at_most")])
+    shown = (data[name] for name in ("estimate", "lower", "upper", "at_least", "at_most"))
+    plot = Plot(Axis("commit", -0.5, len(labels) - 0.5, dict(enumerate(labels))), linear("", *shown, margin=_ROOMY), "")
     lower, upper, least, most = (
-        np.nan_to_num(data[name], nan=end * np.inf)
+        np.where(np.isnan(data[name]), end * np.inf, data[name])
         for name, end in [("lower", -1), ("upper", 1), ("at_least", -1), ("at_most", 1)]
     )
-    least, most = within_view(axes, least), within_view(axes, most)
-    axes.bar(run, most - least, 1, least, color=ALLOWED, label="allowed", zorder=0)
-    whiskers(axes, run, data["estimate"], lower, upper)
-    ticks = range(0, len(labels), -(-len(labels) // 6))
-    axes.set(xlim=(-0.5, len(labels) - 0.5), xlabel="commit")
-    axes.set_xticks(ticks, [labels[tick] for tick in ticks])
-    return ""
+    # A missing third corner ends each run's rectangle, so that a run without this measure stays blank.
+    plot.band(np.add.outer(run, [-0.5, 0.5, np.nan]), np.repeat(least, 3), np.repeat(most, 3), "allowed")
+    plot.whiskers(run, data["estimate"], lower, upper)
+    return plot
 
 
-def forest(axes: Axes, data: Table) -> str:
-    places = -np.arange(len(data["value"]))
-    axes.set_position((0.4, 0.14, 0.57, 0.82))
-    axes.hlines(places, data["value"] - 1.96 * data["se"], data["value"] + 1.96 * data["se"], color=MEASURED)
-    axes.plot(data["value"], places, "o", color=MEASURED)
-    axes.axvline(data["target"], color=CLAIMED, linestyle="--", linewidth=1.3)
-    axes.set_yticks(places, [label[-34:] for label in json.loads(data["labels"])], fontsize=8)
-    axes.set_ylim(places[-1] - 0.6, 0.6)
-    return "Forest plot, with 95% Monte Carlo intervals. The dashed line is the target."
+def forest(data: Table) -> Plot:
+    value, labels = data["value"], json.loads(data["labels"])
+    rows, lower, upper = np.arange(len(value)), value - 1.96 * data["se"], value + 1.96 * data["se"]
+    plot = Plot(
+        linear("", value, lower, upper, data["target"]),
+        Axis("", len(value) - 0.6, -0.8, {}),
+        "Forest plot, with 95% Monte Carlo intervals. The dashed line is the target.",
+        height=32 * len(value) + 12,
+    )
+    plot.line(data["target"], [plot.y.start, plot.y.end], CLAIMED, dashes=DASHED)
+    plot.segments((lower, rows), (upper, rows), MEASURED)
+    plot.dots(value, rows)
+    # Above the intervals rather than beside them, where a phone has no room.
+    for row, label in enumerate(labels):
+        plot.text(plot.x.start + 0.015 * (plot.x.end - plot.x.start), row - 0.42, label[-40:], anchor="start")
+    return plot
 
 
-def series(axes: Axes, data: Table) -> str:
-    axes.plot(data["x"], data["y"], color=MEASURED, linewidth=0.9, marker="o" if len(data["x"]) < 50 else "")
-    if "band" in data:
-        axes.axhspan(-data["band"], data["band"], color=_PALE, linewidth=0, zorder=0)
-    axes.set(xlabel=data["x_name"], ylabel=data["y_name"])
-    return str(data["caption"])
+def series(data: Table) -> Plot:
+    x, y, band = data["x"], data["y"], [-data["band"], data["band"]] if "band" in data else []
+    plot = Plot(linear(data["x_name"], x), linear(data["y_name"], y, band), str(data["caption"]))
+    if band:
+        plot.band(_ACROSS, band[0], band[1], colour=_PALE)
+    plot.line(x, y, width=1.1)
+    if len(x) < 50:
+        plot.dots(x, y)
+    return plot
 
 
-_PAINTERS: dict[str, Callable[[Axes, Table], str]] = {
+_PAINTERS: dict[str, Callable[[Table], Plot]] = {
     painter.__name__: painter
     for painter in (
         looks,

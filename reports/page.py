@@ -82,5 +82,6 @@ def _figures_by_claim(evidence: xr.DataTree) -> dict[int, xr.Dataset]:
         table = node.to_dataset()
         for index, values in json.loads(table.attrs["values"]).items():
             rows = table.isel(point=table["claim"].values == int(index))
-            figures[int(index)] = rows.drop_attrs().assign_attrs(kind=kind, **values)
+            rows.attrs = {"kind": kind, **values}  # drop_attrs would realign every column, for each figure.
+            figures[int(index)] = rows
     return figures
