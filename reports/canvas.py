@@ -25,8 +25,8 @@ DASHED, DOTTED = "6 3", "1.5 3"
 
 _SIDE = 10_000
 """Marks lie on a square of this side, which is fine enough for whole numbers."""
-_CHARACTERS_ACROSS = 36
-"""How much text fits under a figure on a phone."""
+_CHARACTERS_ACROSS, _OVERHANG = 36, 4
+"""How much text fits under a figure on a phone, and beyond its right end."""
 _LARGEST = 1e300
 """Beyond this, the length of an axis could overflow."""
 
@@ -75,7 +75,7 @@ def logarithmic(label: str, *values: ArrayLike, ticks: ArrayLike | None = None) 
 
 def _pooled(values: Iterable[ArrayLike]) -> Floats:
     pooled = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in values])
-    return pooled[np.abs(pooled) < _LARGEST]
+    return np.extract(np.abs(pooled) < _LARGEST, pooled)
 
 
 def _named(ticks: ArrayLike, low: float, high: float) -> dict[float, str]:
@@ -85,8 +85,9 @@ def _named(ticks: ArrayLike, low: float, high: float) -> dict[float, str]:
 
 
 def _uncrowded(axis: Axis) -> Mapping[float, str]:
-    """Every k-th tick of a horizontal axis, for the least k at which no two labels touch."""
-    ticks = list(zip(axis.ticks.items(), axis.share(list(axis.ticks)) * _CHARACTERS_ACROSS, strict=True))
+    """Every k-th tick of a horizontal axis, for the least k at which no two labels touch. None leaves the page."""
+    placed = zip(axis.ticks.items(), axis.share(list(axis.ticks)) * _CHARACTERS_ACROSS, strict=True)
+    ticks = [(tick, at) for tick, at in placed if at + len(tick[1]) / 2 <= _CHARACTERS_ACROSS + _OVERHANG]
     for stride in itertools.count(1):
         pairs = itertools.pairwise(ticks[::stride])
         if all(right - left >= (len(a) + len(b)) / 2 + 1 for ((_, a), left), ((_, b), right) in pairs):
@@ -178,7 +179,7 @@ class Plot:
     def _points(self, x: ArrayLike, y: ArrayLike, reach: float = 100) -> Floats:
         """A row for each point, kept within `reach` sides of the square."""
         shares = np.column_stack(np.broadcast_arrays(self.x.share(x), 1 - self.y.share(y)))
-        return np.clip(shares, -reach, 1 + reach) * _SIDE
+        return np.asarray(np.clip(shares, -reach, 1 + reach) * _SIDE)
 
     def _explain(self, label: str, sample: str) -> None:
         if label:

@@ -55,9 +55,10 @@ class Typesetter:
         self._outlines.append(Markup('<path id="{}" transform="scale(1,-1)" d="{}"/>').format(name, outline))
         em = _SIZE_IN_TEXT / _UNITS_PER_EM
         return Markup(
-            '<svg class="math" role="img" aria-label="{}" viewBox="{:.0f} {:.0f} {:.0f} {:.0f}" '
-            'style="width:{:.2f}em;vertical-align:{:.2f}em"><use href="#{}"/></svg>'
-        ).format(latex, left, -top, right - left, top - bottom, (right - left) * em, bottom * em, name)
+            '<span class="formula" style="--width:{:.2f}em;vertical-align:{:.2f}em">'
+            '<svg class="math" role="img" aria-label="{}" viewBox="{:.0f} {:.0f} {:.0f} {:.0f}">'
+            '<use href="#{}"/></svg></span>'
+        ).format((right - left) * em, bottom * em, latex, left, -top, right - left, top - bottom, name)
 
 
 def _for_mathtext(latex: str) -> str:

@@ -1,13 +1,19 @@
 import json
+import re
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from esseen import Look, Measure, Study, UsageError, checks, intervals, judge
 from esseen.reports import render_report
+from esseen.reports.canvas import Axis, Plot
+from esseen.reports.figures import draw
 from esseen.reports.typesetting import Typesetter
 from esseen.runs.console import cautions
-from esseen.runs.evidence import build_evidence, read_evidence
+from esseen.runs.evidence import build_evidence, figure_dataset, read_evidence
 from esseen.runs.gathering import Run
 from esseen.runs.settings import Settings
 
@@ -85,6 +91,45 @@ def test_every_kind_of_outcome_is_shown(study):
         assert words in page.text
     assert "so it shows little" in page.text
     assert page.tags.count("figure") == 5
+
+
+def markup_of(kind, columns, **values):
+    return draw(figure_dataset({"kind": kind, "columns": columns, "values": values})).markup
+
+
+def test_marks_lie_where_their_numbers_say():
+    plot = Plot(Axis("", 0, 4, {}), Axis("", 1, 100, {}, log=True), "")
+    plot.line([0, 1, 2, 3, 4], [1, 10, np.nan, 100, 10])
+    plot.band([1, 2], 1, [10, np.inf])
+    plot.whiskers(np.array([3.0]), [10], np.array([1.0]), np.array([np.inf]))
+    for mark in (
+        'd="M0 10000 2500 5000M7500 0 10000 5000"',
+        'd="M2500 10000 5000 10000 5000 0 2500 5000Z"',
+        'd="M7500 10000 7500 0"',
+        'cx="75.0%" cy="50.0%"',
+    ):
+        assert mark in plot.markup()
+
+
+@given(st.lists(st.floats(), min_size=4, max_size=4))
+@example([1, 1, 1, 1])
+@example([1, 1 + 2e-16, 1, 1])
+@example([-1.7e308, 1.7e308, 1e-299, 1e299])
+@example([0, 5e-324, 0, 0])
+@example([np.nan, np.inf, -np.inf, np.nan])
+def test_any_numbers_can_be_drawn(numbers):
+    tail = dict.fromkeys(("threshold", "tail", "lower", "upper", "bound"), numbers)
+    assert not re.search("nan|inf", markup_of("tail", tail))
+
+
+def test_users_names_in_a_figure_stay_text():
+    columns, names = dict.fromkeys(("place", "value", "reference", "se"), (1, 2)), ("name", "first", "second")
+    for markup in (
+        markup_of("values", columns, **dict.fromkeys(names, "<b>")),
+        markup_of("forest", columns, labels='["<b>", "<b>"]', target=0),
+    ):
+        assert "<b>" not in markup
+        assert "&lt;b&gt;" in markup
 
 
 def test_a_run_above_its_error_budget_says_so(study):
