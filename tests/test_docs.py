@@ -1,5 +1,6 @@
-"""The Python examples of the README and the docs run as written, and their links lead somewhere."""
+"""The Python examples of the README and the docs run as written, and their links and test names lead somewhere."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -30,3 +31,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_table_of_theorems_names_exactly_the_tests_of_the_papers():
+    """Each as its file, its name and whether only the thorough profile runs it."""
+    table = (ROOT / "docs/theorems.md").read_text(encoding="utf-8")
+    named = {
+        (file, name, bool(dagger))
+        for file, names in re.findall(r"`(\w+/\w+\.py)`: ([^;|]*)", table)
+        for name, dagger in re.findall(r"`(\w+)`( †)?", names)
+    }
+    written = {
+        (f"{suite}/{path.name}", node.name, "pytest.mark.esseen_thorough" in map(ast.unparse, node.decorator_list))
+        for suite in ("american", "ergodic", "fractional", "sgdct")
+        for path in (ROOT / "suites" / suite).glob("test_*.py")
+        for node in ast.parse(path.read_bytes()).body
+        if isinstance(node, ast.FunctionDef) and node.name.startswith("test_")
+    }
+    assert named == written
