@@ -3,6 +3,7 @@
 It runs in a process of its own, since the other benchmarks keep to one core.
 """
 
+import random
 from collections.abc import Callable
 from functools import partial
 
@@ -24,6 +25,10 @@ def from_globals(rng: np.random.Generator) -> float:
     return np.random.random()
 
 
+def from_both(rng: np.random.Generator) -> float:
+    return np.random.random() + random.random()
+
+
 def slope(rng: np.random.Generator) -> float:
     x = rng.standard_normal(2000)
     return float(np.polyfit(x, x + rng.standard_normal(2000), 1)[0])
@@ -43,7 +48,7 @@ def judged(make: Callable[..., Study], replicates: int, parallel: bool | None) -
 
 
 def main() -> None:
-    for name, subject in [("rng", from_rng), ("np.random", from_globals)]:
+    for name, subject in [("rng", from_rng), ("np.random", from_globals), ("np.random and random", from_both)]:
         ours, alone = best_seconds(lambda f=subject: Study(f, parallel=False).draw(CALLS), partial(bare, subject))
         print(f"A Study adds {(ours - alone) / CALLS * 1e6:.1f} microseconds a call to a subject that uses {name}")
 

@@ -107,6 +107,7 @@ def _loss(policy: Any, oracle: oracles.Single, rng: Generator, count: int) -> An
     return np.minimum(loss / oracles.bermudan(oracle, option.dates), 1)
 
 
+@pytest.mark.esseen_long
 def test_error_against_dimension() -> None:
     """Least squares on the prices loses its way in high dimension. SGDCT does not, nor does that on the payoff."""
     dimensions, losses = [1, 3, 20, 100], {}

@@ -43,6 +43,7 @@ def _size() -> int:
     return 10_000 if profile() == "thorough" else 3000
 
 
+@pytest.mark.esseen_long
 def test_fast_steps() -> None:
     """With fast decreasing steps, Z has Gaussian tails at every n (first and second theorems; bounds A and B)."""
     steps, n = Steps(1.0, 0.5), _size()

@@ -65,6 +65,7 @@ def test_gamma_law() -> None:
     assert checks.bias(Study.batched(rough, [4000], 1.0), absolute=True, tolerance=0.03, title=title, reason=STEP_BIAS)
 
 
+@pytest.mark.esseen_long
 def test_ten_assets() -> None:
     """Ten correlated Heston variances have the right long-run moments, and feel their correlation."""
     levels = np.linspace(0.8, 1.2, 10)

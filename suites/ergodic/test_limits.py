@@ -3,10 +3,13 @@
 import math
 from functools import partial
 
+import numpy as np
 import pytest
+from numpy.typing import NDArray
 
 from esseen import Study, checks, profile
 from esseen.kernels.ergodic import ErgodicMean, Steps
+from esseen.kernels.sgdct import exact_ou
 from esseen.suites.ergodic import oracles
 from esseen.suites.ergodic.problems import LINE, OU, PAPER, Scaled
 
@@ -16,6 +19,26 @@ EXACT = "An exact recursion on the moments, derived in this project"
 
 def _squares(first: float, exponent: float) -> ErgodicMean:
     return ErgodicMean(OU, "x^2", Steps(first, exponent), x0=1.0)
+
+
+def test_stability() -> None:
+    """The time average of the diffusion itself, from a far start, tends to the mean under its one invariant law."""
+    dt = 0.25
+    paths = exact_ou(1.0, dt=dt, x0=4.0)
+
+    def averages(rng: np.random.Generator, count: int, times: NDArray[np.int64]) -> NDArray[np.float64]:
+        values = np.cos(paths(rng, count, np.arange(0, times[-1], dt)))
+        return np.column_stack([values[:, : round(t / dt)].mean(axis=1) for t in times])
+
+    # The invariant law is normal with variance 1/2, and the mean of cos under N(0, v) is exp(-v / 2).
+    for variance, expect in [(0.5, "pass"), (1.0, "fail")]:
+        assert checks.consistency(
+            Study.batched(averages, [128, 512], math.exp(-variance / 2), settings=paths.describe()),
+            expect=expect,
+            title=f"The time average of cos tends to its mean under N(0, {variance:g})",
+            statement=r"\(\frac{1}{t} \int_0^t f(X_s)\, ds \to \nu(f)\).",
+            source=f"{PAPER}, stability theorem",
+        )
 
 
 def test_convergence() -> None:

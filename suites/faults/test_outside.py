@@ -60,6 +60,7 @@ def _design(rng: Generator, n: int) -> Floats:
     return np.column_stack([np.ones(n), rng.standard_normal(n)])
 
 
+@pytest.mark.esseen_long
 def test_statsmodels_ols() -> None:
     """statsmodels' least-squares intervals cover at their level, even with 12 observations."""
     from statsmodels.regression.linear_model import OLS  # It takes a second to import, in every worker.

@@ -53,6 +53,7 @@ def test_consistency_and_normality(name: str, hurst: float) -> None:
 
 
 @pytest.mark.parametrize("hurst", [pytest.param(0.3, marks=pytest.mark.esseen_thorough), 0.7])
+@pytest.mark.esseen_long
 def test_a_drift_that_does_not_separate(hurst: float) -> None:
     """For the drift -tanh(theta x), the likelihood ratio is chi-square."""
     thorough, dt, horizon = profile() == "thorough", 0.8, 409.6

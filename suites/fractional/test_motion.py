@@ -100,6 +100,28 @@ def test_variation(hurst: float) -> None:
 
 
 @pytest.mark.parametrize("hurst", BOTH_SIDES)
+def test_quadratic_variation(hurst: float) -> None:
+    """The quadratic variation vanishes above H = 1/2 and explodes below it, where Brownian motion's does neither."""
+
+    def squares(rng: Generator, count: int, sizes: Any) -> Any:
+        path = fractional.fbm(rng, count, sizes[-1], hurst)
+        return np.column_stack([(np.diff(path[:, :: sizes[-1] // n]) ** 2).sum(axis=1) for n in sizes])
+
+    study, exponent = Study.batched(squares, [32, 128, 512], 0.0), 1 - 2 * hurst
+    title = f"Over n steps it is of the order of n to the power {exponent:.1f}"
+    assert checks.rate(study, exponent, title=title, source="Bishwal, (P15)")
+    assert checks.rate(study, 0.0, expect="fail", title="It settles, as Brownian motion's does")
+
+
+def test_one_half_is_brownian() -> None:
+    """At H = 1/2 the increments are uncorrelated, and so, being Gaussian, independent."""
+    for hurst, expect in [(0.5, "pass"), (0.6, "fail")]:
+        study = Study.batched(partial(fractional.fgn, n=64, hurst=hurst), truth=0.0)
+        title = f"At H = {hurst} the increments are white noise"
+        assert checks.autocovariance(study, np.eye(9)[0], expect=expect, title=title, source="Bishwal, (P3)")
+
+
+@pytest.mark.parametrize("hurst", BOTH_SIDES)
 def test_iterated_logarithm(hurst: float) -> None:
     """The constant of the iterated logarithm is the root of 2. No run decides a limsup: this tests one far window."""
     times = np.arange(2048, 4096, 0.5)

@@ -96,6 +96,7 @@ def test_one_solution(method: str) -> None:
         *(pytest.param(*case, marks=pytest.mark.esseen_thorough) for case in [(0.7, 2.0), (0.3, -3.0)]),
     ],
 )
+@pytest.mark.esseen_long
 def test_switching_from_a_bad_start(hurst: float, start: float) -> None:
     """The switching algorithm reaches the MLE from far away, with few switches. Conventional Newton does not."""
     likelihood = EXP.likelihood(hurst, 1 / 160)

@@ -19,6 +19,7 @@ BERRY_ESSEEN = (
 )
 
 
+@pytest.mark.esseen_long
 def test_ornstein_uhlenbeck() -> None:
     """The estimate converges to the truth, and its scaled error to a normal law (OU model)."""
     study = Study.batched(subjects.on_ou(BASE), TIMES, BASE.theta)

@@ -2,6 +2,8 @@
 
 import math
 
+import pytest
+
 from esseen import Study, checks, profile
 from esseen.suites.sgdct import subjects
 from esseen.suites.sgdct.oracles import OrnsteinUhlenbeck
@@ -10,6 +12,7 @@ BASE = OrnsteinUhlenbeck()
 SHEVTSOVA = 0.4748
 
 
+@pytest.mark.esseen_long
 def test_theorem_5_2() -> None:
     """The mean of n runs, centred rightly, nears the normal law as one over the root of n (OU model)."""
     sizes = [4, 8, 16, 32, 64] + ([128, 256] if profile() == "thorough" else [])

@@ -20,6 +20,7 @@ from esseen.studies.outcomes import LARGEST_INTEGER, Fields, read_fields, split_
 from esseen.studies.sample import Size
 from esseen.studies.store import Incidents, Rows
 from esseen.studies.streams import (
+    GLOBAL_SEEDERS,
     Words,
     borrowed_globals,
     generator,
@@ -174,7 +175,8 @@ class Caller(ABC):
 class PlainCaller(Caller):
     """`subject(rng, size)`, called once for each replicate at each size that is needed."""
 
-    _uses_globals = False
+    _seeders: tuple[Callable[[Words], None], ...] = ()
+    """Those of the global generators that the subject has been seen to use."""
 
     def stream_size(self, size: Size) -> Size:
         return size
@@ -187,24 +189,25 @@ class PlainCaller(Caller):
 
     def _parts(self, span: Span) -> list[Part]:
         words = self._words(span)
-        if not self._uses_globals:
-            # Seeding the global generators costs more than many subjects do, so first see whether they move at all.
-            seed_globals(words[0])
-            untouched = probe_globals()
+        seed_globals(words[0])
+        untouched = probe_globals()
+        # Seeding a global generator costs more than many subjects do, so first see whether it moves at all.
+        while True:
             seed_globals(words[0])
             rows = self._call(span, words)
-            self._uses_globals = probe_globals() != untouched
-        if self._uses_globals:
-            rows = self._call(span, words)
-        return [{span.size: rows}]
+            probes = zip(GLOBAL_SEEDERS, untouched, probe_globals(), strict=True)
+            unseeded = tuple(seed for seed, before, after in probes if before != after and seed not in self._seeders)
+            if not unseeded:
+                return [{span.size: rows}]
+            self._seeders += unseeded
 
     def _call(self, span: Span, words: Words) -> Rows:
         calls, subject, arguments = _Calls(span.first), self.subject, tuple(self._arguments(span.size).values())
         outcomes: list[float | Fields | None] = []
         with calls.watching():
             for calls.index, state in enumerate(words, span.first):
-                if self._uses_globals:
-                    seed_globals(state)
+                for seed in self._seeders:
+                    seed(state)
                 try:
                     outcome = subject(generator(state), *arguments)
                 except Exception as error:

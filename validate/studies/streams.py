@@ -56,14 +56,25 @@ def was_used(rng: np.random.Generator, words: Words) -> bool:
     return spawned or rng.bit_generator.state != generator(words).bit_generator.state
 
 
-def seed_globals(words: Words) -> None:
-    """Seed `np.random` and `random`. Both are Mersenne Twisters, so each needs words of its own."""
+def _seed_numpy(words: Words) -> None:
     np.random.seed(words[:2].astype("<u8").view("<u4"))
+
+
+def _seed_python(words: Words) -> None:
     random.seed(int(words[2]) << 64 | int(words[3]))
 
 
+GLOBAL_SEEDERS = (_seed_numpy, _seed_python)
+"""For `np.random` and `random`. Both are Mersenne Twisters, so each needs words of its own."""
+
+
+def seed_globals(words: Words) -> None:
+    for seed in GLOBAL_SEEDERS:
+        seed(words)
+
+
 def probe_globals() -> tuple[float, float]:
-    """One draw from each global generator, which tells their states apart."""
+    """One draw from each global generator, in the order of their seeders, which tells their states apart."""
     return np.random.random(), random.random()
 
 
