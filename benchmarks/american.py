@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 import QuantLib as ql
-from timing import best_seconds, print_row
+from table import print_row
 
 from esseen.kernels import american
 
@@ -31,4 +31,4 @@ def main() -> None:
     result, (value, error) = ours(), peer()
     if abs(result.lower - value) > 5 * math.hypot(result.lower_se, error):
         raise SystemExit(f"The prices differ: {result.lower} against QuantLib's {value}.")
-    print_row("Longstaff-Schwartz put, path and date", best_seconds(ours, peer) / (2 * PATHS * DATES), "QuantLib")
+    print_row("Longstaff-Schwartz put, path and date", ours, {"QuantLib": peer}, units=2 * PATHS * DATES, target=15)

@@ -1,12 +1,10 @@
-"""Fractional noise against the `stochastic` package, and how the MLE's time grows with the length of the path."""
-
-from functools import partial
+"""Fractional Gaussian noise, against the `stochastic` package. Both use the method of Davies and Harte."""
 
 import numpy as np
 from stochastic.processes.noise import FractionalGaussianNoise
-from timing import best_seconds, compare
+from table import compare
 
-from esseen.kernels import Model, fractional
+from esseen.kernels import fractional
 
 PATHS, STEPS, HURST = 1024, 4096, 0.7
 
@@ -14,14 +12,12 @@ PATHS, STEPS, HURST = 1024, 4096, 0.7
 def main() -> None:
     rng = np.random.default_rng(0)
     peer = FractionalGaussianNoise(HURST, t=STEPS, rng=rng)
+    # A path's sum has variance n^2H, so its law depends on the correlations, as that of one value would not.
     compare(
         f"fGn value, n = {STEPS}",
-        lambda: fractional.fgn(rng, PATHS, STEPS, HURST)[:, -1],
-        lambda: np.array([peer.sample(STEPS)[-1] for _ in range(PATHS)]),
-        "stochastic",
-        PATHS * STEPS,
+        lambda: fractional.fgn(rng, PATHS, STEPS, HURST).sum(axis=1),
+        {"stochastic": lambda: np.array([peer.sample(STEPS).sum() for _ in range(PATHS)])},
+        units=PATHS * STEPS,
+        target=3,
+        draws=2,
     )
-    likelihood = fractional.Likelihood(Model("theta*x"), HURST, 0.1)
-    paths = [fractional.fou(rng, 1, n, HURST, theta=-1, dt=0.1)[0] for n in (10**4, 10**5)]
-    short, long = best_seconds(*(partial(likelihood.mle, path) for path in paths))
-    print(f"fractional MLE: {1e3 * short:.1f} ms at n = 1e4, {1e3 * long:.1f} ms at n = 1e5, {long / short:.1f} times")

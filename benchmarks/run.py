@@ -1,13 +1,19 @@
-"""Runs every benchmark. Use `make bench`."""
+"""Runs each kernel beside its peers. Use `make bench`."""
 
-import american
-import ergodic
-import fractional
-import sgdct
-from timing import print_header
+import importlib
+import os
 
-print_header()
-sgdct.main()
-ergodic.main()
-fractional.main()
-american.main()
+from timing import use_one_core
+
+
+def main() -> None:
+    # JAX sizes its thread pools and fixes its precision as it loads, so nothing may import it before this.
+    pinned = use_one_core()
+    os.environ.update(JAX_ENABLE_X64="1", JAX_PLATFORMS="cpu")
+    importlib.import_module("table").print_header(pinned)
+    for family in ["normals", "sgdct", "euler", "ergodic", "fractional", "american"]:
+        importlib.import_module(family).main()
+
+
+if __name__ == "__main__":
+    main()
