@@ -10,8 +10,8 @@ import numpy as np
 from scipy import stats
 from timing import ROUNDS, best_seconds
 
-from esseen.kernels.lanes import LANES, Floats, Words, new_rows
-from esseen.kernels.noise import DRAWS_PER_COUNTER, GAUSSIAN, fill_noise, new_bits
+from esseen.kernels.lanes import LANES, Floats, Words
+from esseen.kernels.noise import DRAWS_PER_COUNTER, GAUSSIAN, fill_noise, new_noise
 
 Work = Callable[[], Floats]
 
@@ -44,7 +44,7 @@ def print_row(
     target: float,
     draws: float = 1,
 ) -> None:
-    """Times are for one unit of work, for which the kernel takes so many `draws`. All must have run once, to compile."""
+    """Times are for one unit of work, for which the kernel takes so many `draws`. All must be compiled already."""
     noise = partial(_draw_and_discard, np.zeros(2, np.uint64), int(units * draws))
     noise()
     own, limit, *others = best_seconds(ours, noise, *peers.values()) * 1e9 / units
@@ -61,6 +61,6 @@ def print_row(
 @numba.njit
 def _draw_and_discard(key: Words, count: int) -> None:
     """The normals as a driver gets them, in rows that stay in the cache."""
-    bits, noise = new_bits(), new_rows(DRAWS_PER_COUNTER)
+    bits, noise = new_noise(1, LANES)
     for first_draw in range(0, count // LANES, DRAWS_PER_COUNTER):
         fill_noise(GAUSSIAN, key, 0, first_draw, bits, noise)

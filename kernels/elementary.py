@@ -1,144 +1,172 @@
 """exp, log, sin, cos and tanh over a row of lanes, within 4 ulp on all doubles.
 
 Numba calls the scalar C library for these, and one such call stops a loop from vectorising. Each function here reduces
-its argument to a small interval and sums a Taylor series whose remainder is below 2^-55 there.
+its argument to a small interval, where a polynomial from `series` is right to a fraction of an ulp. It reads
+rows[source] and writes out[target], which must be another row.
 """
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
 from esseen.kernels.compiling import inlined, jitted
-from esseen.kernels.intrinsics import fma, from_bits, polynomial, to_bits
-from esseen.kernels.lanes import LANES, Floats
+from esseen.kernels.lanes import Floats, packs_of
+from esseen.kernels.packs import (
+    Pack,
+    any_lane,
+    copysign,
+    fabs,
+    fma,
+    from_bits,
+    polynomial,
+    read,
+    to_bits,
+    where,
+    write,
+)
+from esseen.kernels.series import atanh_term, economised, sine_term
 
 # Adding this rounds a double to an integer, and leaves that integer in the low bits of the sum.
 _ROUNDER = 1.5 * 2.0**52
-_MANTISSA_BITS = np.uint64(52)
-_MANTISSA = np.uint64(2**52 - 1)
-_ONE, _TWO = np.uint64(1), np.uint64(2)
-_SQRT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.uint64)
-_SQRT_HALF_TO_ONE = np.float64(1.0).view(np.uint64) - _SQRT_HALF_BITS
+_EXPONENT = np.uint64(2047 << 52)
+_SQRT_HALF_TO_ONE = np.float64(1.0).view(np.uint64) - np.float64(math.sqrt(0.5)).view(np.uint64)
 _TWO_52_BITS = np.float64(2.0**52).view(np.uint64)
 
 # Constants as sums of doubles, each the rounded remainder of those before it.
 _LN2 = (0.6931471805599453, 2.3190468138462996e-17)
-_HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
-# Three doubles of pi/2 reduce an angle to full accuracy up to here.
+_PI = (3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33)
+# Three doubles of pi reduce an angle to full accuracy up to here.
 _LARGE_ANGLE = 2.0**30
 
-_EXPM1_SERIES = tuple(1 / math.factorial(n) for n in range(2, 14))
-_ATANH_SERIES = tuple(2 / n for n in range(3, 23, 2))
-_SIN_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(1, 9))
-_COS_SERIES = tuple((-1) ** n / math.factorial(2 * n) for n in range(9))
+# Each series lacks its leading term, which is added exactly. The intervals hold log(2) / 2, the square of
+# (sqrt(2) - 1) / (sqrt(2) + 1), and that of pi / 2.
+_EXPM1_SERIES = economised(lambda n: Fraction(1, math.factorial(n + 2)), -0.347, 0.347, terms=11)
+_ATANH_SERIES = economised(lambda n: 2 * atanh_term(n + 1), 0, 0.0295, terms=7)
+_SIN_SERIES = economised(lambda n: sine_term(n + 1), 0, 2.47, terms=8)
+# Lambert's fraction r / (1 + r^2 / (3 + r^2 / (5 + ... r^2 / 11))), multiplied out, is tanh r to 1e-18 where
+# |r| <= log(2) / 4. These are its numerator and denominator, again without their leading terms.
+_TANH_ODD = (1260 / 10395, 21 / 10395)
+_TANH_EVEN = (4725 / 10395, 210 / 10395, 1 / 10395)
 
 
 @inlined
-def _nearest_integer(x: float) -> float:
-    return (x + _ROUNDER) - _ROUNDER
+def _power_of_two(k: Pack) -> Pack:
+    return from_bits(to_bits(k + (_ROUNDER + 1023.0)) << 52)
 
 
 @inlined
-def _power_of_two(k: float) -> float:
-    return from_bits(to_bits(k + (_ROUNDER + 1023.0)) << _MANTISSA_BITS)
-
-
-@inlined
-def _split_exponential(x: float) -> tuple[float, float]:
+def _split_exponential(x: Pack) -> tuple[Pack, Pack]:
     """(k, p) with exp(x) = 2^k (1 + p)."""
-    k = _nearest_integer(x * (1 / _LN2[0]))
-    r = fma(-k, _LN2[1], fma(-k, _LN2[0], x))
+    k = (x * (1 / _LN2[0]) + _ROUNDER) - _ROUNDER
+    r = fma(k, -_LN2[1], fma(k, -_LN2[0], x))
     return k, r + r * r * polynomial(r, _EXPM1_SERIES)
 
 
+@inlined
+def expm1_of_moderate(x: Pack) -> Pack:
+    """exp(x) - 1 for 0 <= x <= 700."""
+    k, p = _split_exponential(x)
+    scale = _power_of_two(k)
+    return scale * p + (scale - 1.0)
+
+
+@inlined
+def _at_most(x: Pack, high: float) -> Pack:
+    """Written as a comparison, which lets NaN through."""
+    return where(x > high, high, x)
+
+
+@inlined
+def _clipped(x: Pack, low: float, high: float) -> Pack:
+    return _at_most(where(x < low, low, x), high)
+
+
 @jitted
-def exp(rows: Floats, source: int, target: int) -> None:
-    for lane in range(LANES):
-        x = rows[source, lane]
-        # Written as comparisons, which let NaN through.
-        x = 710.0 if x > 710.0 else x
-        x = -746.0 if x < -746.0 else x
-        k, p = _split_exponential(x)
+def exp(rows: Floats, source: int, out: Floats, target: int) -> None:
+    for lane in packs_of(rows):
+        k, p = _split_exponential(_clipped(read(rows, source, lane), -746.0, 710.0))
         # Two factors, because 2^k itself may overflow or be subnormal where the result is not.
-        half = _nearest_integer(0.5 * k)
-        rows[target, lane] = (1.0 + p) * _power_of_two(half) * _power_of_two(k - half)
+        half = (0.5 * k + _ROUNDER) - _ROUNDER
+        write(out, target, lane, (1.0 + p) * _power_of_two(half) * _power_of_two(k - half))
 
 
 @jitted
-def tanh(rows: Floats, source: int, target: int) -> None:
-    """tanh |x| = g / (g + 2) with g = exp(2|x|) - 1, which keeps its accuracy near 0."""
-    for lane in range(LANES):
-        x = rows[source, lane]
-        size = abs(x)
-        k, p = _split_exponential(2.0 * (20.0 if size > 20.0 else size))
-        scale = _power_of_two(k)
-        growth = scale * p + (scale - 1.0)
-        rows[target, lane] = math.copysign(growth / (growth + 2.0), x)
+def tanh(rows: Floats, source: int, out: Floats, target: int) -> None:
+    """With |x| = k log(2) / 2 + r, the addition formula joins tanh r to tanh(k log(2) / 2) = (2^k - 1) / (2^k + 1).
+
+    A Padé approximant gives tanh r as a ratio too, so one division serves all three.
+    """
+    for lane in packs_of(rows):
+        x = read(rows, source, lane)
+        size = _at_most(fabs(x), 20.0)
+        rounded = size * (2 / _LN2[0]) + (_ROUNDER + 1023.0)
+        k, scale = rounded - (_ROUNDER + 1023.0), from_bits(to_bits(rounded) << 52)
+        r = fma(k, -_LN2[1] / 2, fma(k, -_LN2[0] / 2, size))
+        z, less, more = r * r, scale - 1.0, scale + 1.0
+        odd, even = r + r * z * polynomial(z, _TANH_ODD), z * polynomial(z, _TANH_EVEN)
+        # The leading terms come in last, so that each side is rounded at its full size only once.
+        ratio = (less + fma(more, odd, less * even)) / (more + fma(less, odd, more * even))
+        write(out, target, lane, copysign(_at_most(ratio, 1.0), x))
 
 
 @inlined
-def log_of_normal(x: float, exponent_offset: float) -> float:
-    """log(x 2^offset) for a positive normal x = 2^k m with m near 1, by log m = 2 atanh((m - 1) / (m + 1))."""
-    bits = to_bits(x) + _SQRT_HALF_TO_ONE
-    k = from_bits((bits >> _MANTISSA_BITS) | _TWO_52_BITS) - (2.0**52 + 1023.0) + exponent_offset
-    f = from_bits((bits & _MANTISSA) + _SQRT_HALF_BITS) - 1.0
-    s = f / (f + 2.0)
-    z = s * s
-    # 2s = f - sf, so the exact f leads and the rounding of s enters only a small correction.
-    return k * _LN2[0] + (f - s * (f - z * polynomial(z, _ATANH_SERIES)) + k * _LN2[1])
+def nearest_power_of_two(x: Pack, offset: float) -> tuple[Pack, Pack]:
+    """(2^k, k + offset), with 2^k within a factor sqrt(2) of a positive normal x."""
+    bits = (to_bits(x) + _SQRT_HALF_TO_ONE) & _EXPONENT
+    return from_bits(bits), from_bits((bits >> 52) | _TWO_52_BITS) - (2.0**52 + 1023.0 - offset)
 
 
 @jitted
-def log(rows: Floats, source: int, target: int) -> None:
-    for lane in range(LANES):
-        x = rows[source, lane]
+def log(rows: Floats, source: int, out: Floats, target: int) -> None:
+    """log(2^k m) = k log 2 + 2 atanh(s), with s = (m - 1) / (m + 1)."""
+    for lane in packs_of(rows):
+        x = read(rows, source, lane)
         subnormal = x < 2.0**-1022
-        value = log_of_normal(x * 2.0**54 if subnormal else x, -54.0 if subnormal else 0.0)
-        value = value if x < math.inf else x
-        value = -math.inf if x == 0.0 else value
-        rows[target, lane] = math.nan if x < 0.0 else value
+        normal = where(subnormal, x * 2.0**54, x)
+        power, k = nearest_power_of_two(normal, 0.0)
+        k = where(subnormal, k - 54.0, k)
+        f = from_bits(to_bits(normal) - to_bits(power) + to_bits(1.0)) - 1.0
+        s = f / (f + 2.0)
+        z = s * s
+        # 2s = f - sf, so the exact f leads and the rounding of s enters only a small correction.
+        value = k * _LN2[0] + (f - s * (f - z * polynomial(z, _ATANH_SERIES)) + k * _LN2[1])
+        value = where(x == 0.0, -math.inf, where(x < math.inf, value, x))
+        write(out, target, lane, where(x < 0.0, math.nan, value))
 
 
 @inlined
-def sin_cos_of_small(r: float) -> tuple[float, float]:
-    """(sin r, cos r) for |r| <= pi/4."""
+def _turned_sine(x: Pack, turn: float) -> Pack:
+    """sin(x + turn pi) for |x| <= _LARGE_ANGLE. Whole half turns only flip the sign, so one polynomial serves."""
+    rounded = (x * (1 / _PI[0]) + turn) + _ROUNDER
+    k = (rounded - _ROUNDER) - turn
+    r = fma(k, -_PI[2], fma(k, -_PI[1], fma(k, -_PI[0], x)))
+    r = from_bits(to_bits(r) ^ (to_bits(rounded) << 63))
     z = r * r
-    return r + r * z * polynomial(z, _SIN_SERIES), polynomial(z, _COS_SERIES)
+    # Rounding must not carry a peak past 1, or sqrt(1 - cos(x)) would be NaN.
+    return _clipped(r + r * z * polynomial(z, _SIN_SERIES), -1.0, 1.0)
 
 
 @inlined
-def _turned_sine(x: float, quarter_turns: np.uint64) -> float:
-    """sin(x + quarter_turns pi/2) for |x| <= _LARGE_ANGLE."""
-    rounded = x * (1 / _HALF_PI[0]) + _ROUNDER
-    k = rounded - _ROUNDER
-    sine, cosine = sin_cos_of_small(fma(-k, _HALF_PI[2], fma(-k, _HALF_PI[1], fma(-k, _HALF_PI[0], x))))
-    quadrant = to_bits(rounded) + quarter_turns
-    value = cosine if quadrant & _ONE else sine
-    return -value if quadrant & _TWO else value
+def _wave(rows: Floats, source: int, out: Floats, target: int, cosine: bool) -> None:
+    any_large = False
+    for lane in packs_of(rows):
+        x = read(rows, source, lane)
+        any_large |= any_lane(fabs(x) > _LARGE_ANGLE)
+        value = _turned_sine(x, 0.5 if cosine else 0.0)
+        write(out, target, lane, where(x == 0.0, 1.0, value) if cosine else where(x == 0.0, x, value))
+    if any_large:
+        for lane in range(rows.shape[1]):
+            angle = rows[source, lane]
+            if abs(angle) > _LARGE_ANGLE:
+                out[target, lane] = math.cos(angle) if cosine else math.sin(angle)
 
 
 @jitted
-def sin(rows: Floats, source: int, target: int) -> None:
-    any_large = False
-    for lane in range(LANES):
-        x = rows[source, lane]
-        any_large |= abs(x) > _LARGE_ANGLE
-        value = _turned_sine(x, np.uint64(0))
-        rows[target, lane] = x if x == 0.0 else value
-    if any_large:
-        for lane in range(LANES):
-            if abs(rows[source, lane]) > _LARGE_ANGLE:
-                rows[target, lane] = math.sin(rows[source, lane])
+def sin(rows: Floats, source: int, out: Floats, target: int) -> None:
+    _wave(rows, source, out, target, False)
 
 
 @jitted
-def cos(rows: Floats, source: int, target: int) -> None:
-    any_large = False
-    for lane in range(LANES):
-        x = rows[source, lane]
-        any_large |= abs(x) > _LARGE_ANGLE
-        rows[target, lane] = _turned_sine(x, _ONE)
-    if any_large:
-        for lane in range(LANES):
-            if abs(rows[source, lane]) > _LARGE_ANGLE:
-                rows[target, lane] = math.cos(rows[source, lane])
+def cos(rows: Floats, source: int, out: Floats, target: int) -> None:
+    _wave(rows, source, out, target, True)

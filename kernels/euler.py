@@ -1,40 +1,20 @@
 """The Euler-Maruyama sampler for any model."""
 
-import math
+import functools
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import sympy
-from numba import types
 from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import Start, positive, starting_points, steps_at, vector, whole_number
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
-from esseen.kernels.compiling import jitted, kernel
 from esseen.kernels.formula import Expression
-from esseen.kernels.lanes import (
-    CUBE,
-    INDEX_PAIRS,
-    INDICES,
-    KEY,
-    LANES,
-    MATRIX,
-    VECTOR,
-    Floats,
-    Integers,
-    Words,
-    load,
-    new_rows,
-    store,
-)
+from esseen.kernels.lanes import Floats, Integers, Words
 from esseen.kernels.model import Model, require_model
-from esseen.kernels.noise import DRAWS_PER_COUNTER, fill_noise, law_code, new_bits
+from esseen.kernels.noise import law_code
 from esseen.kernels.philox import draw_key
-
-Scheme = tuple[int, Integers, int, Floats, Floats, float, int, Words, Floats, Integers]
-SCHEME = types.Tuple(
-    (types.int64, INDEX_PAIRS, types.int64, VECTOR, MATRIX, types.float64, types.int64, KEY, MATRIX, INDICES)
-)
+from esseen.kernels.stepping import DT, Riders, Scheme, advance, shocks_of, step_code
 
 
 class Euler:
@@ -66,26 +46,22 @@ class Euler:
         self.theta = model.parameter_values("theta", theta)
         self.x0 = x0 if callable(x0) else vector("x0", x0, model.state)
         self.noise = noise
-        self._law = law_code(noise)
+        law_code(noise)
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
-        scheme = self.scheme(rng, count, steps_at(times, self.dt), self.model.coefficients.rows)
-        out = np.empty((count, np.size(times), self.model.dimension))
-        _sample(self.model.coefficients.function, scheme, out)
+        stops = steps_at(times, self.dt)
+        key, x0 = self._simulation.draw_key_and_starts(rng, count)
+        out = self._simulation.run(key, x0, np.empty((count, 0)), stops).paths
         out = np.maximum(out, 0.0) if self.model.positive else out
         return out[..., 0] if self.model.dimension == 1 else out
 
     def step(self, shocks: Expression, dt: Expression) -> Expression:
-        """X' - X as formulas, for a driver that runs a recursion along the path."""
+        """X' - X as formulas."""
         return self.model.drift * dt + self.model.diffusion * shocks * sympy.sqrt(dt)
 
-    def scheme(self, rng: np.random.Generator, count: int, stops: Integers, rows: int) -> Scheme:
-        """All that a driver needs to step these paths, with a lane function that takes so many rows."""
-        model, key = self.model, draw_key(rng)
-        x0 = starting_points("x0", self.x0, model.state, rng, whole_number("count", count))
-        shape = (rows, model.noise_entries, model.noise_dimension)
-        values = (model.constant_values, self.theta.reshape(1, -1), self.dt)
-        return (*shape, *values, self._law, key, x0, stops)
+    @functools.cached_property
+    def _simulation(self) -> "Simulation":
+        return Simulation(self, Riders(self.model))
 
     def describe(self) -> dict[str, str]:
         """Settings for a report."""
@@ -98,33 +74,35 @@ def describe_start(start: Start) -> str:
     return "drawn at random" if callable(start) else ", ".join(f"{value:g}" for value in np.ravel(start))
 
 
-@jitted
-def add_euler_step(
-    coefficients: Floats, entries: Integers, noise: Floats, first_row: int, dt: float, x: Floats
-) -> None:
-    """Add drift dt + diffusion sqrt(dt) U to x, where U starts at `first_row` of the noise."""
-    dimension, root = x.shape[0], math.sqrt(dt)
-    for row in range(dimension):
-        for lane in range(LANES):
-            x[row, lane] += coefficients[row, lane] * dt
-    for entry in range(entries.shape[0]):
-        row, draw = entries[entry, 0], first_row + entries[entry, 1]
-        for lane in range(LANES):
-            x[row, lane] += coefficients[dimension + entry, lane] * root * noise[draw, lane]
+class Outcome(NamedTuple):
+    """At each stop: paths and riders of shape (count, stops, their width), and the time since the burn-in."""
+
+    paths: Floats
+    riders: Floats
+    elapsed: Floats
 
 
-@kernel(LANE_FUNCTION, SCHEME, CUBE)
-def _sample(evaluate: LaneFunction, scheme: Scheme, out: Floats) -> None:
-    rows, entries, noises, constants, parameters, dt, law, key, x0, stops = scheme
-    x, theta, coefficients = new_rows(x0.shape[1]), new_rows(parameters.shape[1]), new_rows(rows)
-    bits, noise = new_bits(), new_rows(DRAWS_PER_COUNTER * noises)
-    load(parameters, 0, theta)
-    for first in range(0, x0.shape[0], LANES):
-        load(x0, first, x)
-        for stop in range(stops.size):
-            for step in range(stops[stop - 1] if stop else 0, stops[stop]):
-                if step % DRAWS_PER_COUNTER == 0:
-                    fill_noise(law, key, first, step * noises, bits, noise)
-                evaluate(step * dt, x, theta, constants, coefficients)
-                add_euler_step(coefficients, entries, noise, step % DRAWS_PER_COUNTER * noises, dt, x)
-            store(x, first, stop, out)
+class Simulation:
+    """The paths of a sampler, with riders."""
+
+    def __init__(self, data: Euler, riders: Riders) -> None:
+        self.data, self.riders = data, riders
+        self.code = step_code(data.model, data.step(shocks_of(data.model), DT), riders)
+
+    def draw_key_and_starts(self, rng: np.random.Generator, count: int) -> tuple[Words, Floats]:
+        """Before any other use of the generator, so that the paths are the same with any riders."""
+        key, data = draw_key(rng), self.data
+        return key, starting_points("x0", data.x0, data.model.state, rng, whole_number("count", count))
+
+    def scheme(self, key: Words, x0: Floats, starts: Floats, stops: Integers) -> Scheme:
+        data, model = self.data, self.data.model
+        constants = np.array([data.dt, *data.theta, *model.constant_values, *self.riders.constants.values()])
+        return self.code.rows, model.noise_dimension, constants, law_code(data.noise), key, x0, starts, stops
+
+    def run(
+        self, key: Words, x0: Floats, starts: Floats, stops: Integers, decay: float = 0.0, burn_in: int = 0
+    ) -> Outcome:
+        paths, riders = (np.empty((len(x0), len(stops), each.shape[1])) for each in (x0, starts))
+        outcome = Outcome(paths, riders, np.empty(len(stops)))
+        advance(self.code.function, self.scheme(key, x0, starts, stops), decay, burn_in, *outcome)
+        return outcome

@@ -1,14 +1,17 @@
 """The layout that every kernel shares: one replicate to a vector lane.
 
-State lives in arrays of shape (rows, LANES). Time runs in the outer loop and lanes in the inner one, so each inner loop
-is straight arithmetic that the compiler turns into SIMD instructions.
+State lives in arrays of shape (rows, LANES), or fewer lanes if there are few replicates. Time runs in the outer loop
+and lanes in the inner one, a pack at a time, so each inner loop is straight SIMD arithmetic.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from esseen.kernels.compiling import jitted
+from esseen.kernels.compiling import inlined, jitted
+from esseen.kernels.packs import WIDTH
 
 LANES = 256
 
@@ -20,25 +23,31 @@ VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
 CUBE = types.float64[:, :, ::1]
 INDICES = types.int64[::1]
-INDEX_PAIRS = types.int64[:, ::1]
 KEY = types.uint64[::1]
 
 _CACHE_LINE = 64
 
 
 @jitted
-def new_rows(rows: int) -> Floats:
-    """Zeroed lanes that start on a cache line, so that no vector load straddles two."""
-    memory = np.zeros(rows * LANES + _CACHE_LINE // 8)
+def new_rows(rows: int, replicates: int) -> Floats:
+    """Zeroed lanes for one block, in whole packs. They start on a cache line, so that no vector load straddles two."""
+    lanes = min(LANES, (replicates + WIDTH - 1) // WIDTH * WIDTH)
+    memory = np.zeros(rows * lanes + _CACHE_LINE // 8)
     skip = (_CACHE_LINE - np.int64(memory.ctypes.data) % _CACHE_LINE) // 8
-    return memory[skip : skip + rows * LANES].reshape((rows, LANES))
+    return memory[skip : skip + rows * lanes].reshape((rows, lanes))
+
+
+@inlined
+def packs_of(rows: NDArray[Any]) -> range:
+    """The first lane of each pack. Given a constant bound, LLVM would unroll the loop past the instruction caches."""
+    return range(0, rows.shape[1], WIDTH)
 
 
 @jitted
 def load(replicates: Floats, first: int, rows: Floats) -> None:
-    """Copy replicates from `first` on into the lanes. Spare lanes repeat the last, so every block is whole."""
-    for row in range(rows.shape[0]):
-        for lane in range(LANES):
+    """Copy replicates from `first` on into the top rows. Spare lanes repeat the last, so every block is whole."""
+    for row in range(replicates.shape[1]):
+        for lane in range(rows.shape[1]):
             rows[row, lane] = replicates[min(first + lane, replicates.shape[0] - 1), row]
 
 

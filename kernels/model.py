@@ -10,10 +10,10 @@ import sympy
 from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import finite_array, vector
-from esseen.kernels.codegen import LaneCode, generate
+from esseen.kernels.codegen import LaneCode, generate, rows_of
 from esseen.kernels.errors import InputError
 from esseen.kernels.formula import FUNCTIONS, Expression, latex, parse, symbol
-from esseen.kernels.lanes import Floats, Integers
+from esseen.kernels.lanes import Floats
 
 Formula = str | float
 
@@ -75,25 +75,21 @@ class Model:
     def lane_code(self, expressions: Sequence[Expression]) -> LaneCode:
         """Source of a lane function that evaluates expressions in this model's names."""
         parameters, constants = ([symbol(name) for name in names] for names in (self.parameters, self.constants))
-        return generate(expressions, symbol("t"), self.coordinates, parameters, constants, self.positive)
+        state = rows_of(self.coordinates)
+        return generate(expressions, state=state, inputs=parameters, constants=constants, positive=self.clipped)
 
     @property
     def coordinates(self) -> list[Expression]:
         return [symbol(name) for name in self.state]
 
-    @functools.cached_property
-    def noise_entries(self) -> Integers:
-        """(row, column) of each entry of the diffusion matrix that is not zero."""
-        return np.array(sorted(self.diffusion.todok()), dtype=np.int64).reshape(-1, 2)
-
-    @functools.cached_property
-    def coefficients(self) -> LaneCode:
-        return self.lane_code(self.coefficient_formulas)
-
     @property
-    def coefficient_formulas(self) -> list[Expression]:
-        """The d drifts, then the diffusion at each of `noise_entries`."""
-        return [*self.drift, *(self.diffusion[row, col] for row, col in self.noise_entries.tolist())]
+    def clipped(self) -> list[Expression]:
+        """The coordinates that formulas see as max(x, 0)."""
+        return self.coordinates if self.positive else []
+
+    @functools.cached_property
+    def drift_code(self) -> LaneCode:
+        return self.lane_code(list(self.drift))
 
     @property
     def constant_values(self) -> Floats:

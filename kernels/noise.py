@@ -1,16 +1,18 @@
 """Gaussian, Rademacher and Student draws. Draw number j of replicate i depends on the key, i and j alone."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 from numba import types
 
 from esseen.kernels.arguments import require_choice, whole_number
 from esseen.kernels.compiling import inlined, jitted, kernel
-from esseen.kernels.elementary import log_of_normal, sin_cos_of_small
-from esseen.kernels.intrinsics import from_bits, to_bits
-from esseen.kernels.lanes import KEY, LANES, MATRIX, Floats, Words, new_rows
+from esseen.kernels.elementary import expm1_of_moderate, nearest_power_of_two
+from esseen.kernels.lanes import KEY, LANES, MATRIX, Floats, Words, new_rows, packs_of
+from esseen.kernels.packs import Pack, from_bits, polynomial, read, sqrt, to_bits, top_bit, where, write
 from esseen.kernels.philox import draw_key, fill_bits
+from esseen.kernels.series import atanh_term, cosine_term, economised, sine_term
 
 DRAWS_PER_COUNTER = 4
 GAUSSIAN, RADEMACHER, STUDENT = range(3)
@@ -18,10 +20,16 @@ _LAWS = {"gaussian": GAUSSIAN, "rademacher": RADEMACHER, "student": STUDENT}
 _STUDENT_DEGREES = 5
 
 _BITS_OF_ONE = np.float64(1.0).view(np.uint64)
+_BITS_OF_TWO_52 = np.float64(2.0**52).view(np.uint64)
 _SIGN = np.uint64(1 << 63)
 _RADIUS_BITS = np.uint64(2**40 - 1)
 _ANGLE_BITS = np.uint64((2**22 - 1) << 40)
-_SWAP = np.uint64(1 << 62)
+
+# -4 atanh(s) / s in powers of s^2, then sin(a pi/2) / a and cos(a pi/2) in powers of a^2. All are right to 3e-16.
+_QUARTER_TURN = Fraction(math.pi / 2)
+_LOG_SERIES = economised(lambda n: -4 * atanh_term(n), 0, 0.0295, terms=7)
+_SIN_SERIES = economised(lambda n: sine_term(n) * _QUARTER_TURN ** (2 * n + 1), 0, 0.25, terms=7)
+_COS_SERIES = economised(lambda n: cosine_term(n) * _QUARTER_TURN ** (2 * n), 0, 0.25, terms=7)
 
 
 def law_code(name: str) -> int:
@@ -30,46 +38,56 @@ def law_code(name: str) -> int:
 
 
 @inlined
-def _log_of_uniform(random: np.uint64) -> float:
-    return log_of_normal(from_bits(((random & _RADIUS_BITS) << np.uint64(12)) | _BITS_OF_ONE) - (1.0 - 2.0**-41), 0.0)
+def _squared_radius(random: Pack) -> Pack:
+    """-2 log u, for u = (40 bits + 1/2) / 2^40. With p = 2^k near x, log x = k log 2 + 2 atanh((x - p) / (x + p))."""
+    x = from_bits((random & _RADIUS_BITS) | _BITS_OF_TWO_52) - (2.0**52 - 0.5)
+    power, k = nearest_power_of_two(x, -40.0)
+    s = (x - power) / (x + power)
+    return s * polynomial(s * s, _LOG_SERIES) + k * (-2 * math.log(2.0))
 
 
 @inlined
-def _on_circle(random: np.uint64, squared_radius: float) -> tuple[float, float]:
-    centred = from_bits(((random & _ANGLE_BITS) >> np.uint64(10)) | _BITS_OF_ONE) - (1.5 - 2.0**-23)
-    sine, cosine = sin_cos_of_small(centred * (math.pi / 2))
-    radius = from_bits(to_bits(math.sqrt(squared_radius)) ^ (random & _SIGN))
-    return radius * (sine if random & _SWAP else cosine), radius * (cosine if random & _SWAP else sine)
+def _on_circle(random: Pack, squared_radius: Pack) -> tuple[Pack, Pack]:
+    angle = from_bits(((random & _ANGLE_BITS) >> 10) | _BITS_OF_ONE) - (1.5 - 2.0**-23)
+    square, swap = angle * angle, top_bit(random << 1)
+    sine, cosine = angle * polynomial(square, _SIN_SERIES), polynomial(square, _COS_SERIES)
+    radius = from_bits(to_bits(sqrt(squared_radius)) ^ (random & _SIGN))
+    return radius * where(swap, sine, cosine), radius * where(swap, cosine, sine)
 
 
 @jitted
 def _box_muller(bits: Words, word: int, noise: Floats, row: int) -> None:
     """Two normals from 64 bits: 40 for the radius (so |z| < 7.54), 22 for an angle within a quadrant, 2 to pick it."""
-    for lane in range(LANES):
-        noise[row, lane] = -2.0 * _log_of_uniform(bits[word, lane])
-    for lane in range(LANES):
-        noise[row, lane], noise[row + 1, lane] = _on_circle(bits[word, lane], noise[row, lane])
+    for lane in packs_of(bits):
+        write(noise, row, lane, _squared_radius(read(bits, word, lane)))
+    for lane in packs_of(bits):
+        first, second = _on_circle(read(bits, word, lane), read(noise, row, lane))
+        write(noise, row, lane, first)
+        write(noise, row + 1, lane, second)
 
 
 @jitted
 def _student(bits: Words, noise: Floats, row: int) -> None:
     """Bailey's (1994) polar method, scaled to variance 1. The two coordinates of a point are dependent, so one goes."""
     for word in range(2):
-        for lane in range(LANES):
-            growth = math.expm1(-2.0 / _STUDENT_DEGREES * _log_of_uniform(bits[word, lane]))
-            noise[row + word, lane] = _on_circle(bits[word, lane], (_STUDENT_DEGREES - 2) * growth)[0]
+        for lane in packs_of(bits):
+            random = read(bits, word, lane)
+            growth = expm1_of_moderate(_squared_radius(random) * (1 / _STUDENT_DEGREES))
+            write(noise, row + word, lane, _on_circle(random, (_STUDENT_DEGREES - 2) * growth)[0])
 
 
 @jitted
 def _signs(bits: Words, word: int, noise: Floats, row: int) -> None:
-    for lane in range(LANES):
-        noise[row, lane] = from_bits((bits[word, lane] & _SIGN) | _BITS_OF_ONE)
-        noise[row + 1, lane] = from_bits(((bits[word, lane] << np.uint64(32)) & _SIGN) | _BITS_OF_ONE)
+    for lane in packs_of(bits):
+        random = read(bits, word, lane)
+        write(noise, row, lane, from_bits((random & _SIGN) | _BITS_OF_ONE))
+        write(noise, row + 1, lane, from_bits(((random << 32) & _SIGN) | _BITS_OF_ONE))
 
 
 @jitted
-def new_bits() -> Words:
-    return new_rows(2).view(np.uint64)
+def new_noise(noises: int, replicates: int) -> tuple[Words, Floats]:
+    """The rows that `fill_noise` takes, for DRAWS_PER_COUNTER steps with so many draws in each."""
+    return new_rows(2, replicates).view(np.uint64), new_rows(DRAWS_PER_COUNTER * noises, replicates)
 
 
 @jitted
@@ -92,7 +110,7 @@ def fill_noise(law: int, key: Words, first_replicate: int, first_draw: int, bits
 @kernel(types.int64, KEY, MATRIX)
 def _fill_draws(law: int, key: Words, out: Floats) -> None:
     length, count = out.shape
-    bits, noise = new_bits(), new_rows(DRAWS_PER_COUNTER)
+    bits, noise = new_noise(1, count)
     for draw in range(0, length, DRAWS_PER_COUNTER):
         for first in range(0, count, LANES):
             fill_noise(law, key, first, draw, bits, noise)

@@ -4,13 +4,16 @@ import numpy as np
 
 from esseen.kernels.compiling import inlined, jitted
 from esseen.kernels.errors import InputError
-from esseen.kernels.lanes import LANES, Words
+from esseen.kernels.lanes import Words, packs_of
+from esseen.kernels.packs import Pack, copies, count_from, write
 
 # The 32-bit words sit in uint64, where a masked product is one vector instruction.
 _LOW = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
 _MULTIPLIERS = (np.uint64(0xD2511F53), np.uint64(0xCD9E8D57))
 _KEY_STEPS = (np.uint64(0x9E3779B9), np.uint64(0xBB67AE85))
+
+_State = tuple[Pack, Pack, Pack, Pack, np.uint64, np.uint64]
 
 
 def draw_key(rng: np.random.Generator) -> Words:
@@ -21,22 +24,32 @@ def draw_key(rng: np.random.Generator) -> Words:
 
 
 @inlined
-def philox(low: np.uint64, high: np.uint64, key0: np.uint64, key1: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """The 128 output bits for the counter (low, high). Each half holds two words, the earlier in its low bits."""
-    a, b, c, d = low, low >> _HALF, high, high >> _HALF
-    for _ in range(10):
-        first = _MULTIPLIERS[0] * (a & _LOW)
-        second = _MULTIPLIERS[1] * (c & _LOW)
-        # The high halves of the words hold leftovers, which the masks drop wherever they would matter.
-        a, b, c, d = (second >> _HALF) ^ b ^ key0, second, (first >> _HALF) ^ d ^ key1, first
-        key0 += _KEY_STEPS[0]
-        key1 += _KEY_STEPS[1]
+def _round(state: _State) -> _State:
+    a, b, c, d, key0, key1 = state
+    first, second = _MULTIPLIERS[0] * (a & _LOW), _MULTIPLIERS[1] * (c & _LOW)
+    # The high halves of the words hold leftovers, which the masks drop wherever they would matter.
+    a, c = (second >> _HALF) ^ (b ^ key0), (first >> _HALF) ^ (d ^ key1)
+    return a, second, c, first, key0 + _KEY_STEPS[0], key1 + _KEY_STEPS[1]
+
+
+@inlined
+def philox(a: Pack, b: Pack, c: Pack, d: Pack, key0: np.uint64, key1: np.uint64) -> tuple[Pack, Pack]:
+    """The 128 bits for a counter of four words, or of four packs. Each half holds two, the earlier in its low bits."""
+    # Written out, because LLVM does not unroll a loop over packs, and the loop takes twice as long.
+    halfway = _round(_round(_round(_round(_round((a, b, c, d, key0, key1))))))
+    a, b, c, d, _, _ = _round(_round(_round(_round(_round(halfway)))))
     return (a & _LOW) | (b << _HALF), (c & _LOW) | (d << _HALF)
 
 
 @jitted
 def fill_bits(key: Words, first_replicate: int, position: int, bits: Words) -> None:
-    """Fill two rows with the bits of the counters (replicate, position), one replicate to a lane."""
+    """Fill two rows with the bits of the counters (replicate, position), one replicate to a lane.
+
+    `first_replicate` is a multiple of LANES. So all lanes share three words, and part of the first two rounds.
+    """
     key0, key1 = key[0], key[1]
-    for lane in range(LANES):
-        bits[0, lane], bits[1, lane] = philox(np.uint64(first_replicate + lane), np.uint64(position), key0, key1)
+    b, c, d = copies(first_replicate >> 32), copies(position), copies(position >> 32)
+    for lane in packs_of(bits):
+        low, high = philox(count_from(first_replicate + lane), b, c, d, key0, key1)
+        write(bits, 0, lane, low)
+        write(bits, 1, lane, high)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from esseen.kernels.american.option import Option
 from esseen.kernels.american.training import Progress
-from esseen.kernels.arguments import whole_number
+from esseen.kernels.arguments import require_choice, whole_number
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import Floats
 
@@ -33,8 +33,7 @@ class LeastSquaresPolicy:
         progress: Progress | None = None,
     ) -> None:
         self.option, self.basis = option, basis or ("ranked" if option.payoff_name == "max-call" else "payoff")
-        if self.basis not in BASES:
-            raise InputError(f"Unknown basis {basis!r}. Choose from {', '.join(BASES)}.")
+        require_choice("basis", self.basis, BASES)
         width = option.assets + 10 + (self.basis == "quadratic") * option.assets**2 // 2
         if whole_number("paths", paths) * width > _MOST_VALUES:
             raise InputError(

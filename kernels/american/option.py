@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from esseen.kernels.arguments import finite_array, positive, whole_number
+from esseen.kernels.arguments import finite_array, positive, require_choice, whole_number
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import Floats
 from esseen.kernels.noise import draws
@@ -48,9 +48,8 @@ class Option:
         weights: ArrayLike | None = None,
         dates: int = 50,
     ) -> None:
-        for name, value, choices in [("model", model, MODELS), ("payoff", payoff, PAYOFFS)]:
-            if value not in choices:
-                raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(choices)}.")
+        require_choice("model", model, MODELS)
+        require_choice("payoff", payoff, PAYOFFS)
         self.model, self.payoff_name, self.lognormal = model, payoff, model == "black-scholes"
         self.assets, self.dates = whole_number("assets", assets), whole_number("dates", dates)
         if assets > _MOST_ASSETS or dates > _MOST_DATES:

@@ -11,7 +11,7 @@ from esseen.kernels.american.bounds import NetworkPolicy
 from esseen.kernels.american.least_squares import LeastSquaresPolicy
 from esseen.kernels.american.option import Option
 from esseen.kernels.american.training import Progress, train, train_as_printed
-from esseen.kernels.arguments import whole_number
+from esseen.kernels.arguments import require_choice, whole_number
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import Floats
 
@@ -63,8 +63,7 @@ def price(
         steps: Steps of training (12,000); or for "lsm" and "printed" the paths to fit on.
         basis: For "lsm"; see `LeastSquaresPolicy`.
     """
-    if method not in METHODS:
-        raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    require_choice("method", method, METHODS)
     if basis and method != "lsm":
         raise InputError("A basis is for the method lsm only.")
     count = whole_number("paths", (200_000 if method == "lsm" else 8000) if paths is None else paths)

@@ -6,14 +6,14 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import Start, positive, starting_points
-from esseen.kernels.errors import InputError
-from esseen.kernels.euler import Euler
+from esseen.kernels.arguments import Start, positive, require_choice, starting_points, steps_at
+from esseen.kernels.euler import Euler, Simulation
 from esseen.kernels.formula import symbol
 from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
-from esseen.kernels.recursion import DT, Recursion, Simulation, increments_of
+from esseen.kernels.recursion import recursion
 from esseen.kernels.sgdct.rates import read_rate
+from esseen.kernels.stepping import DT, increments_of
 
 _FORMS = ("expected", "sampled", "continuous")
 
@@ -38,8 +38,7 @@ class QLearning:
         theta0: Start = 0.0,
         x0: Start = 0.0,
     ) -> None:
-        if form not in _FORMS:
-            raise InputError(f"Unknown form {form!r}. Choose from {', '.join(_FORMS)}.")
+        require_choice("form", form, _FORMS)
         self.model, self.theta0 = Model(value), theta0
         x, q, gamma = symbol("x"), self.model.drift[0], sympy.Symbol("<discount>", positive=True)
         if form == "continuous":
@@ -53,15 +52,12 @@ class QLearning:
             following = expected if form == "expected" else q.subs(x, x + increments_of(self.model)[0])
             residual = self.model.parse(reward) + (sympy.exp(-gamma * DT) * following - q) / DT
         theta = [symbol(name) for name in self.model.parameters]
-        next_values = [each - read_rate(rate) * DT * residual * residual.diff(each) for each in theta]
-        recursion = Recursion(
-            self.model, theta, next_values, {DT: positive("dt", dt), gamma: positive("discount", discount)}
-        )
-        self._simulation = Simulation(Euler(Model("0"), dt=dt, x0=x0), recursion)
+        changes = [-read_rate(rate) * DT * residual * residual.diff(each) for each in theta]
+        riders = recursion(self.model, theta, changes, {gamma: positive("discount", discount)})
+        self._simulation = Simulation(Euler(Model("0"), dt=dt, x0=x0), riders)
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
         key, x0 = self._simulation.draw_key_and_starts(rng, count)
-        out = self._simulation.run(
-            key, x0, starting_points("theta0", self.theta0, self.model.parameters, rng, count), times
-        )[0]
+        starts = starting_points("theta0", self.theta0, self.model.parameters, rng, count)
+        out = self._simulation.run(key, x0, starts, steps_at(times, self._simulation.data.dt)).riders
         return out[..., 0] if out.shape[2] == 1 else out

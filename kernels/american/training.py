@@ -6,8 +6,7 @@ import numpy as np
 
 from esseen.kernels.american.network import Network
 from esseen.kernels.american.option import Option
-from esseen.kernels.arguments import positive, whole_number
-from esseen.kernels.errors import InputError
+from esseen.kernels.arguments import positive, require_choice, whole_number
 
 Progress = Callable[[str, float], None]
 """Gets the name of a stage, and the share of it that is done."""
@@ -30,8 +29,7 @@ def train(
     The "obstacle" loss is min(-D, 5 (Q - g))^2, whose zero is the American value with smooth pasting. The "galerkin"
     one is D^2 where Q > g, plus 25 (g - Q)^2 where it is not. Both add 3 (Q - g)^2 at expiry.
     """
-    if loss not in ("obstacle", "galerkin"):
-        raise InputError(f"Unknown loss {loss!r}. Choose 'obstacle' or 'galerkin'.")
+    require_choice("loss", loss, ("obstacle", "galerkin"))
     network = Network(option, rng, whole_number("units", units))
     parameters, interior = network.parameters, np.arange(_INTERIOR + _TERMINAL) < _INTERIOR
     parameters["c0"] += network.mean_payoff / network.unit

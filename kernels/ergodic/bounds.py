@@ -18,7 +18,7 @@ import numpy as np
 from numba import types
 from scipy import optimize
 
-from esseen.kernels.arguments import fraction, positive, whole_number
+from esseen.kernels.arguments import fraction, positive, require_choice, whole_number
 from esseen.kernels.compiling import kernel
 from esseen.kernels.ergodic.steps import Steps, require_steps
 from esseen.kernels.errors import InputError
@@ -163,8 +163,7 @@ class DeviationBound:
     def __init__(
         self, name: str, norms: SupNorms, steps: Steps, *, noise: str = "gaussian", noises: int = 1, paths: int = 1
     ) -> None:
-        if name not in NAMES:
-            raise InputError(f"Unknown bound {name!r}. Choose from {', '.join(NAMES)}.")
+        require_choice("bound", name, NAMES)
         self.name, self.norms, self.steps, self.paths = name, norms, require_steps(steps), whole_number("paths", paths)
         if noise not in ("gaussian", "rademacher"):
             raise self.refusal(f"the noise must have Gaussian concentration, and {noise!r} noise has not")

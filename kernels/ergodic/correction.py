@@ -13,9 +13,10 @@ from esseen.kernels.ergodic.calculus import Manufactured
 from esseen.kernels.ergodic.means import ErgodicMean
 from esseen.kernels.ergodic.steps import Steps
 from esseen.kernels.errors import InputError
-from esseen.kernels.formula import Expression, symbol
+from esseen.kernels.formula import Expression
 from esseen.kernels.lanes import Floats
 from esseen.kernels.numeric import Numeric
+from esseen.kernels.stepping import DT
 
 _MOST_NODES = 64
 
@@ -48,7 +49,7 @@ class Correction(ErgodicMean):
 
     def summands(self) -> list[Expression]:
         """f, and r_k / g_k."""
-        model, phi, step = self.problem.model, self.problem.phi, symbol("t")
+        model, phi, step = self.problem.model, self.problem.phi, DT
         expected = 0
         for point, weight in _innovations(self.paths.noise, model.noise_dimension):
             moved = sympy.Matrix(model.coordinates) + step * model.drift + sympy.sqrt(step) * model.diffusion * point

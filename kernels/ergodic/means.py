@@ -4,20 +4,17 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import Start, increasing_counts, whole_number
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
-from esseen.kernels.compiling import kernel
 from esseen.kernels.ergodic.calculus import require_autonomous
 from esseen.kernels.ergodic.steps import Steps, require_steps
 from esseen.kernels.errors import InputError
-from esseen.kernels.euler import SCHEME, Euler, Scheme, add_euler_step
-from esseen.kernels.formula import Expression, latex
-from esseen.kernels.lanes import CUBE, LANES, VECTOR, Floats, load, new_rows, store
+from esseen.kernels.euler import Euler, Simulation
+from esseen.kernels.formula import Expression, latex, symbol
+from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
-from esseen.kernels.noise import DRAWS_PER_COUNTER, fill_noise, new_bits
+from esseen.kernels.stepping import DT, Riders
 
 
 class ErgodicMean:
@@ -53,10 +50,13 @@ class ErgodicMean:
         self.functions = [model.parse(each) for each in (f if isinstance(f, list | tuple) else [f])]
         require_autonomous(model, *self.functions)
         self.burn_in = burn_in and whole_number("burn_in", burn_in)
-        self.code = model.lane_code([*model.coefficient_formulas, *self.summands()])
+        values = dict(zip(model.parameters, self.paths.theta, strict=True)) | model.constants
+        changes = [DT * summand for summand in self.summands()]
+        sums = Riders(model, changes=changes, constants={symbol(name): value for name, value in values.items()})
+        self._simulation = Simulation(self.paths, sums)
 
     def summands(self) -> list[Expression]:
-        """What is averaged. The driver passes the step g_k in the place of the time t."""
+        """What is averaged. It may hold DT, which is the step g_k."""
         return self.functions
 
     def __call__(self, rng: np.random.Generator, count: int, sizes: ArrayLike) -> Floats:
@@ -73,10 +73,9 @@ class ErgodicMean:
         model, stops = self.paths.model, increasing_counts("sizes", sizes)
         if stops[0] <= self.burn_in:
             raise InputError(f"Every size must exceed burn_in = {self.burn_in}, but the first is {stops[0]}.")
-        scheme = self.paths.scheme(rng, count, stops, self.code.rows)
-        means, states = (np.empty((count, len(stops), width)) for width in (len(self.functions), model.dimension))
-        times = np.empty(len(stops))
-        _accumulate(self.code.function, scheme, float(self.steps.exponent), self.burn_in, means, states, times)
+        key, x0 = self._simulation.draw_key_and_starts(rng, count)
+        zeros, decay = np.zeros((count, len(self.functions))), float(self.steps.exponent)
+        states, means, times = self._simulation.run(key, x0, zeros, stops, decay, self.burn_in)
         means /= times[:, None]
         exploded = ~np.asarray(np.isfinite(states).all(axis=2))
         if exploded.any():
@@ -103,34 +102,3 @@ class ErgodicMean:
 
 class ExplosionWarning(RuntimeWarning):
     """Some paths became inf or NaN."""
-
-
-@kernel(LANE_FUNCTION, SCHEME, types.float64, types.int64, CUBE, CUBE, VECTOR)
-def _accumulate(
-    evaluate: LaneFunction, scheme: Scheme, exponent: float, burn_in: int, means: Floats, states: Floats, times: Floats
-) -> None:
-    rows, entries, noises, constants, parameters, first_step, law, key, x0, stops = scheme
-    x, theta, values = new_rows(x0.shape[1]), new_rows(parameters.shape[1]), new_rows(rows)
-    bits, noise, sums = new_bits(), new_rows(DRAWS_PER_COUNTER * noises), new_rows(means.shape[2])
-    zeros = np.zeros((1, means.shape[2]))
-    first_function = x0.shape[1] + entries.shape[0]
-    load(parameters, 0, theta)
-    for first in range(0, x0.shape[0], LANES):
-        load(x0, first, x)
-        load(zeros, 0, sums)
-        elapsed = 0.0
-        for stop in range(stops.size):
-            for k in range(stops[stop - 1] if stop else 0, stops[stop]):
-                if k % DRAWS_PER_COUNTER == 0:
-                    fill_noise(law, key, first, k * noises, bits, noise)
-                step = first_step * (k + 1.0) ** -exponent
-                evaluate(step, x, theta, constants, values)
-                if k >= burn_in:
-                    elapsed += step
-                    for row in range(sums.shape[0]):
-                        for lane in range(LANES):
-                            sums[row, lane] += step * values[first_function + row, lane]
-                add_euler_step(values, entries, noise, k % DRAWS_PER_COUNTER * noises, step, x)
-            store(sums, first, stop, means)
-            times[stop] = elapsed
-            store(x, first, stop, states)

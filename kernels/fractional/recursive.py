@@ -222,7 +222,8 @@ def _follow(
 ) -> None:
     """data[path, step] is F, then y. out[path, step] gets the estimate, U and I before each step and at the end."""
     dt, interpolated, low, high, size = rule[1], rule[6], rule[7], rule[8], a.shape[1]
-    x, theta, factors, c, work = new_rows(1), new_rows(1), new_rows(rows), np.empty((ORDERS, size)), np.empty((2, size))
+    x, theta, factors = new_rows(1, len(state)), new_rows(1, len(state)), new_rows(rows, len(state))
+    c, work = np.empty((ORDERS, size)), np.empty((2, size))
     # An interpolated drift needs no lanes, and one path at a time keeps its large B in the cache.
     width = 1 if interpolated else LANES
     for first in range(0, len(state), width):

@@ -87,7 +87,7 @@ def euler(
     paths = np.empty((n + 1, count))
     paths[0] = starting_points("x0", x0, model.state, rng, count)[:, 0]
     np.multiply(noise.T, scale, out=paths[1:])
-    code = model.coefficients
+    code = model.drift_code
     _drive(code.function, code.rows, model.constant_values, parameters, float(dt), paths)
     return np.ascontiguousarray(paths.T)
 
@@ -175,10 +175,11 @@ def _accumulate(kept: float, paths: Floats) -> None:
 @kernel(LANE_FUNCTION, types.int64, VECTOR, MATRIX, types.float64, MATRIX)
 def _drive(evaluate: LaneFunction, rows: int, constants: Floats, parameters: Floats, dt: float, paths: Floats) -> None:
     """Row 0 of `paths` holds the starts, and the later rows hold the noise that the states replace."""
-    x, theta, drift = new_rows(1), new_rows(parameters.shape[1]), new_rows(rows)
+    count = paths.shape[1]
+    x, theta, drift = new_rows(1, count), new_rows(parameters.shape[1], count), new_rows(rows, count)
     load(parameters, 0, theta)
-    for first in range(0, paths.shape[1], LANES):
-        used = min(LANES, paths.shape[1] - first)
+    for first in range(0, count, LANES):
+        used = min(LANES, count - first)
         for lane in range(used):
             x[0, lane] = paths[0, first + lane]
         for i in range(1, paths.shape[0]):

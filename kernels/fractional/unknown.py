@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from esseen.kernels.errors import InputError
+from esseen.kernels.arguments import require_choice
 from esseen.kernels.fractional.discretisation import damping, without_step_bias
 from esseen.kernels.fractional.hurst import FEWEST_VALUES, quadratic_variations
 from esseen.kernels.fractional.likelihood import Likelihood
@@ -43,8 +43,7 @@ def fit(
     ("variations"). A small error in H moves theta much, so Var theta = (that for a known H) + (d theta/dH)^2 Var H.
     `bounds`, `nodes` and `debias` are as for `Likelihood`.
     """
-    if method not in ("joint", "variations"):
-        raise InputError(f"Unknown method {method!r}. Choose 'joint' or 'variations'.")
+    require_choice("method", method, ("joint", "variations"))
     likelihood, paths = Likelihood(model, 0.5, dt, bounds=bounds, nodes=nodes), read_series("x", x, FEWEST_VALUES)
     drift, n, reasons = likelihood.drift, paths.shape[1] - 1, np.full(len(paths), AT_THE_EDGE, dtype=object)
 

@@ -8,13 +8,13 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import Start, finite_array, positive, starting_points
+from esseen.kernels.arguments import Start, finite_array, positive, require_choice, starting_points, steps_at
 from esseen.kernels.errors import InputError
-from esseen.kernels.euler import Euler, describe_start
-from esseen.kernels.formula import latex, symbol
+from esseen.kernels.euler import Euler, Simulation, describe_start
+from esseen.kernels.formula import Expression, latex, symbol
 from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model, require_model
-from esseen.kernels.recursion import DT, Recursion, Simulation
+from esseen.kernels.recursion import Observer, recursion
 from esseen.kernels.sgdct import updates
 from esseen.kernels.sgdct.rates import read_rate
 from esseen.kernels.sgdct.theory import Limits, limits
@@ -48,10 +48,10 @@ class _Rule:
         self.theta0 = theta0 if callable(theta0) else model.parameter_values("theta0", theta0)
         if (rate is None) == (c_alpha is None and c_0 is None):
             raise InputError("Give the learning rate either as c_alpha= and c_0=, or as a formula in rate=.")
-        if update not in ("euler", "ito"):
-            raise InputError(f"Unknown update {update!r}. Choose 'euler' or 'ito'.")
+        require_choice("update", update, ("euler", "ito"))
         # Numbers enter as constants, so that changing one compiles nothing anew.
-        values, t = {DT: positive("dt", dt)}, symbol("t")
+        values: dict[Expression, float] = {}
+        self.dt, t = positive("dt", dt), symbol("t")
         scale, offset, q, q_scale, q_offset = sympy.symbols("<c_alpha> <c_0> <q> <c_q> <c_q0>", positive=True)
         if rate is None:
             values |= {scale: positive("c_alpha", c_alpha), offset: positive("c_0", c_0)}
@@ -64,7 +64,7 @@ class _Rule:
             values |= {q_scale: positive("c_q", volatility.c_q), q_offset: positive("c_0", volatility.c_0)}
             estimates.append(q)
             changes.append(updates.volatility_change(model, model.parse(volatility.shape), q, q_scale / (q_offset + t)))
-        self.recursion = Recursion(model, estimates, [a + b for a, b in zip(estimates, changes, strict=True)], values)
+        self.recursion = recursion(model, estimates, changes, values)
 
     def starts(self, rng: Any, count: int) -> Floats:
         starts = starting_points("theta0", self.theta0, self.model.parameters, rng, count)
@@ -121,7 +121,8 @@ class SGDCT:
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
         key, x0 = self._simulation.draw_key_and_starts(rng, count)
-        return _as_returned(self._simulation.run(key, x0, self._rule.starts(rng, count), times)[0])
+        starts, stops = self._rule.starts(rng, count), steps_at(times, self.data.dt)
+        return _as_returned(self._simulation.run(key, x0, starts, stops).riders)
 
     def theory(self, *, continuous: bool = False) -> Limits:
         """The limits, by quadrature, in one dimension. They are those of the simulated chain if that is Euler's with
@@ -157,6 +158,7 @@ class OnlineSGDCT:
         self._rule, self._steps = _Rule(model, dt, **rule), 0
         if callable(self._rule.theta0):
             raise InputError("theta0 must be a fixed point here, since there is no generator to draw it from.")
+        self._observer = Observer(self._rule.recursion, self._rule.dt)
         self._state: tuple[Floats, Floats] | None = None
 
     def feed(self, x: ArrayLike) -> Floats:
@@ -173,11 +175,11 @@ class OnlineSGDCT:
         if self._state is None:
             estimates = self._rule.starts(None, len(paths))
             out = np.concatenate(
-                [estimates[:, None], self._rule.recursion.observe(0, np.array(paths, order="C"), estimates)], axis=1
+                [estimates[:, None], self._observer.observe(0, np.array(paths, order="C"), estimates)], axis=1
             )
         elif len(paths) == len(self._state[0]):
             last, estimates = self._state
-            out = self._rule.recursion.observe(
+            out = self._observer.observe(
                 self._steps - 1, np.ascontiguousarray(np.concatenate([last, paths], axis=1)), estimates
             )
         else:

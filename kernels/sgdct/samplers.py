@@ -1,6 +1,5 @@
 """Data for SGDCT without the faults of Euler's scheme: exact OU, and positive and exact CIR."""
 
-import functools
 import math
 
 import numpy as np
@@ -13,23 +12,9 @@ from esseen.kernels.errors import InputError
 from esseen.kernels.euler import Euler
 from esseen.kernels.formula import Expression, symbol
 from esseen.kernels.lanes import Floats
-from esseen.kernels.recursion import DT, Recursion, Simulation
 
 
-class _OwnStep(Euler):
-    """A scheme in one dimension whose paths come from its own `step`, which Euler's driver would not use."""
-
-    @functools.cached_property
-    def _simulation(self) -> Simulation:
-        idle = sympy.Symbol("<idle>")
-        return Simulation(self, Recursion(self.model, [idle], [idle], {DT: self.dt}))
-
-    def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
-        key, x0 = self._simulation.draw_key_and_starts(rng, count)
-        return self._simulation.run(key, x0, np.zeros((count, 1)), times)[1][..., 0]
-
-
-class _ExactOU(_OwnStep):
+class _ExactOU(Euler):
     def step(self, shocks: Expression, dt: Expression) -> Expression:
         theta, sigma = symbol("theta"), symbol("sigma")
         spread = sigma * sympy.sqrt((1 - sympy.exp(-2 * theta * dt)) / (2 * theta))
@@ -44,7 +29,7 @@ def exact_ou(theta: float, sigma: float = 1.0, *, dt: float, x0: Start = 0.0) ->
     return _ExactOU(models.ornstein_uhlenbeck(sigma), theta=positive("theta", theta), dt=dt, x0=x0)
 
 
-class PositiveCIR(_OwnStep):
+class PositiveCIR(Euler):
     """v' = (sqrt(v (1 - kappa dt)) + xi sqrt(dt) N / 2)^2 + (kappa mu - xi^2 / 4) dt, called as `Euler` is.
 
     It is never negative, and has the conditional mean of Euler's scheme, so the Euler update is consistent on it.

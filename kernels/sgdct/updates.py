@@ -7,7 +7,7 @@ import sympy
 from esseen.kernels.errors import InputError
 from esseen.kernels.formula import Expression, symbol
 from esseen.kernels.model import Model
-from esseen.kernels.recursion import DT, increments_of
+from esseen.kernels.stepping import DT, increments_of
 
 
 @dataclass(frozen=True)

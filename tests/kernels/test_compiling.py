@@ -38,7 +38,7 @@ def test_unchanged_code_hits_and_an_edited_callee_recompiles(copy):
     assert run(copy, copy / "cache") == ["0.462117", "0"]
     assert run(copy, copy / "cache") == ["0.462117", "1"]
     callee = copy / "esseen/kernels/elementary.py"
-    callee.write_text(callee.read_text().replace("(growth + 2.0), x)", "(growth + 2.0), -x)"))
+    callee.write_text(callee.read_text().replace("(ratio, 1.0), x)", "(ratio, 1.0), -1.0)"))
     assert run(copy, copy / "cache") == ["-0.462117", "0"]
 
 

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from esseen.kernels import SGDCT, InputError, Model, models
+from esseen.kernels import SGDCT, Euler, InputError, Model, models
 
 
 @pytest.mark.parametrize(
@@ -59,13 +59,17 @@ def test_default_parameters_are_in_numerical_order():
     assert Model("theta10 + theta2*x", "theta").parameters == ("theta", "theta2", "theta10")
 
 
+def step_code(model, **settings):
+    return Euler(model, dt=1, **settings)._simulation.code
+
+
 def test_constants_do_not_change_the_generated_code():
-    assert models.ornstein_uhlenbeck(0.5).coefficients == models.ornstein_uhlenbeck(2.0).coefficients
+    assert step_code(models.ornstein_uhlenbeck(0.5), theta=1) == step_code(models.ornstein_uhlenbeck(2.0), theta=3)
 
 
 def test_names_of_the_generated_code_are_free_for_users():
     model = Model("-out*i", "math", state="i", constants={"out": 1, "math": 2})
-    assert model.coefficients == Model("-out*i", "sigma", state="i", constants={"out": 3, "sigma": 4}).coefficients
+    assert step_code(model) == step_code(Model("-out*i", "sigma", state="i", constants={"out": 3, "sigma": 4}))
 
 
 def test_an_estimator_pickles():

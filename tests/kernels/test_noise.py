@@ -24,14 +24,14 @@ def halves(text):
 
 @pytest.mark.parametrize(("counter", "key", "output"), PUBLISHED)
 def test_philox_gives_the_published_vectors(counter, key, output):
-    assert philox(*halves(counter), *words(key)) == halves(output)
+    assert philox(*words(counter), *words(key)) == halves(output)
 
 
 def test_gaussian_draws_are_box_muller_of_the_counter():
     key = draw_key(np.random.default_rng(1))
     got = draws(np.random.default_rng(1), 300, 8)
     for replicate, pair in [(0, 0), (7, 1), (299, 2), (256, 3)]:
-        bits = philox(np.uint64(replicate), np.uint64(pair // 2), *key)[pair % 2]
+        bits = philox(*np.array([replicate, 0, pair // 2, 0], np.uint64), *key)[pair % 2]
         radius = np.sqrt(-2 * np.log((bits % 2**40 + 0.5) / 2**40)) * (-1) ** (bits >> 63)
         angle = (((bits >> 40) % 2**22 + 0.5) / 2**22 - 0.5) * np.pi / 2
         expected = radius * np.array([np.cos(angle), np.sin(angle)])[:: -1 if bits >> 62 & 1 else 1]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from esseen.kernels import SGDCT, Euler, InputError, Model, draws, models
-from esseen.kernels.euler import _sample
+from esseen.kernels.stepping import advance
 
 COUNT, STEPS, DT = 300, 23, 0.05
 TIMES = DT * np.arange(STEPS + 1)
@@ -83,11 +83,12 @@ def test_an_exploding_path_is_not_finite():
 
 
 def test_python_runs_while_a_kernel_does():
-    estimator = SGDCT(models.location(), theta=0, theta0=1, c_alpha=2, c_0=1, dt=0.5)
-    scheme = estimator.data.scheme(rng(), 512, np.array([200_000]), estimator.data.model.coefficients.rows)
+    simulation = Euler(models.location(), theta=0, dt=0.5)._simulation
+    scheme = simulation.scheme(*simulation.draw_key_and_starts(rng(), 512), np.empty((512, 0)), np.array([200_000]))
 
     out = np.full((512, 1, 1), np.nan)
-    worker = threading.Thread(target=_sample, args=(estimator.data.model.coefficients.function, scheme, out))
+    arguments = (simulation.code.function, scheme, 0.0, 0, out, np.empty((512, 1, 0)), np.empty(1))
+    worker = threading.Thread(target=advance, args=arguments)
     worker.start()
     # The first block of lanes is stored long before the second, and only a free GIL lets this thread see that.
     seen_half_done = False

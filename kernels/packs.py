@@ -1,0 +1,192 @@
+"""A Numba type for WIDTH lanes at once, held in vector registers.
+
+A long chain of dependent operations, such as a polynomial or Philox, leaves the processor waiting if it runs on one
+register at a time, which is how LLVM vectorises such a loop. A pack is a plain LLVM vector that spans several
+registers on any processor, so each operation becomes several independent instructions.
+
+Packs hold doubles, unsigned 64-bit words or truth values. They have Python's arithmetic, bitwise and comparison
+operators, and a number that meets a pack stands for a pack of copies. All of this works in jitted code only.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+WIDTH = 16
+
+Pack: TypeAlias = Any
+
+_ELEMENTS = {types.float64: ir.DoubleType(), types.uint64: ir.IntType(64), types.boolean: ir.IntType(1)}
+_INDEX = ir.IntType(32)
+
+
+class _PackType(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"pack({element})")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(_ELEMENTS[self.element], WIDTH)
+
+
+_DOUBLES, _WORDS, _TRUTHS = map(_PackType, _ELEMENTS)
+register_model(_PackType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+
+
+def _as_pack(context: Any, builder: Any, value: Any, given: Any, wanted: _PackType) -> Any:
+    if given == wanted:
+        return value
+    blank = wanted.vector(ir.Undefined)
+    first = builder.insert_element(blank, context.cast(builder, value, given, wanted.element), _INDEX(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(_INDEX, WIDTH)(None))
+
+
+def _lowering(emit: Callable[..., Any], *kinds: _PackType) -> Callable[..., Any]:
+    """Numba's form of `emit(builder, *operands)`, whose operands become packs of these kinds."""
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        each = zip(operands, signature.args, kinds, strict=True)
+        return emit(builder, *(_as_pack(context, builder, *operand) for operand in each))
+
+    return lower
+
+
+def _define(function: Any, kind: _PackType, result: _PackType, emit: Callable[..., Any]) -> None:
+    """Give an operator of two operands a meaning for this kind of pack."""
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, operands: Any, _: Any) -> Any:
+            return result(*operands) if kind in operands else None
+
+    infer_global(function)(Typing)
+    for operands in [(kind, kind), (kind, types.Number), (types.Number, kind)]:
+        lower_builtin(function, *operands)(_lowering(emit, kind, kind))
+
+
+def _instruction(name: str, *leading: str, **options: Any) -> Callable[..., Any]:
+    return lambda builder, *operands: getattr(builder, name)(*leading, *operands, **options)
+
+
+for _name in ["add", "sub", "mul", "truediv"]:
+    _emit = _instruction("f" + _name.removeprefix("true"), flags=["contract"])
+    _define(getattr(operator, _name), _DOUBLES, _DOUBLES, _emit)
+for _name in ["add", "sub", "mul", "and_", "or_", "xor", "lshift", "rshift"]:
+    _emit = _instruction({"lshift": "shl", "rshift": "lshr"}.get(_name, _name))
+    _define(getattr(operator, _name), _WORDS, _WORDS, _emit)
+for _name, _symbol in [("lt", "<"), ("gt", ">"), ("eq", "==")]:
+    _define(getattr(operator, _name), _DOUBLES, _TRUTHS, _instruction("fcmp_ordered", _symbol))
+
+
+def _function(result: _PackType, emit: Callable[..., Any], *kinds: _PackType) -> Callable[..., Pack]:
+    lower = _lowering(emit, *kinds)
+
+    # Numba counts the operands of an intrinsic from its Python signature.
+    def unary(_: Any, a: Any) -> Any:
+        return result(a), lower
+
+    def binary(_: Any, a: Any, b: Any) -> Any:
+        return result(a, b), lower
+
+    def ternary(_: Any, a: Any, b: Any, c: Any) -> Any:
+        return result(a, b, c), lower
+
+    function: Callable[..., Pack] = intrinsic((unary, binary, ternary)[len(kinds) - 1])
+    return function
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    """One of LLVM's own functions from doubles to doubles, which exist for every processor."""
+
+    def emit(builder: Any, *operands: Any) -> Any:
+        kind = ir.FunctionType(_DOUBLES.vector, [_DOUBLES.vector] * len(operands))
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), operands)
+
+    return emit
+
+
+def _address(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+    kind = signature.args[0]
+    indices = [context.cast(builder, operands[at], signature.args[at], types.intp) for at in (1, 2)]
+    first = cgutils.get_item_pointer(
+        context, builder, kind, context.make_array(kind)(context, builder, operands[0]), indices
+    )
+    return builder.bitcast(first, _PackType(kind.dtype).vector.as_pointer())
+
+
+def _read(_: Any, rows: Any, row: Any, lane: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return builder.load(_address(context, builder, signature, operands), align=8)
+
+    return (_PackType(rows.dtype)(rows, row, lane), lower) if rows.layout == "C" else None
+
+
+def _write(_: Any, rows: Any, row: Any, lane: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        pack = _as_pack(context, builder, operands[3], value, _PackType(rows.dtype))
+        builder.store(pack, _address(context, builder, signature, operands), align=8)
+
+    return (types.void(rows, row, lane, value), lower) if rows.layout == "C" else None
+
+
+def _polynomial(_: Any, x: Any, coefficients: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        numbers = cgutils.unpack_tuple(builder, operands[1])
+        terms = [_as_pack(context, builder, each, types.float64, _DOUBLES) for each in numbers]
+        total = terms.pop()
+        for term in reversed(terms):
+            total = _llvm("fmuladd")(builder, total, operands[0], term)
+        return total
+
+    return _DOUBLES(x, coefficients), lower
+
+
+def _any(_: Any, truths: Any) -> Any:
+    mask = ir.IntType(WIDTH)
+    return types.boolean(truths), _lowering(
+        lambda builder, a: builder.icmp_unsigned("!=", builder.bitcast(a, mask), mask(0)), _TRUTHS
+    )
+
+
+read: Callable[[Any, int, int], Pack] = intrinsic(_read)
+"""read(rows, row, lane) is rows[row, lane : lane + WIDTH]. Bounds are not checked."""
+
+write: Callable[[Any, int, int, Pack], None] = intrinsic(_write)
+"""write(rows, row, lane, pack) sets those same lanes."""
+
+polynomial: Callable[[Pack, tuple[float, ...]], Pack] = intrinsic(_polynomial)
+"""c[0] + c[1] x + c[2] x^2 + ..., by Horner's rule."""
+
+any_lane: Callable[[Pack], bool] = intrinsic(_any)
+"""Whether a comparison holds in some lane."""
+
+copies = _function(_WORDS, lambda _, word: word, _WORDS)
+"""One word in every lane."""
+
+spread = _function(_DOUBLES, lambda _, x: x, _DOUBLES)
+"""One double in every lane. A pack stays as it is."""
+
+count_from = _function(_WORDS, lambda builder, word: builder.add(word, _WORDS.vector(list(range(WIDTH)))), _WORDS)
+"""word, word + 1, word + 2..."""
+
+to_bits = _function(_WORDS, lambda builder, x: builder.bitcast(x, _WORDS.vector), _DOUBLES)
+from_bits = _function(_DOUBLES, lambda builder, bits: builder.bitcast(bits, _DOUBLES.vector), _WORDS)
+
+top_bit = _function(_TRUTHS, lambda builder, bits: builder.icmp_signed("<", bits, _WORDS.vector(None)), _WORDS)
+"""Whether bit 63 is set, which is the one that vector instructions select by."""
+
+where = _function(_DOUBLES, _instruction("select"), _TRUTHS, _DOUBLES, _DOUBLES)
+sqrt = _function(_DOUBLES, _llvm("sqrt"), _DOUBLES)
+fabs = _function(_DOUBLES, _llvm("fabs"), _DOUBLES)
+maximum = _function(_DOUBLES, _llvm("maximum"), _DOUBLES, _DOUBLES)
+minimum = _function(_DOUBLES, _llvm("minimum"), _DOUBLES, _DOUBLES)
+copysign = _function(_DOUBLES, _llvm("copysign"), _DOUBLES, _DOUBLES)
+
+fma = _function(_DOUBLES, _llvm("fma"), _DOUBLES, _DOUBLES, _DOUBLES)
+"""a * b + c with a single rounding, on any processor."""

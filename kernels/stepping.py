@@ -1,0 +1,111 @@
+"""The one driver that steps paths, together with whatever rides along them, such as estimates or running sums."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import sympy
+from numba import types
+
+from esseen.kernels.codegen import LANE_FUNCTION, LaneCode, LaneFunction, generate, rows_of
+from esseen.kernels.compiling import kernel
+from esseen.kernels.formula import Expression, symbol
+from esseen.kernels.lanes import (
+    CUBE,
+    INDICES,
+    KEY,
+    LANES,
+    MATRIX,
+    VECTOR,
+    Floats,
+    Integers,
+    Words,
+    load,
+    new_rows,
+    store,
+)
+from esseen.kernels.model import Model
+from esseen.kernels.noise import DRAWS_PER_COUNTER, fill_noise, new_noise
+
+DT = sympy.Symbol("<dt>", positive=True)
+
+
+def _column(prefix: str, length: int) -> Expression:
+    """Symbols whose names no formula can spell."""
+    return sympy.Matrix([sympy.Symbol(f"<{prefix}{row}>", real=True) for row in range(length)])
+
+
+def increments_of(model: Model) -> Expression:
+    """The symbols for X' - X, as a column."""
+    return _column("dx", model.dimension)
+
+
+def shocks_of(model: Model) -> Expression:
+    """The symbols for the draws of one step, as a column."""
+    return _column("u", model.noise_dimension)
+
+
+@dataclass(frozen=True)
+class Riders:
+    """Values that each step adds `changes` to.
+
+    These are expressions in the riders' `names`, t, DT, the increments, the `constants`, and the state under the names
+    of `model`, which need not be the model of the paths.
+    """
+
+    model: Model
+    names: Sequence[Expression] = ()
+    changes: Sequence[Expression] = ()
+    constants: Mapping[Expression, float] = field(default_factory=dict)
+
+
+def step_code(model: Model, step: Expression, riders: Riders) -> LaneCode:
+    """One lane function, which adds `step` to the paths and updates the riders in the same pass."""
+    # The two models may give one name different meanings, as when theta is both the truth and its estimate.
+    own = [*model.coordinates, *map(symbol, [*model.parameters, *model.constants])]
+    renamed = list(_column("own", len(own)))
+    coordinates, constants = renamed[: model.dimension], renamed[model.dimension :]
+    increments = list(increments_of(model))
+    return generate(
+        [*increments, *riders.changes],
+        state=rows_of(coordinates) | rows_of([*riders.model.coordinates, *riders.names]),
+        inputs=list(shocks_of(model)),
+        constants=[DT, *constants, *riders.constants],
+        positive=[*riders.model.clipped, *(coordinates if model.positive else [])],
+        definitions=dict(zip(increments, step.xreplace(dict(zip(own, renamed, strict=True))), strict=True)),
+        add=True,
+    )
+
+
+Scheme = tuple[int, int, Floats, int, Words, Floats, Floats, Integers]
+"""The code's rows, the draws in a step, the constants, the law, the key, the starts of paths and riders, the stops."""
+
+_SCHEME = types.Tuple((types.int64, types.int64, VECTOR, types.int64, KEY, MATRIX, MATRIX, INDICES))
+
+
+@kernel(LANE_FUNCTION, _SCHEME, types.float64, types.int64, CUBE, CUBE, VECTOR)
+def advance(
+    evaluate: LaneFunction, scheme: Scheme, decay: float, burn_in: int, paths: Floats, riders: Floats, elapsed: Floats
+) -> None:
+    """Step k has length DT k^-decay. The riders, and the time that has elapsed, start afresh after `burn_in` steps."""
+    rows, noises, first_constants, law, key, x0, starts, stops = scheme
+    count, constants, dt = len(x0), first_constants.copy(), first_constants[0]
+    state, (bits, noise) = new_rows(rows, count), new_noise(noises, count)
+    carried = state[x0.shape[1] :]
+    for first in range(0, count, LANES):
+        load(x0, first, state)
+        load(starts, first, carried)
+        time = 0.0
+        for stop in range(stops.size):
+            for step in range(stops[stop - 1] if stop else 0, stops[stop]):
+                if step % DRAWS_PER_COUNTER == 0:
+                    fill_noise(law, key, first, step * noises, bits, noise)
+                if step == burn_in:
+                    load(starts, first, carried)
+                    time = 0.0
+                if decay:
+                    constants[0] = dt * (step + 1.0) ** -decay
+                time += constants[0]
+                evaluate(step * dt, state, noise[step % DRAWS_PER_COUNTER * noises :], constants, state)
+            store(state, first, stop, paths)
+            store(carried, first, stop, riders)
+            elapsed[stop] = time
