@@ -63,4 +63,4 @@ def _draw_and_discard(key: Words, count: int) -> None:
     """The normals as a driver gets them, in rows that stay in the cache."""
     bits, noise = new_noise(1, LANES)
     for first_draw in range(0, count // LANES, DRAWS_PER_COUNTER):
-        fill_noise(GAUSSIAN, key, 0, first_draw, bits, noise)
+        fill_noise(GAUSSIAN, key, 0, first_draw, bits, noise, 0)

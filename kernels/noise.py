@@ -18,6 +18,8 @@ DRAWS_PER_COUNTER = 4
 GAUSSIAN, RADEMACHER, STUDENT = range(3)
 _LAWS = {"gaussian": GAUSSIAN, "rademacher": RADEMACHER, "student": STUDENT}
 _STUDENT_DEGREES = 5
+# Below the two rows of random bits.
+_SPARE_ROW = 2
 
 _BITS_OF_ONE = np.float64(1.0).view(np.uint64)
 _BITS_OF_TWO_52 = np.float64(2.0**52).view(np.uint64)
@@ -56,43 +58,48 @@ def _on_circle(random: Pack, squared_radius: Pack) -> tuple[Pack, Pack]:
 
 
 @jitted
-def _box_muller(bits: Words, word: int, noise: Floats, row: int) -> None:
+def _box_muller(bits: Words, word: int, noise: Floats, row: int, column: int) -> None:
     """Two normals from 64 bits: 40 for the radius (so |z| < 7.54), 22 for an angle within a quadrant, 2 to pick it."""
     for lane in packs_of(bits):
-        write(noise, row, lane, _squared_radius(read(bits, word, lane)))
+        write(bits, _SPARE_ROW, lane, to_bits(_squared_radius(read(bits, word, lane))))
     for lane in packs_of(bits):
-        first, second = _on_circle(read(bits, word, lane), read(noise, row, lane))
-        write(noise, row, lane, first)
-        write(noise, row + 1, lane, second)
+        first, second = _on_circle(read(bits, word, lane), from_bits(read(bits, _SPARE_ROW, lane)))
+        write(noise, row, column + lane, first)
+        write(noise, row + 1, column + lane, second)
 
 
 @jitted
-def _student(bits: Words, noise: Floats, row: int) -> None:
+def _student(bits: Words, noise: Floats, row: int, column: int) -> None:
     """Bailey's (1994) polar method, scaled to variance 1. The two coordinates of a point are dependent, so one goes."""
     for word in range(2):
         for lane in packs_of(bits):
             random = read(bits, word, lane)
             growth = expm1_of_moderate(_squared_radius(random) * (1 / _STUDENT_DEGREES))
-            write(noise, row + word, lane, _on_circle(random, (_STUDENT_DEGREES - 2) * growth)[0])
+            write(noise, row + word, column + lane, _on_circle(random, (_STUDENT_DEGREES - 2) * growth)[0])
 
 
 @jitted
-def _signs(bits: Words, word: int, noise: Floats, row: int) -> None:
+def _signs(bits: Words, word: int, noise: Floats, row: int, column: int) -> None:
     for lane in packs_of(bits):
         random = read(bits, word, lane)
-        write(noise, row, lane, from_bits((random & _SIGN) | _BITS_OF_ONE))
-        write(noise, row + 1, lane, from_bits(((random << 32) & _SIGN) | _BITS_OF_ONE))
+        write(noise, row, column + lane, from_bits((random & _SIGN) | _BITS_OF_ONE))
+        write(noise, row + 1, column + lane, from_bits(((random << 32) & _SIGN) | _BITS_OF_ONE))
 
 
 @jitted
 def new_noise(noises: int, replicates: int) -> tuple[Words, Floats]:
     """The rows that `fill_noise` takes, for DRAWS_PER_COUNTER steps with so many draws in each."""
-    return new_rows(2, replicates).view(np.uint64), new_rows(DRAWS_PER_COUNTER * noises, replicates)
+    return new_rows(_SPARE_ROW + 1, replicates).view(np.uint64), new_rows(DRAWS_PER_COUNTER * noises, replicates)
 
 
 @jitted
-def fill_noise(law: int, key: Words, first_replicate: int, first_draw: int, bits: Words, noise: Floats) -> None:
-    """Fill each row of `noise` with the next draw. `first_draw` and the rows are multiples of DRAWS_PER_COUNTER."""
+def fill_noise(
+    law: int, key: Words, first_replicate: int, first_draw: int, bits: Words, noise: Floats, column: int
+) -> None:
+    """Fill each row of `noise` with the next draw, in as many lanes as `bits` has, from `column` on.
+
+    `first_draw` and the number of rows are multiples of DRAWS_PER_COUNTER.
+    """
     for row in range(0, noise.shape[0], DRAWS_PER_COUNTER):
         position = (first_draw + row) // DRAWS_PER_COUNTER
         for word in range(2):
@@ -100,11 +107,11 @@ def fill_noise(law: int, key: Words, first_replicate: int, first_draw: int, bits
             if word == 0 or law == STUDENT:
                 fill_bits(key, first_replicate, position + (word << 62), bits)
             if law == GAUSSIAN:
-                _box_muller(bits, word, noise, row + 2 * word)
+                _box_muller(bits, word, noise, row + 2 * word, column)
             elif law == STUDENT:
-                _student(bits, noise, row + 2 * word)
+                _student(bits, noise, row + 2 * word, column)
             else:
-                _signs(bits, word, noise, row + 2 * word)
+                _signs(bits, word, noise, row + 2 * word, column)
 
 
 @kernel(types.int64, KEY, MATRIX)
@@ -112,12 +119,16 @@ def _fill_draws(law: int, key: Words, out: Floats) -> None:
     length, count = out.shape
     bits, noise = new_noise(1, count)
     for draw in range(0, length, DRAWS_PER_COUNTER):
+        rows = out[draw : draw + DRAWS_PER_COUNTER]
         for first in range(0, count, LANES):
-            fill_noise(law, key, first, draw, bits, noise)
-            for row in range(min(DRAWS_PER_COUNTER, length - draw)):
-                target = out[draw + row, first:]
-                for lane in range(min(LANES, count - first)):
-                    target[lane] = noise[row, lane]
+            # A whole block goes straight to the result, so that waiting for memory overlaps with arithmetic.
+            whole = len(rows) == len(noise) and first + noise.shape[1] <= count
+            fill_noise(law, key, first, draw, bits, rows if whole else noise, first if whole else 0)
+            if not whole:
+                for row in range(len(rows)):
+                    target = rows[row, first:]
+                    for lane in range(min(LANES, count - first)):
+                        target[lane] = noise[row, lane]
 
 
 def draws(rng: np.random.Generator, count: int, length: int, noise: str = "gaussian") -> Floats:

@@ -98,7 +98,7 @@ def advance(
         for stop in range(stops.size):
             for step in range(stops[stop - 1] if stop else 0, stops[stop]):
                 if step % DRAWS_PER_COUNTER == 0:
-                    fill_noise(law, key, first, step * noises, bits, noise)
+                    fill_noise(law, key, first, step * noises, bits, noise, 0)
                 if step == burn_in:
                     load(starts, first, carried)
                     time = 0.0
