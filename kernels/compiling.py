@@ -24,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would drop NaN checks and reorder sums; Python's error model would stop divisions from vectorising.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
-_HELPER_OPTIONS = {**_OPTIONS, "no_cfunc_wrapper": True}
+_HELPER_OPTIONS = {**_OPTIONS, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 _COMPILING = threading.RLock()
 
 
@@ -87,13 +87,15 @@ def kernel(*argument_types: Any) -> Callable[[Function], Function]:
 
 
 def inlined(function: Function) -> Function:
-    """Mark a helper for use inside a lane loop, which a call left in it would stop from vectorising."""
+    """Mark a helper for use inside a lane loop, where a call would push the packs out of registers. Only jitted code
+    can call it.
+    """
     return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
 
 
 def jitted(function: Function) -> Function:
     """Mark a helper that holds loops of its own. Only jitted code can call it."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_HELPER_OPTIONS)(function))
+    return cast(Function, numba.njit(**_HELPER_OPTIONS)(function))
 
 
 def compile_source(source: str, name: str, signature: Any) -> Any:

@@ -14,6 +14,7 @@ from esseen.kernels.compiling import inlined, jitted
 from esseen.kernels.lanes import Floats, packs_of
 from esseen.kernels.packs import (
     Pack,
+    align_stack,
     any_lane,
     copysign,
     fabs,
@@ -84,6 +85,7 @@ def _clipped(x: Pack, low: float, high: float) -> Pack:
 
 @jitted
 def exp(rows: Floats, source: int, out: Floats, target: int) -> None:
+    align_stack()
     for lane in packs_of(rows):
         k, p = _split_exponential(_clipped(read(rows, source, lane), -746.0, 710.0))
         # Two factors, because 2^k itself may overflow or be subnormal where the result is not.
@@ -97,6 +99,7 @@ def tanh(rows: Floats, source: int, out: Floats, target: int) -> None:
 
     A Padé approximant gives tanh r as a ratio too, so one division serves all three.
     """
+    align_stack()
     for lane in packs_of(rows):
         x = read(rows, source, lane)
         size = _at_most(fabs(x), 20.0)
@@ -120,6 +123,7 @@ def nearest_power_of_two(x: Pack, offset: float) -> tuple[Pack, Pack]:
 @jitted
 def log(rows: Floats, source: int, out: Floats, target: int) -> None:
     """log(2^k m) = k log 2 + 2 atanh(s), with s = (m - 1) / (m + 1)."""
+    align_stack()
     for lane in packs_of(rows):
         x = read(rows, source, lane)
         subnormal = x < 2.0**-1022
@@ -164,9 +168,11 @@ def _wave(rows: Floats, source: int, out: Floats, target: int, cosine: bool) -> 
 
 @jitted
 def sin(rows: Floats, source: int, out: Floats, target: int) -> None:
+    align_stack()
     _wave(rows, source, out, target, False)
 
 
 @jitted
 def cos(rows: Floats, source: int, out: Floats, target: int) -> None:
+    align_stack()
     _wave(rows, source, out, target, True)

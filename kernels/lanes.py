@@ -11,7 +11,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from esseen.kernels.compiling import inlined, jitted
-from esseen.kernels.packs import WIDTH
+from esseen.kernels.packs import CACHE_LINE, WIDTH
 
 LANES = 256
 
@@ -25,15 +25,13 @@ CUBE = types.float64[:, :, ::1]
 INDICES = types.int64[::1]
 KEY = types.uint64[::1]
 
-_CACHE_LINE = 64
-
 
 @jitted
 def new_rows(rows: int, replicates: int) -> Floats:
     """Zeroed lanes for one block, in whole packs. They start on a cache line, so that no vector load straddles two."""
     lanes = min(LANES, (replicates + WIDTH - 1) // WIDTH * WIDTH)
-    memory = np.zeros(rows * lanes + _CACHE_LINE // 8)
-    skip = (_CACHE_LINE - np.int64(memory.ctypes.data) % _CACHE_LINE) // 8
+    memory = np.zeros(rows * lanes + CACHE_LINE // 8)
+    skip = (CACHE_LINE - np.int64(memory.ctypes.data) % CACHE_LINE) // 8
     return memory[skip : skip + rows * lanes].reshape((rows, lanes))
 
 

@@ -19,6 +19,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 WIDTH = 16
+CACHE_LINE = 64
 
 Pack: TypeAlias = Any
 
@@ -153,6 +154,22 @@ def _any(_: Any, truths: Any) -> Any:
         lambda builder, a: builder.icmp_unsigned("!=", builder.bitcast(a, mask), mask(0)), _TRUTHS
     )
 
+
+def _align_stack(_: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        builder.function.attributes.alignstack = CACHE_LINE
+        # Inlining would drop the alignment.
+        builder.function.attributes.add("noinline")
+        return context.get_dummy_value()
+
+    return types.void(), lower
+
+
+align_stack: Callable[[], None] = intrinsic(_align_stack)
+"""Call this in a `jitted` function that holds more packs than fit in registers.
+
+LLVM keeps the rest on the stack, unaligned. Where one then straddles two pages, the whole loop is half as slow again.
+"""
 
 read: Callable[[Any, int, int], Pack] = intrinsic(_read)
 """read(rows, row, lane) is rows[row, lane : lane + WIDTH]. Bounds are not checked."""

@@ -5,7 +5,7 @@ import numpy as np
 from esseen.kernels.compiling import inlined, jitted
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import Words, packs_of
-from esseen.kernels.packs import Pack, copies, count_from, write
+from esseen.kernels.packs import Pack, align_stack, copies, count_from, write
 
 # The 32-bit words sit in uint64, where a masked product is one vector instruction.
 _LOW = np.uint64(0xFFFFFFFF)
@@ -47,6 +47,7 @@ def fill_bits(key: Words, first_replicate: int, position: int, bits: Words) -> N
 
     `first_replicate` is a multiple of LANES. So all lanes share three words, and part of the first two rounds.
     """
+    align_stack()
     key0, key1 = key[0], key[1]
     b, c, d = copies(first_replicate >> 32), copies(position), copies(position >> 32)
     for lane in packs_of(bits):

@@ -1,5 +1,7 @@
 """The vectorised functions against 200-bit arithmetic, reached as a formula reaches them."""
 
+import re
+
 import mpmath
 import numpy as np
 import pytest
@@ -10,14 +12,14 @@ from esseen.kernels.lanes import LANES
 FUNCTIONS = ["exp", "log", "sin", "cos", "tanh"]
 
 
-def evaluate(formula, points):
+def evaluate(formula, points, t=0.0):
     model = Model(formula)
     code = model.lane_code(list(model.drift))
     padded = np.resize(points, (-(-len(points) // LANES), 1, LANES))
     results = []
     for block in padded:
         out = np.empty((code.rows, LANES))
-        code.function(0.0, block, np.empty((0, LANES)), np.empty(0), out)
+        code.function(t, block, np.empty((0, LANES)), np.empty(0), out)
         results.append(out[0])
     return np.concatenate(results)[: len(points)]
 
@@ -66,3 +68,19 @@ def test_other_functions_and_powers_match_numpy():
 
 def test_max_and_min_keep_nan():
     np.testing.assert_array_equal(evaluate("min(max(x, 0), 1)", np.array([-1, 0.5, 2, np.nan])), [0, 0.5, 1, np.nan])
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "tanh"])
+def test_bounded_functions_stay_within_one(name):
+    near_peaks = np.add.outer(np.pi / 2 * np.arange(-8, 9), np.linspace(-1e-7, 1e-7, 2001)).ravel()
+    assert np.abs(evaluate(f"{name}(x)", np.append(near_peaks, np.linspace(15, 21, 20000)))).max() == 1
+
+
+@pytest.mark.parametrize("value", [-0.7, 0.0, 0.5, 1.3, np.nan])
+@pytest.mark.parametrize(
+    "formula",
+    ["sign(x) + (x > 0) + 2*(x >= 0.5)", "abs(x)**2.5 + (x + 2)**-7 + 2**x", "max(x, 0)*min(x, 1) + atan(x)*cos(x)"],
+)
+def test_a_number_and_a_lane_give_the_same_value(formula, value):
+    in_time = evaluate(re.sub(r"\bx\b", "t", formula), np.zeros(1), t=value)
+    np.testing.assert_allclose(evaluate(formula, np.array([value])), in_time, rtol=1e-14)

@@ -1,9 +1,11 @@
+import numba
 import numpy as np
 import pytest
 from scipy import stats
 
 from esseen.kernels import InputError, draws
-from esseen.kernels.philox import draw_key, philox
+from esseen.kernels import philox as generator
+from esseen.kernels.philox import draw_key
 
 # Counter, key and output of Philox4x32-10, from the known-answer vectors of Random123.
 PUBLISHED = [
@@ -11,6 +13,11 @@ PUBLISHED = [
     ("ffffffff ffffffff ffffffff ffffffff", "ffffffff ffffffff", "408f276d 41c83b0e a20bc7c6 6d5451fd"),
     ("243f6a88 85a308d3 13198a2e 03707344", "a4093822 299f31d0", "d16cfe09 94fdcceb 5001e420 24126ea1"),
 ]
+
+
+@numba.njit
+def philox(a, b, c, d, key0, key1):
+    return generator.philox(a, b, c, d, key0, key1)
 
 
 def words(text):
@@ -38,6 +45,27 @@ def test_gaussian_draws_are_box_muller_of_the_counter():
         np.testing.assert_allclose(got[replicate, 2 * pair : 2 * pair + 2], expected, rtol=1e-13)
 
 
+def test_lanes_far_into_the_counter_get_the_bits_of_their_own():
+    key, first, position, bits = (
+        np.array([3, 4], np.uint64),
+        5 * 2**32 + 512,
+        7 * 2**32 + 9,
+        np.empty((2, 32), np.uint64),
+    )
+    numba.njit(lambda a, b, c, d: generator.fill_bits(a, b, c, d))(key, first, position, bits)
+    expected = [philox(*np.array([512 + lane, 5, 9, 7], np.uint64), *key) for lane in range(32)]
+    assert bits.T.tolist() == [list(pair) for pair in expected]
+
+
+def test_student_draws_are_baileys_transform_of_the_counter():
+    key = draw_key(np.random.default_rng(1))
+    for replicate, got in enumerate(draws(np.random.default_rng(1), 300, 4, "student")[:, 0]):
+        bits = philox(*np.array([replicate, 0, 0, 0], np.uint64), *key)[0]
+        radius = np.sqrt(3 * np.expm1(-0.4 * np.log((bits % 2**40 + 0.5) / 2**40))) * (-1) ** (bits >> 63)
+        angle = (((bits >> 40) % 2**22 + 0.5) / 2**22 - 0.5) * np.pi / 2
+        np.testing.assert_allclose(got, radius * (np.sin if bits >> 62 & 1 else np.cos)(angle), rtol=1e-14)
+
+
 def test_gaussian_draws_have_the_normal_law_out_to_the_tails():
     values = draws(np.random.default_rng(2), 2**16, 128).ravel()
     edges = np.concatenate([[-np.inf], np.linspace(-4.4, 4.4, 89), [np.inf]])
@@ -58,9 +86,11 @@ def test_rademacher_draws_are_fair_signs():
     assert abs(values.mean()) < 6.5 / np.sqrt(values.size)
 
 
-def test_a_draw_depends_only_on_its_replicate_and_position():
-    small, large = draws(np.random.default_rng(5), 257, 5), draws(np.random.default_rng(5), 1000, 30)
-    np.testing.assert_array_equal(small, large[:257, :5])
+@pytest.mark.parametrize("noise", ["gaussian", "rademacher", "student"])
+@pytest.mark.parametrize("count", [1, 16, 17, 256, 257])
+def test_a_draw_depends_only_on_its_replicate_and_position(count, noise):
+    small, large = draws(np.random.default_rng(5), count, 5, noise), draws(np.random.default_rng(5), 1000, 30, noise)
+    np.testing.assert_array_equal(small, large[:count, :5])
 
 
 def test_each_call_takes_a_new_key():

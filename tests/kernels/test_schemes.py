@@ -1,6 +1,7 @@
 """The Euler and SGDCT drivers against plain NumPy recursions on the same noise."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -73,9 +74,32 @@ def test_sgdct_on_ou_weights_by_the_noise_variance():
         )
 
 
-def test_a_replicate_does_not_depend_on_the_count_or_the_other_times():
+@pytest.mark.parametrize("count", [1, 17, 257])
+def test_a_replicate_does_not_depend_on_the_count_or_the_other_times(count):
     sampler = Euler(Model("-tanh(x)", "1 + sin(x)/2"), dt=DT)
-    np.testing.assert_array_equal(sampler(rng(), 257, TIMES[[7, 23]]), sampler(rng(), 700, TIMES)[:257, [7, 23]])
+    np.testing.assert_array_equal(sampler(rng(), count, TIMES[[7, 23]]), sampler(rng(), 700, TIMES)[:count, [7, 23]])
+
+
+def test_data_and_fitted_model_keep_their_own_names_and_signs():
+    data = Euler(Model("c - theta*y", state="y", constants={"c": -1}), theta=2, dt=DT)
+    fitted = Model("c - theta*x", constants={"c": 3}, positive=True)
+    y, theta = data(rng(), COUNT, TIMES), np.ones(COUNT)
+    for step in range(STEPS):
+        x = np.maximum(y[:, step], 0)
+        theta -= 2 / (5 + step * DT) * x * (y[:, step + 1] - y[:, step] - (3 - theta * x) * DT)
+    got = SGDCT(fitted, data=data, theta0=1, c_alpha=2, c_0=5)(rng(), COUNT, TIMES[-1:])
+    np.testing.assert_allclose(got[:, 0], theta, atol=1e-13)
+
+
+def test_a_step_that_is_the_same_in_every_lane():
+    np.testing.assert_allclose(Euler(Model("2", "0"), dt=DT)(rng(), 3, TIMES), np.tile(2 * TIMES, (3, 1)))
+
+
+def test_threads_share_one_estimator():
+    estimator = SGDCT(PLANE, theta=[1, 2], theta0=[0.5, 1], c_alpha=3, c_0=2, dt=DT)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: estimator(rng(), COUNT, [1000 * DT]), range(8)))
+    np.testing.assert_array_equal(results, [estimator(rng(), COUNT, [1000 * DT])] * 8)
 
 
 def test_an_exploding_path_is_not_finite():
