@@ -21,7 +21,8 @@ lint: $(INSTALLED)
 
 # stochastic pins NumPy 1, but runs on NumPy 2.
 bench: $(INSTALLED)
-	$(BIN)/pip install --quiet --no-deps stochastic==0.6.0 QuantLib==1.44
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/pip install --quiet --no-deps stochastic==0.6.0
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/run.py
 
 $(INSTALLED): pyproject.toml constraints.txt

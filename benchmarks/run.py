@@ -1,4 +1,4 @@
-"""Runs each kernel beside its peers. Use `make bench`."""
+"""Runs each kernel beside its peers, then at ten times the size. Use `make bench`."""
 
 import importlib
 import os
@@ -11,7 +11,7 @@ def main() -> None:
     pinned = use_one_core()
     os.environ.update(JAX_ENABLE_X64="1", JAX_PLATFORMS="cpu")
     importlib.import_module("table").print_header(pinned)
-    for family in ["normals", "sgdct", "euler", "ergodic", "fractional", "american"]:
+    for family in ["normals", "sgdct", "euler", "ergodic", "fractional", "american", "scaling"]:
         importlib.import_module(family).main()
 
 

@@ -8,7 +8,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 from scipy import stats
-from timing import ROUNDS, best_seconds
+from timing import ROUNDS, best_cpu_seconds
 
 from esseen.kernels.lanes import LANES, Floats, Words
 from esseen.kernels.noise import DRAWS_PER_COUNTER, GAUSSIAN, fill_noise, new_noise
@@ -47,7 +47,7 @@ def print_row(
     """Times are for one unit of work, for which the kernel takes so many `draws`. All must be compiled already."""
     noise = partial(_draw_and_discard, np.zeros(2, np.uint64), int(units * draws))
     noise()
-    own, limit, *others = best_seconds(ours, noise, *peers.values()) * 1e9 / units
+    own, limit, *others = best_cpu_seconds(ours, noise, *peers.values()) * 1e9 / units
     (best, fastest), *slower = sorted(zip(others, peers, strict=True))
     ratio, wanted = best / own, _SHARE * target
     rest = "".join(f"; {peer} {time:.1f}" for time, peer in slower)

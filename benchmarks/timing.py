@@ -1,4 +1,4 @@
-"""Timing in alternate rounds, on one core."""
+"""Timing in alternate rounds, and keeping to one core."""
 
 import os
 import time
@@ -18,12 +18,17 @@ def use_one_core() -> bool:
     return True
 
 
-def best_seconds(*works: Callable[[], object]) -> NDArray[np.float64]:
-    """The least CPU time of each, over all threads of this process. Rounds alternate, so a busy machine slows all."""
-    return np.min([[_seconds(work) for work in works] for _ in range(ROUNDS)], axis=0)
+def best_seconds(*works: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> NDArray[np.float64]:
+    """Rounds alternate, so a busy machine slows all alike."""
+    return np.min([[_seconds(work, clock) for work in works] for _ in range(ROUNDS)], axis=0)
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
+def best_cpu_seconds(*works: Callable[[], object]) -> NDArray[np.float64]:
+    """Summed over the threads of this process, and without the time that others hold the core."""
+    return best_seconds(*works, clock=time.process_time)
+
+
+def _seconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
+    start = clock()
     work()
-    return time.process_time() - start
+    return clock() - start
