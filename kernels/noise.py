@@ -116,7 +116,8 @@ def fill_noise(
 
 
 @kernel(types.int64, KEY, MATRIX)
-def _fill_draws(law: int, key: Words, out: Floats) -> None:
+def fill_draws(law: int, key: Words, out: Floats) -> None:
+    """out[j, i] becomes draw j of replicate i."""
     length, count = out.shape
     bits, noise = new_noise(1, count)
     for draw in range(0, length, DRAWS_PER_COUNTER):
@@ -139,5 +140,5 @@ def draws(rng: np.random.Generator, count: int, length: int, noise: str = "gauss
     dimensions, step n uses columns n q to n q + q - 1.
     """
     out = np.empty((whole_number("length", length), whole_number("count", count)))
-    _fill_draws(law_code(noise), draw_key(rng), out)
+    fill_draws(law_code(noise), draw_key(rng), out)
     return out.T

@@ -18,7 +18,8 @@ from esseen.kernels.fractional.drift import noise_scale
 from esseen.kernels.fractional.whitening import Whitener, padded_length
 from esseen.kernels.lanes import LANES, MATRIX, VECTOR, Floats, load, new_rows
 from esseen.kernels.model import Model
-from esseen.kernels.noise import draws
+from esseen.kernels.noise import GAUSSIAN, draws, fill_draws
+from esseen.kernels.philox import draw_key
 
 Sampler = Callable[[np.random.Generator, int], Floats]
 
@@ -142,16 +143,21 @@ def _circulant(covariance: Floats, n: int) -> Sampler:
     size = len(eigenvalues)
     amplitudes = np.repeat(np.sqrt(eigenvalues.clip(0) / size), 2)
     pairs_at_once = 4 * max(_VALUES_AT_ONCE // (8 * size), 1)
+    # SciPy works on copies of several rows at once, which pays only while those fit in the cache.
+    rows_at_once = pairs_at_once if 2 * size <= _VALUES_AT_ONCE else 1
 
     def sample(rng: np.random.Generator, count: int) -> Floats:
         out = np.empty((count + count % 2, n))
+        # Frequencies take the lanes, so that each path's draws lie together.
+        noise = np.empty((min(pairs_at_once, len(out) // 2), 2 * size))
         for first in range(0, count, 2 * pairs_at_once):
             pairs = out[first : first + 2 * pairs_at_once].reshape(-1, 2, n)
-            # Frequencies take the lanes, so that each path's draws lie together.
-            noise = draws(rng, 2 * size, len(pairs)).T
-            noise *= amplitudes
-            paths = fft.fft(noise.view(np.complex128), overwrite_x=True)[:, :n]
-            pairs[:, 0], pairs[:, 1] = paths.real, paths.imag
+            fill_draws(GAUSSIAN, draw_key(rng), noise[: len(pairs)])
+            for row in range(0, len(pairs), rows_at_once):
+                rows = slice(row, min(row + rows_at_once, len(pairs)))
+                noise[rows] *= amplitudes
+                paths = fft.fft(noise[rows].view(np.complex128), overwrite_x=True)[:, :n]
+                pairs[rows, 0], pairs[rows, 1] = paths.real, paths.imag
         return out[:count]
 
     return sample
