@@ -15,7 +15,7 @@ Job = Callable[[], object]
 Prepare = Callable[[int, int], Job]
 """From a count and a length to the call that is measured, so that making its input is not."""
 
-DT, HURST, LENGTH = 0.1, 0.7, 10_000
+DT, HURST = 0.1, 0.7
 LINEAR, WITH_LOGARITHMS = 12, 25
 # Python's own small objects vary a little from call to call.
 FLAT = 1.05
@@ -28,29 +28,39 @@ def main() -> None:
     mean = ErgodicMean(model, "cos(x)", Steps(0.5, 1 / 3), theta=1)
     likelihood = fractional.Likelihood(Model("theta*x"), HURST, DT)
 
+    def fgn(count: int, n: int) -> Job:
+        return partial(fractional.fgn, rng, count, n, HURST)
+
     def whiten(count: int, n: int) -> Job:
         return partial(fgn_whitener(HURST, n).whiten, fractional.fgn(rng, count, n, HURST))
 
     def mle(count: int, n: int) -> Job:
         return partial(likelihood.mle, fractional.fou(rng, count, n, HURST, theta=-1, dt=DT))
 
-    print(f"\n{'ten times the size':<22}{'time, by length':<22}{'time, by count':<22}peak memory, by length")
+    print(
+        f"\n{'ten times the size':<22}{'from count x length':<22}{'time, by length':<22}{'time, by count':<22}peak memory, by length"
+    )
     print_row("Euler", lambda count, n: partial(euler, rng, count, [n * DT]), 512, LINEAR, streams=True)
     print_row("SGDCT", lambda count, n: partial(sgdct, rng, count, [n * DT]), 512, LINEAR, streams=True)
     print_row("ErgodicMean", lambda count, n: partial(mean, rng, count, [n]), 512, LINEAR, streams=True)
-    print_row("fGn", lambda count, n: partial(fractional.fgn, rng, count, n, HURST), 32, LINEAR)
+    # The first FFTs fit in a core's own cache at both lengths, and the second do not.
+    print_row("fGn", fgn, 320, LINEAR, length=1000)
+    print_row("fGn", fgn, 32, LINEAR)
     print_row("Fractional whitening", whiten, 4, WITH_LOGARITHMS)
     print_row("Fractional MLE", mle, 4, WITH_LOGARITHMS)
 
 
-def print_row(name: str, prepare: Prepare, count: int, length_limit: float, streams: bool = False) -> None:
-    jobs = [prepare(count, LENGTH), prepare(count, 10 * LENGTH), prepare(10 * count, LENGTH)]
+def print_row(
+    name: str, prepare: Prepare, count: int, length_limit: float, *, length: int = 10_000, streams: bool = False
+) -> None:
+    jobs = [prepare(count, length), prepare(count, 10 * length), prepare(10 * count, length)]
     for job in jobs:
         job()
     base, longer, wider = best_cpu_seconds(*jobs)
     short, long = map(peak_bytes, jobs[:2])
     memory = f"{short / 1e3:,.0f} kB to {long / 1e3:,.0f} kB" + (f": {judged(long / short, FLAT)}" if streams else "")
-    print(f"{name:<22}{judged(longer / base, length_limit):<22}{judged(wider / base, LINEAR):<22}{memory}", flush=True)
+    cells = [name, f"{count} x {length:,}", judged(longer / base, length_limit), judged(wider / base, LINEAR)]
+    print("".join(f"{cell:<22}" for cell in cells) + memory, flush=True)
 
 
 def judged(growth: float, limit: float) -> str:

@@ -1,4 +1,4 @@
-"""One SGDCT step, noise included, against a plain Numba loop, NumPy across paths and a JAX scan."""
+"""One SGDCT step, noise included, against plain Numba loops, NumPy across paths and a JAX scan."""
 
 import math
 from collections.abc import Callable
@@ -45,8 +45,17 @@ def peers(make_step: Callable[[ModuleType], Step], rng: np.random.Generator) -> 
     scalar_step, numpy_step, jax_step = numba.njit(make_step(math)), make_step(np), make_step(jnp)
 
     @numba.njit(fastmath={"contract"})
-    def loop(rng: np.random.Generator) -> Floats:
-        # Paths are the inner loop, so that the processor can overlap their steps.
+    def by_path(rng: np.random.Generator) -> Floats:
+        out = np.empty(PATHS)
+        for path in range(PATHS):
+            x, theta = 0.0, START
+            for rate in rates:
+                x, theta = scalar_step(x, theta, rate, rng.standard_normal())
+            out[path] = theta
+        return out
+
+    @numba.njit(fastmath={"contract"})
+    def by_step(rng: np.random.Generator) -> Floats:
         x, theta = np.zeros(PATHS), np.full(PATHS, START)
         for rate in rates:
             for path in range(PATHS):
@@ -68,7 +77,8 @@ def peers(make_step: Callable[[ModuleType], Step], rng: np.random.Generator) -> 
         return jax.lax.scan(advance, start, (rates, jax.random.split(key, STEPS)))[0][1]
 
     return {
-        "Numba loop": partial(loop, rng),
+        "Numba by path": partial(by_path, rng),
+        "Numba by step": partial(by_step, rng),
         "NumPy": across_paths,
         "JAX scan": lambda: np.asarray(scan(jax.random.key(0))),
     }
