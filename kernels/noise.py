@@ -10,7 +10,19 @@ from esseen.kernels.arguments import require_choice, whole_number
 from esseen.kernels.compiling import inlined, jitted, kernel
 from esseen.kernels.elementary import expm1_of_moderate, nearest_power_of_two
 from esseen.kernels.lanes import KEY, LANES, MATRIX, Floats, Words, new_rows, packs_of
-from esseen.kernels.packs import Pack, align_stack, from_bits, polynomial, read, sqrt, to_bits, top_bit, where, write
+from esseen.kernels.packs import (
+    Pack,
+    align_stack,
+    from_bits,
+    polynomial,
+    prefetch,
+    read,
+    sqrt,
+    to_bits,
+    top_bit,
+    where,
+    write,
+)
 from esseen.kernels.philox import draw_key, fill_bits
 from esseen.kernels.series import atanh_term, cosine_term, economised, sine_term
 
@@ -62,6 +74,8 @@ def _box_muller(bits: Words, word: int, noise: Floats, row: int, column: int) ->
     """Two normals from 64 bits: 40 for the radius (so |z| < 7.54), 22 for an angle within a quadrant, 2 to pick it."""
     align_stack()
     for lane in packs_of(bits):
+        prefetch(noise, row, column + lane)
+        prefetch(noise, row + 1, column + lane)
         write(bits, _SPARE_ROW, lane, to_bits(_squared_radius(read(bits, word, lane))))
     for lane in packs_of(bits):
         first, second = _on_circle(read(bits, word, lane), from_bits(read(bits, _SPARE_ROW, lane)))

@@ -136,6 +136,18 @@ def _write(_: Any, rows: Any, row: Any, lane: Any, value: Any) -> Any:
     return (types.void(rows, row, lane, value), lower) if rows.layout == "C" else None
 
 
+def _prefetch(_: Any, rows: Any, row: Any, lane: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        first = builder.bitcast(_address(context, builder, signature, operands), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [first.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_write, nearest_cache, data = _INDEX(1), _INDEX(3), _INDEX(1)
+        for offset in range(0, 8 * WIDTH, CACHE_LINE):
+            builder.call(function, [builder.gep(first, [_INDEX(offset)]), to_write, nearest_cache, data])
+
+    return types.void(rows, row, lane), lower
+
+
 def _polynomial(_: Any, x: Any, coefficients: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         numbers = cgutils.unpack_tuple(builder, operands[1])
@@ -176,6 +188,9 @@ read: Callable[[Any, int, int], Pack] = intrinsic(_read)
 
 write: Callable[[Any, int, int, Pack], None] = intrinsic(_write)
 """write(rows, row, lane, pack) sets those same lanes."""
+
+prefetch: Callable[[Any, int, int], None] = intrinsic(_prefetch)
+"""prefetch(rows, row, lane) starts to fetch those lanes from memory, for a later write."""
 
 polynomial: Callable[[Pack, tuple[float, ...]], Pack] = intrinsic(_polynomial)
 """c[0] + c[1] x + c[2] x^2 + ..., by Horner's rule."""
