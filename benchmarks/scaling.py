@@ -37,8 +37,9 @@ def main() -> None:
     def mle(count: int, n: int) -> Job:
         return partial(likelihood.mle, fractional.fou(rng, count, n, HURST, theta=-1, dt=DT))
 
-    print(
-        f"\n{'ten times the size':<22}{'from count x length':<22}{'time, by length':<22}{'time, by count':<22}peak memory, by length"
+    print()
+    print_cells(
+        "ten times the size", "from count x length", "time, by length", "time, by count", "peak memory, by length"
     )
     print_row("Euler", lambda count, n: partial(euler, rng, count, [n * DT]), 512, LINEAR, streams=True)
     print_row("SGDCT", lambda count, n: partial(sgdct, rng, count, [n * DT]), 512, LINEAR, streams=True)
@@ -59,8 +60,13 @@ def print_row(
     base, longer, wider = best_cpu_seconds(*jobs)
     short, long = map(peak_bytes, jobs[:2])
     memory = f"{short / 1e3:,.0f} kB to {long / 1e3:,.0f} kB" + (f": {judged(long / short, FLAT)}" if streams else "")
-    cells = [name, f"{count} x {length:,}", judged(longer / base, length_limit), judged(wider / base, LINEAR)]
-    print("".join(f"{cell:<22}" for cell in cells) + memory, flush=True)
+    print_cells(
+        name, f"{count} x {length:,}", judged(longer / base, length_limit), judged(wider / base, LINEAR), memory
+    )
+
+
+def print_cells(*cells: str) -> None:
+    print("".join(f"{cell:<22}" for cell in cells).rstrip(), flush=True)
 
 
 def judged(growth: float, limit: float) -> str:

@@ -87,9 +87,7 @@ def kernel(*argument_types: Any) -> Callable[[Function], Function]:
 
 
 def inlined(function: Function) -> Function:
-    """Mark a helper for use inside a lane loop, where a call would push the packs out of registers. Only jitted code
-    can call it.
-    """
+    """Mark a helper for use inside a lane loop, where a call would be slow. Only jitted code can call it."""
     return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
 
 

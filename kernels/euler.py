@@ -46,7 +46,7 @@ class Euler:
         self.theta = model.parameter_values("theta", theta)
         self.x0 = x0 if callable(x0) else vector("x0", x0, model.state)
         self.noise = noise
-        law_code(noise)
+        self._law = law_code(noise)
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
         stops = steps_at(times, self.dt)
@@ -97,7 +97,7 @@ class Simulation:
     def scheme(self, key: Words, x0: Floats, starts: Floats, stops: Integers) -> Scheme:
         data, model = self.data, self.data.model
         constants = np.array([data.dt, *data.theta, *model.constant_values, *self.riders.constants.values()])
-        return self.code.rows, model.noise_dimension, constants, law_code(data.noise), key, x0, starts, stops
+        return self.code.rows, model.noise_dimension, constants, data._law, key, x0, starts, stops
 
     def run(
         self, key: Words, x0: Floats, starts: Floats, stops: Integers, decay: float = 0.0, burn_in: int = 0

@@ -180,7 +180,7 @@ def _align_stack(_: Any) -> Any:
 align_stack: Callable[[], None] = intrinsic(_align_stack)
 """Call this in a `jitted` function that holds more packs than fit in registers.
 
-LLVM keeps the rest on the stack, unaligned. Where one then straddles two pages, the whole loop is half as slow again.
+LLVM keeps the rest on the stack, unaligned. Where one then straddles two pages, the noise takes 60% longer.
 """
 
 read: Callable[[Any, int, int], Pack] = intrinsic(_read)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import linalg, optimize
 
 from esseen import Study, checks
-from esseen.kernels import InputError, Model, fractional
+from esseen.kernels import InputError, Model, draws, fractional
 from esseen.kernels.fractional import Fundamental, Likelihood, Recursive
 from esseen.kernels.fractional.covariance import autocovariance
 from esseen.kernels.fractional.hurst import _variations_variance
@@ -253,3 +253,11 @@ X = np.sin(np.arange(40.0))
 def test_bad_input_names_its_cause(act, message):
     with pytest.raises(InputError, match=message):
         act()
+
+
+@pytest.mark.parametrize("n", [64, 2**15])
+def test_each_pair_of_circulant_paths_is_one_transform_of_the_draws(n):
+    noise = draws(rng(), 4 * n, 2).T.copy().view(np.complex128)
+    paths = np.fft.fft(noise)[:, :n] / np.sqrt(2 * n)
+    expected = [paths[0].real, paths[0].imag, paths[1].real]
+    np.testing.assert_allclose(fractional.fgn(rng(), 3, n, 0.5), expected, atol=1e-10)

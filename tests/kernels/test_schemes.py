@@ -1,6 +1,7 @@
 """The Euler and SGDCT drivers against plain NumPy recursions on the same noise."""
 
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -93,6 +94,17 @@ def test_data_and_fitted_model_keep_their_own_names_and_signs():
 
 def test_a_step_that_is_the_same_in_every_lane():
     np.testing.assert_allclose(Euler(Model("2", "0"), dt=DT)(rng(), 3, TIMES), np.tile(2 * TIMES, (3, 1)))
+
+
+def test_memory_does_not_grow_with_the_path():
+    estimator = SGDCT(models.location(), theta=0, theta0=1, c_alpha=2, c_0=1, dt=0.5)
+    estimator(rng(), 1, [1])
+    tracemalloc.start()
+    try:
+        estimator(rng(), 16, [500_000])
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000  # A byte for each step
+    finally:
+        tracemalloc.stop()
 
 
 def test_threads_share_one_estimator():
