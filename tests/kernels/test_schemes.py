@@ -1,12 +1,14 @@
 """The Euler and SGDCT drivers against plain NumPy recursions on the same noise."""
 
 import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from esseen.kernels import SGDCT, Euler, InputError, Model, draws, models
-from esseen.kernels.euler import _sample
+from esseen.kernels.stepping import advance
 
 COUNT, STEPS, DT = 300, 23, 0.05
 TIMES = DT * np.arange(STEPS + 1)
@@ -73,9 +75,43 @@ def test_sgdct_on_ou_weights_by_the_noise_variance():
         )
 
 
-def test_a_replicate_does_not_depend_on_the_count_or_the_other_times():
+@pytest.mark.parametrize("count", [1, 17, 257])
+def test_a_replicate_does_not_depend_on_the_count_or_the_other_times(count):
     sampler = Euler(Model("-tanh(x)", "1 + sin(x)/2"), dt=DT)
-    np.testing.assert_array_equal(sampler(rng(), 257, TIMES[[7, 23]]), sampler(rng(), 700, TIMES)[:257, [7, 23]])
+    np.testing.assert_array_equal(sampler(rng(), count, TIMES[[7, 23]]), sampler(rng(), 700, TIMES)[:count, [7, 23]])
+
+
+def test_data_and_fitted_model_keep_their_own_names_and_signs():
+    data = Euler(Model("c - theta*y", state="y", constants={"c": -1}), theta=2, dt=DT)
+    fitted = Model("c - theta*x", constants={"c": 3}, positive=True)
+    y, theta = data(rng(), COUNT, TIMES), np.ones(COUNT)
+    for step in range(STEPS):
+        x = np.maximum(y[:, step], 0)
+        theta -= 2 / (5 + step * DT) * x * (y[:, step + 1] - y[:, step] - (3 - theta * x) * DT)
+    got = SGDCT(fitted, data=data, theta0=1, c_alpha=2, c_0=5)(rng(), COUNT, TIMES[-1:])
+    np.testing.assert_allclose(got[:, 0], theta, atol=1e-13)
+
+
+def test_a_step_that_is_the_same_in_every_lane():
+    np.testing.assert_allclose(Euler(Model("2", "0"), dt=DT)(rng(), 3, TIMES), np.tile(2 * TIMES, (3, 1)))
+
+
+def test_memory_does_not_grow_with_the_path():
+    estimator = SGDCT(models.location(), theta=0, theta0=1, c_alpha=2, c_0=1, dt=0.5)
+    estimator(rng(), 1, [1])
+    tracemalloc.start()
+    try:
+        estimator(rng(), 16, [500_000])
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000  # A byte for each step
+    finally:
+        tracemalloc.stop()
+
+
+def test_threads_share_one_estimator():
+    estimator = SGDCT(PLANE, theta=[1, 2], theta0=[0.5, 1], c_alpha=3, c_0=2, dt=DT)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: estimator(rng(), COUNT, [1000 * DT]), range(8)))
+    np.testing.assert_array_equal(results, [estimator(rng(), COUNT, [1000 * DT])] * 8)
 
 
 def test_an_exploding_path_is_not_finite():
@@ -83,11 +119,12 @@ def test_an_exploding_path_is_not_finite():
 
 
 def test_python_runs_while_a_kernel_does():
-    estimator = SGDCT(models.location(), theta=0, theta0=1, c_alpha=2, c_0=1, dt=0.5)
-    scheme = estimator.data.scheme(rng(), 512, np.array([200_000]), estimator.data.model.coefficients.rows)
+    simulation = Euler(models.location(), theta=0, dt=0.5)._simulation
+    scheme = simulation.scheme(*simulation.draw_key_and_starts(rng(), 512), np.empty((512, 0)), np.array([200_000]))
 
     out = np.full((512, 1, 1), np.nan)
-    worker = threading.Thread(target=_sample, args=(estimator.data.model.coefficients.function, scheme, out))
+    arguments = (simulation.code.function, scheme, 0.0, 0, out, np.empty((512, 1, 0)), np.empty(1))
+    worker = threading.Thread(target=advance, args=arguments)
     worker.start()
     # The first block of lanes is stored long before the second, and only a free GIL lets this thread see that.
     seen_half_done = False
