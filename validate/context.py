@@ -59,6 +59,8 @@ class Context:
     idle_cores: Path | None = None
     """Under xdist, the folder in which workers that have finished leave their cores."""
     scheduler: str | None = None
+    patching: bool = False
+    """The test under way may have changed modules or the environment, in this process alone."""
     checkpoint: "Checkpoint | None" = None
     on_look: Callable[[str, int], None] | None = None
     on_notice: Callable[[str], None] | None = None

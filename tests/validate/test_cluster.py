@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -20,7 +21,7 @@ def shift(n):
     return 1 / n
 """
 TESTS = """
-    import pathlib, threading, time
+    import pathlib, random, threading, time
     from scipy import stats
     from esseen.kernels import Euler, Model
     from helper import shift
@@ -43,6 +44,8 @@ TESTS = """
         def subject(rng):
             mark("closure")
             time.sleep(0.0005)
+            if rng.random() < 0.01:
+                warnings.warn("seldom")
             return law.rvs()
         assert checks.mean(Study(subject), at_least=2)
 
@@ -54,13 +57,22 @@ TESTS = """
                 return super().__call__(rng, count, times)
         assert checks.mean(Study.batched(Marked(Model("-x"), dt=0.1), [5]), at_most=1, first_look=2**14)
 
-    def test_what_cannot_travel():
-        lock = threading.Lock()
+    @pytest.mark.parametrize("case", ["lock", "random", "scratch", "data"])
+    def test_what_cannot_travel(case, tmp_path):
+        lock = threading.Lock() if case == "lock" else None
         def subject(rng):
-            with lock:
-                time.sleep(0.0005)
-                return rng.random()
-        assert checks.mean(Study(subject), at_most=0.9)
+            time.sleep(0.0005)
+            u = rng.random() + (lock is None)
+            if case == "scratch":
+                (tmp_path / "u").write_text(repr(u))
+                u = float((tmp_path / "u").read_text())
+            if case == "data" and u < 1.02:
+                os.stat("helper.py")
+            return u + random.random() if case == "random" else u
+        assert checks.mean(Study(subject), at_most=9)
+
+    def test_patched(monkeypatch):
+        assert checks.mean(Study(mean, [4]), at_least=-9, first_look=256)
 """
 
 
@@ -119,8 +131,16 @@ def test_a_killed_worker_changes_no_claim(project, cluster):
     assert run.returncode == 0, output
     assert project.summary()["claims"] == project.summary("alone")["claims"]
     assert all(cluster.calls(name, survivor) > 10 for name in ("function", "closure", "kernel"))
-    assert output.count("is drawn in one process") == 1
-    assert "test_what_cannot_travel:1 is drawn in one process, because it cannot be pickled" in output
+    reasons = re.findall("is drawn in one process, because (.*)", output)
+    expected = [
+        "cannot be pickled",
+        "module random",
+        "writes and reads",
+        "FileNotFoundError|other values",
+        "monkeypatch",
+    ]
+    assert len(reasons) == len(expected), output
+    assert all(map(re.search, expected, reasons)), output
 
 
 def test_a_worker_with_another_esseen_is_refused(project, cluster):

@@ -16,7 +16,9 @@ import threadpoolctl
 from esseen import Study, UsageError, checks, context
 from esseen.executors import cores
 from esseen.kernels import Euler, Model
+from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.ordering import long_first
+from esseen.runs.settings import Settings
 
 SCALE = 1.0
 
@@ -39,6 +41,10 @@ class Elsewhere:
 
     def __init__(self):
         self.home, self.calls = os.getpid(), multiprocessing.RawValue("q")
+
+    def __reduce__(self):
+        """Hides the count from the watch on a subject's data."""
+        return int, ()
 
     def __call__(self):
         self.calls.value += os.getpid() != self.home
@@ -105,6 +111,16 @@ def _own_generator(path):
     return lambda rng: own.random()
 
 
+def _rarely_its_own_generator(path):
+    own = np.random.default_rng(0)
+    return lambda rng: 2 + own.random() if (u := rng.random()) < 0.01 else u
+
+
+def _rarely_broken_elsewhere(path):
+    home = os.getpid()
+    return lambda rng: 1 / (os.getpid() == home) if (u := rng.random()) < 0.01 else u
+
+
 def _unpicklable_generator(path):
     values = (value for value in np.random.default_rng(0).random(10_000))
     return lambda rng: next(values) < 0.5 + 0 * rng.random()
@@ -134,18 +150,20 @@ def _only_at_home(act):
     ("make", "reason"),
     [
         (_own_generator, "changes its own data"),
-        (_unpicklable_generator, "other values"),
+        (_unpicklable_generator, "cannot be pickled"),
+        (_rarely_its_own_generator, "changes its own data"),
+        (_rarely_broken_elsewhere, "broke only in another process (ZeroDivisionError"),
         (_scratch_file, "writes files"),
         (_printing, "prints"),
         (_only_at_home(lambda: 0.5), "other values"),
-        (_only_at_home(lambda: os.kill(os.getpid(), signal.SIGKILL)), "fails in a forked process"),
+        (_only_at_home(lambda: os.kill(os.getpid(), signal.SIGKILL)), "crashed or was killed"),
         (_only_at_home(lambda: time.sleep(600)), "hangs"),
     ],
 )
 def test_a_subject_that_a_fork_would_change_stays_and_says_why(make, reason, tmp_path, notices, monkeypatch):
     if reason == "hangs":
         monkeypatch.setattr("esseen.executors.processes._PATIENCE_SECONDS", 0.1)
-    assert_as_on_one_core(lambda **options: Study(make(tmp_path / "scratch"), **options))
+    assert_as_on_one_core(lambda **options: Study(make(tmp_path / "scratch"), **options), 3000)
     assert len(notices) == 1
     assert reason in notices[0]
 
@@ -175,6 +193,22 @@ def test_a_process_that_dies_midway_loses_nothing():
 
     assert_as_on_one_core(lambda **options: Study(subject, **options))
     assert elsewhere.calls.value > 200
+
+
+def test_a_module_that_only_another_process_imports_is_watched(tmp_path, monkeypatch):
+    (tmp_path / "seldom_needed.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    checkpoint = context.current().checkpoint = Checkpoint(tmp_path / "run", Settings(), resumed=False)
+    elsewhere = Elsewhere()
+
+    def subject(rng):
+        if elsewhere() and elsewhere.calls.value > 100:
+            import seldom_needed  # noqa: F401
+        return rng.random()
+
+    checkpoint.watch.news()
+    Study(subject).draw(600)
+    assert str(tmp_path / "seldom_needed.py") in checkpoint.watch.news()
 
 
 def test_bad_input_in_another_process_is_raised_here():

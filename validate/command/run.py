@@ -9,14 +9,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
 from rich.console import Console
 
 from esseen.command.invocations import Invocation, invocations
 from esseen.command.main import EXIT_STATUS, INTERRUPTED
 from esseen.command.progress import Display
 from esseen.errors import FullDisk, UsageError, full_disk_explained
-from esseen.lifetime import end_with_parent
+from esseen.lifetime import end_with_parent, family_of, send_to_all
 from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.console import plain, print_closing
 from esseen.runs.events import EventLog
@@ -95,21 +94,14 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     """Ctrl-C has reached pytest and all that it started; a signal to us alone has not. They get a moment to save."""
     if process.poll() is not None:
         return
-    family = [psutil.Process(process.pid)]
+    family = family_of(process.pid)
     with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-        family += family[0].children(recursive=True)
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(1)
-        _signal(family, signal.SIGINT)
+        send_to_all(family, signal.SIGINT)
         process.wait(_SECONDS_TO_STOP)
-    _signal(family, signal.SIGKILL if sys.platform != "win32" else signal.SIGTERM)
+    send_to_all(family, signal.SIGKILL if sys.platform != "win32" else signal.SIGTERM)
     process.wait()
-
-
-def _signal(processes: list[psutil.Process], number: int) -> None:
-    for process in processes:
-        with contextlib.suppress(psutil.Error, ValueError):
-            process.send_signal(number)
 
 
 def _account_for(status: int, output: str, gathered: Run) -> None:

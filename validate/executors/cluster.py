@@ -6,7 +6,7 @@ import functools
 import importlib.metadata
 import logging
 import pickle
-import sys
+import sysconfig
 import threading
 import uuid
 import warnings
@@ -19,7 +19,7 @@ import numpy as np
 from esseen import context
 from esseen.errors import UsageError, is_bad_input
 from esseen.executors.cores import one_blas_thread
-from esseen.executors.interface import Deserted, Result, Unavailable
+from esseen.executors.interface import NotNow, Result, Unavailable
 from esseen.executors.packing import pack
 from esseen.studies.calls import Caller
 
@@ -37,7 +37,8 @@ def connect(address: str) -> Any:
     except ImportError:
         raise UsageError("--scheduler needs Dask. Install esseen with its extra `dask`.") from None
     # Whatever goes wrong is said once, by us.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"):
             client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -48,19 +49,22 @@ def connect(address: str) -> Any:
         ) from None
     atexit.register(client.close)
     # Functions of the standard library, which even a worker without esseen can run.
+    for worker, version in client.run(sysconfig.get_python_version).items():
+        _require_same(worker, {"Python": version}, _versions())
     for package in ("esseen", "numpy"):
         for worker, version in client.run(importlib.metadata.version, package, on_error="return").items():
             _require_same(worker, {package: version if isinstance(version, str) else "missing"}, _versions())
     return client
 
 
-def width(address: str) -> int:
-    """The workers there now, or 0 if the scheduler has gone."""
+def _count_workers(address: str) -> int:
     client = connect(address)
-    try:
-        return len(client.nthreads()) if client.status == "running" else 0
-    except (OSError, RuntimeError):
-        return 0
+    with contextlib.suppress(OSError, RuntimeError):
+        if client.status == "running":
+            if workers := len(client.nthreads()):
+                return workers
+            raise NotNow("the cluster has no workers")
+    raise NotNow("the scheduler does not answer")
 
 
 @dataclass
@@ -72,42 +76,39 @@ class Cluster:
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Callable[[float], Result]:
         # As bytes, which Dask passes on untouched. It would take a tuple or a list apart.
         work, key = pickle.dumps((function, arguments)), f"esseen-{uuid.uuid4().hex}"
-        with _explaining():
+        with _explaining(self.address):
             future = connect(self.address).submit(_work, self.payload, _versions(), work, key=key)
 
         def result(seconds: float) -> Result:
-            with _explaining():
+            with _explaining(self.address):
                 while True:
                     with contextlib.suppress(TimeoutError):
                         outcome: Result = pickle.loads(future.result(_POLL_SECONDS))
                         return outcome
-                    if not width(self.address):
-                        raise Deserted
+                    _count_workers(self.address)
 
         return result
 
 
 @contextlib.contextmanager
-def start(caller: Caller, address: str, width: int) -> Iterator[Cluster]:
+def start(caller: Caller, address: str) -> Iterator[Cluster]:
     """Dask drops a task once nothing here refers to it."""
-    state = context.current()
-    try:
-        packed = pack((caller, context.Context(state.seed, state.profile, state.time_limit), np.geterr()))
-    except Exception as error:
-        raise Unavailable(f"it cannot be pickled ({error})") from None
+    state, width = context.current(), _count_workers(address)
+    packed = pack((caller, context.Context(state.seed, state.profile, state.time_limit), np.geterr()))
     # A task, where scattered data would be lost with the worker that held them.
-    with _explaining(), warnings.catch_warnings(action="ignore"):
+    with _explaining(address), warnings.catch_warnings(action="ignore"):
         payload = connect(address).submit(bytes, packed, pure=False)
     yield Cluster(address, width, payload)
 
 
 @contextlib.contextmanager
-def _explaining() -> Iterator[None]:
+def _explaining(address: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         if isinstance(error, Unavailable) or is_bad_input(error):
             raise
+        _count_workers(address)
         raise Unavailable(f"it failed on the cluster ({type(error).__name__}: {error})") from None
 
 
@@ -115,7 +116,7 @@ def _explaining() -> Iterator[None]:
 def _versions() -> dict[str, str]:
     """Python's decides whether pickled code runs, and NumPy's may change what a generator draws."""
     packages = {name: importlib.metadata.version(name) for name in ("esseen", "numpy")}
-    return packages | {"Python": "{}.{}".format(*sys.version_info)}
+    return {"Python": sysconfig.get_python_version()} | packages
 
 
 def _require_same(worker: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> None:

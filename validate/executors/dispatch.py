@@ -5,17 +5,16 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 
 from esseen import context
 from esseen.executors import cores, threads
-from esseen.executors.interface import Deserted, Executor, Unavailable
-from esseen.studies import witnesses
+from esseen.executors.interface import Executor, NotNow, Unavailable
+from esseen.executors.vetting import Vetting
 from esseen.studies.calls import Caller, Chunk, Part, Span
 from esseen.studies.memory import free_memory
 from esseen.studies.sample import Size
-from esseen.studies.store import Rows, Store
-from esseen.studies.streams import borrowed_globals
+from esseen.studies.store import Store
 
 _CHUNK_SECONDS, _LEAST_CHUNK_SECONDS = 0.2, 0.005
 _LARGEST_CHUNK, _CHUNK_BYTES = 2**14, 2**25
@@ -35,7 +34,7 @@ class Dispatcher:
         self._seconds_a_call: dict[Size, float] = {}
         self._called: set[Size] = set()
         self._width = 1
-        self._auditioned = False
+        self._vetting = Vetting(caller, trusting=bool(parallel))
         self._obstacle = ""
         self._announced: set[str] = set()
 
@@ -45,122 +44,106 @@ class Dispatcher:
     def advance(
         self, missing: Span, store: Store, bytes_a_replicate: int, deadline: float
     ) -> Generator[Part, None, None]:
-        """Some of the missing replicates, in order and from the first. It may be none, when an executor gives up."""
+        """Some of the missing replicates, in order and from the first."""
         key = self.caller.stream_size(missing.size)
         pace, call_bytes = self._seconds_a_call.get(key, math.inf), bytes_a_replicate * self.caller.stride
-        most = min(_CHUNK_SECONDS / pace, _LARGEST_CHUNK / self.caller.stride, _CHUNK_BYTES / call_bytes)
+        with contextlib.closing(self._chunks(missing, store, pace, call_bytes, deadline)) as chunks:
+            for chunk in chunks:
+                # A first call may import or compile, so it sets no pace.
+                if key in self._called:
+                    self._seconds_a_call[key] = chunk.seconds_a_call
+                self._called.add(key)
+                yield from chunk.parts
+
+    def _chunks(
+        self, missing: Span, store: Store, pace: float, call_bytes: int, deadline: float
+    ) -> Generator[Chunk, None, None]:
+        most = min(_LARGEST_CHUNK / self.caller.stride, _CHUNK_BYTES / call_bytes)
+        threaded = not context.current().scheduler and getattr(self.caller.subject, "esseen_thread_safe", 0) is True
         try:
             with contextlib.ExitStack() as stack:
-                executor = self._executor(stack, missing, store, pace, call_bytes)
-                self._width = executor.width if executor else 1
-                if executor:
-                    chunks = _in_order(executor, missing, most, pace, deadline)
-                else:
-                    chunks = iter([self._draw_here(missing, min(most, 8 * missing.first))])
-                for chunk in chunks:
-                    # A first call may import or compile, so it sets no pace.
-                    if key in self._called:
-                        self._seconds_a_call[key] = chunk.seconds_a_call
-                    self._called.add(key)
-                    yield from chunk.parts
+                if self._pays(missing, store, pace, call_bytes, threaded) and (
+                    executor := self._start(stack, missing, pace, threaded)
+                ):
+                    self._width = executor.width
+                    if threaded:
+                        yield from _in_order(executor, Caller.draw, missing, most, pace, 0.0, deadline)
+                        return
+                    errand = self._vetting.admit(executor, missing.size, store, pace)
+                    overhead = self._vetting.seconds_to_watch
+                    for chunk in _in_order(executor, errand.draw, missing, most, pace, overhead, deadline):
+                        self._vetting.accept(missing.size, store.count, chunk)
+                        yield chunk
+                    return
         except Unavailable as obstacle:
-            self._obstacle = "" if isinstance(obstacle, Deserted) else str(obstacle)
-            self._announce(str(obstacle), pace * missing.streams)
+            self._obstacle = "" if isinstance(obstacle, NotNow) else str(obstacle)
+            # Whoever asked for a cluster wants to know, however short the wait.
+            worth_saying = pace * missing.streams > _WORTH_A_NOTICE_SECONDS or context.current().scheduler
+            if worth_saying and str(obstacle) not in self._announced:
+                self._announced.add(str(obstacle))
+                context.notify(f"{self.caller.name} is drawn in one process, because {obstacle}.")
+        self._width, first = 1, store.count // self.caller.stride
+        streams = min(most, _CHUNK_SECONDS / pace, 8 * first, missing.first + missing.streams - first)
+        yield self._vetting.draw_here(Span(missing.size, first, max(1, math.ceil(streams))))
 
-    def _draw_here(self, missing: Span, most: float) -> Chunk:
-        findings = context.current().findings
-        before = len(findings)
-        chunk = self.caller.draw(missing._replace(streams=max(1, math.ceil(min(most, missing.streams)))))
-        if len(findings) > before:
-            self._obstacle = "it records findings"
-        return chunk
-
-    def _executor(
-        self, stack: contextlib.ExitStack, missing: Span, store: Store, pace: float, call_bytes: int
-    ) -> Executor | None:
-        seconds, scheduler = pace * missing.streams, context.current().scheduler
+    def _pays(self, missing: Span, store: Store, pace: float, call_bytes: int, threaded: bool) -> bool:
         if self.parallel is False or pace == math.inf or context.is_inside_subject():
-            return None
+            return False
+        if _worth_starting(missing, pace, threaded) < 2:
+            return False
         if self._obstacle:
-            self._announce(self._obstacle, seconds)
-            return None
-        threaded = not scheduler and getattr(self.caller.subject, "esseen_thread_safe", False) is True
-        wanted = min(missing.streams, int(seconds / (_SECONDS_FOR_A_THREAD if threaded else _SECONDS_FOR_A_PROCESS)))
-        gains = pace > _SHORTEST_THREADED_CALL if threaded else call_bytes / pace < _MOST_BYTES_A_SECOND
-        if wanted < 2 or not gains:
-            return None
+            raise Unavailable(self._obstacle)
+        if threaded:
+            return pace > _SHORTEST_THREADED_CALL
+        return call_bytes / pace < _MOST_BYTES_A_SECOND and self._vetting.is_affordable(store, missing.streams, pace)
 
-        if scheduler:
+    def _start(self, stack: contextlib.ExitStack, missing: Span, pace: float, threaded: bool) -> Executor | None:
+        if scheduler := context.current().scheduler:
             from esseen.executors import cluster
 
-            if not (width := cluster.width(scheduler)):
-                self._announce(str(Deserted()), seconds)
-                return None
-        else:
-            width = min(stack.enter_context(cores.borrowed(wanted)), _copies_that_fit())
-            if width < 2 or not (threaded or sys.platform == "linux"):
-                return None
-        streams = [] if threaded or self._auditioned else witnesses.choose(store, self.caller.stride)
-        if 3 * len(streams) > missing.streams:
+            self._vetting.require_portable()
+            return stack.enter_context(cluster.start(self.caller, scheduler))
+        if not (threaded or sys.platform == "linux"):
             return None
+        width = stack.enter_context(cores.borrowed(_worth_starting(missing, pace, threaded)))
+        if width < 2 or (width := min(width, _copies_that_fit())) < 2:
+            return None
+        stack.enter_context(cores.one_blas_thread())
+        if threaded:
+            return stack.enter_context(threads.start(self.caller, width))
+        from esseen.executors import processes
 
-        executor: Executor
-        if scheduler:
-            executor = stack.enter_context(cluster.start(self.caller, scheduler, width))
-        else:
-            from esseen.executors import processes
-
-            stack.enter_context(cores.one_blas_thread())
-            if threaded:
-                executor = stack.enter_context(threads.start(self.caller, width))
-            else:
-                executor = stack.enter_context(processes.start(self.caller, width, sealed=not self.parallel))
-        if streams:
-            self._audition(executor, missing.size, store, streams, pace)
-        return executor
-
-    def _audition(self, executor: Executor, size: Size, store: Store, streams: Sequence[int], pace: float) -> None:
-        """Another machine may round differently. A fork that does so has lost its BLAS threads, and gains nothing."""
-        constant = all((array == array[0]).all() for array in store.fields(store.count).values())
-        testimony = executor.submit(_testify, size, streams, constant, not self.parallel)(pace * len(streams))
-        if isinstance(testimony, str):
-            raise Unavailable(testimony)
-        if not witnesses.confirm(store, streams, testimony, exactly=not context.current().scheduler):
-            raise Unavailable("it gives other values in another process")
-        self._auditioned = True
-
-    def _announce(self, obstacle: str, seconds: float) -> None:
-        """Whoever asked for a cluster wants to know, however short the wait."""
-        if obstacle not in self._announced and (seconds > _WORTH_A_NOTICE_SECONDS or context.current().scheduler):
-            self._announced.add(obstacle)
-            context.notify(f"{self.caller.name} is drawn in one process, because {obstacle}.")
+        self._vetting.require_portable()
+        return stack.enter_context(processes.start(self.caller, width, sealed=not self.parallel))
 
 
-def _testify(caller: Caller, size: Size, streams: Sequence[int], constant: bool, wary: bool) -> list[Rows] | str:
-    """The witnesses drawn again, or what speaks against drawing here. Equal values match whatever their source."""
-    from esseen.executors.packing import state_of
-
-    before = wary and state_of(caller.subject)
-    with borrowed_globals():
-        testimony = witnesses.testify(caller, size, streams)
-    if wary and state_of(caller.subject) != before:
-        return "it changes its own data from call to call"
-    return "it does not draw from rng" if constant and caller.ignores_its_stream(size) else testimony
+def _worth_starting(missing: Span, pace: float, threaded: bool) -> int:
+    each = _SECONDS_FOR_A_THREAD if threaded else _SECONDS_FOR_A_PROCESS
+    return min(missing.streams, int(pace * missing.streams / each))
 
 
-def _in_order(executor: Executor, missing: Span, most: float, pace: float, deadline: float) -> Iterator[Chunk]:
-    """Chunks shrink toward the end, so that all cores finish together."""
+def _in_order(
+    executor: Executor,
+    draw: Callable[[Caller, Span], Chunk],
+    missing: Span,
+    most: float,
+    pace: float,
+    overhead: float,
+    deadline: float,
+) -> Iterator[Chunk]:
+    """Chunks are long beside the overhead of each, and shrink toward the end so that all cores finish together."""
     a_round = executor.width * max(_ROUND_SECONDS / pace, _LEAST_CALLS_IN_A_ROUND)
     first, end = missing.first, missing.first + int(min(missing.streams, a_round))
+    most = min(most, max(_CHUNK_SECONDS, 20 * overhead) / pace)
     queued: deque[tuple[Callable[[float], Chunk], int]] = deque()
     while (queued or first < end) and time.monotonic() < deadline:
         while first < end and len(queued) < _QUEUED_FOR_EACH * executor.width:
-            share = max((end - first) / (2 * executor.width), _LEAST_CHUNK_SECONDS / pace)
+            share = max((end - first) / (2 * executor.width), max(_LEAST_CHUNK_SECONDS, 5 * overhead) / pace)
             streams = max(1, int(min(most, share, end - first)))
-            queued.append((executor.submit(Caller.draw, Span(missing.size, first, streams)), streams))
+            queued.append((executor.submit(draw, Span(missing.size, first, streams)), streams))
             first += streams
         result, streams = queued.popleft()
-        yield result(pace * streams)
+        yield result(pace * streams + overhead)
 
 
 def _copies_that_fit() -> int:

@@ -10,11 +10,8 @@ class Unavailable(Exception):
     """The subject cannot be drawn there, for the reason that follows "because". Drawing it here loses only time."""
 
 
-class Deserted(Unavailable):
-    """There are no workers now, but some may come."""
-
-    def __str__(self) -> str:
-        return "the cluster has no workers"
+class NotNow(Unavailable):
+    """The reason may pass, so it is worth asking again."""
 
 
 class Executor(Protocol):

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import marshal
 import random
 import sys
 import types
@@ -11,6 +12,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from esseen.executors.interface import Unavailable
 from esseen.runs.code import is_installed
 
 _CACHED = type(functools.cache(int))
@@ -31,7 +33,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         for name in ("numpy", "python"):
             if value is _global_generator(name):
                 return _global_generator, (name,)
-        if isinstance(value, _CACHED) and value.__module__ in cloudpickle.list_registry_pickle_by_value():
+        # cloudpickle would drop the file's name, which findings quote. Version 2 gives the same bytes every time.
+        if isinstance(value, types.CodeType):
+            return marshal.loads, (marshal.dumps(value, 2),)
+        if isinstance(value, _CACHED) and (
+            value.__module__ in cloudpickle.list_registry_pickle_by_value() or value.__module__ not in sys.modules
+        ):
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
@@ -52,6 +59,8 @@ def _dump(value: object, file: Any) -> None:
         cloudpickle.register_pickle_by_value(module)
     try:
         _Pickler(file).dump(value)
+    except Exception as error:
+        raise Unavailable(f"it cannot be pickled ({error})") from None
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
@@ -63,11 +72,8 @@ def pack(value: object) -> bytes:
     return file.getvalue()
 
 
-def state_of(subject: object) -> bytes | None:
-    """A digest of all the data that the subject can reach by name, or None if they cannot be pickled."""
+def state_of(subject: object) -> bytes:
+    """A digest of all the data that the subject can reach by name, outside installed packages."""
     digest = hashlib.blake2b()
-    try:
-        _dump(subject, types.SimpleNamespace(write=digest.update))
-    except Exception:
-        return None
+    _dump(subject, types.SimpleNamespace(write=digest.update))
     return digest.digest()

@@ -7,6 +7,7 @@ also hang or crash, if the subject relies on threads, but then the study just dr
 import contextlib
 import multiprocessing
 import os
+import pickle
 import queue
 import signal
 import sys
@@ -18,7 +19,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from esseen.executors.interface import Result, Unavailable
-from esseen.lifetime import end_with_parent
+from esseen.lifetime import end_with_parent, family_of, send_to_all
 from esseen.studies.calls import Caller
 
 _PATIENCE_SECONDS, _PATIENCE_FACTOR = 5.0, 30
@@ -44,15 +45,19 @@ class Processes:
     def _relay(self, function: Callable[..., Result], *arguments: Any) -> Result:
         process, connection = helper = self.idle.get()
         try:
-            connection.send((function, arguments))
-            result: Result = connection.recv()
-            return result
+            connection.send_bytes(pickle.dumps((function, arguments)))
+            result: Result | Unavailable = connection.recv()
         except (EOFError, OSError):
             process.join()
             wrote = process.exitcode == -signal.SIGPIPE
-            raise Unavailable("it prints or writes files" if wrote else "it fails in a forked process") from None
+            raise Unavailable(
+                "it prints or writes files" if wrote else "a forked process crashed or was killed"
+            ) from None
         finally:
             self.idle.put(helper)
+        if isinstance(result, Unavailable):
+            raise result
+        return result
 
 
 @contextlib.contextmanager
@@ -75,7 +80,12 @@ def start(caller: Caller, width: int, sealed: bool) -> Iterator[Processes]:
                 executor.idle.put((process, ours))
         except OSError as error:
             raise Unavailable(f"no process could be started ({error.strerror})") from None
-        yield executor
+        try:
+            yield executor
+        except BaseException:
+            # Calls are under way, and may have started programs of their own.
+            send_to_all([member for process, _ in started for member in family_of(process.pid)], signal.SIGKILL)
+            raise
 
 
 def _stop(started: list[tuple[Any, Connection]], relays: ThreadPoolExecutor) -> None:
@@ -92,12 +102,14 @@ def _serve(caller: Caller, connection: Connection, sealed: bool) -> None:
     """Whatever goes wrong here ends the process without a word. It shows when the caller makes the same calls."""
     try:
         end_with_parent()
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
         if sealed:
             _seal(connection.fileno())
         while True:
             function, arguments = connection.recv()
-            result = function(caller, *arguments)
+            try:
+                result = function(caller, *arguments)
+            except Unavailable as obstacle:
+                result = obstacle
             sys.stdout.flush()
             connection.send(result)
     finally:

@@ -42,7 +42,7 @@ class Watch:
 
     def news(self) -> dict[str, str]:
         """The state of each file that has been imported since the last call."""
-        if len(sys.modules) == self._modules:
+        if len(sys.modules) == self._modules and self._also <= self._known:
             return {}
         self._modules = len(sys.modules)
         # Through __dict__, since asking a lazy module for an attribute would load it.

@@ -77,7 +77,7 @@ class Run:
             if figure:
                 self.figures[key] = figure
 
-    def _baseline(self) -> dict[str, Any]:
+    def _baseline(self, partial: bool) -> dict[str, Any]:
         """Every study that a baseline does not protect, with the reason."""
         known = read_baseline(self.settings.baseline.absolute()) if self.settings.baseline else {}
         studies = dict(sorted(self.studies.items()))
@@ -85,7 +85,7 @@ class Run:
         return {
             "uncompared": {name: why for name, standing in studies.items() if (why := standing.get("uncompared"))},
             "unpinned": {name: why for name, why in unpinned.items() if why},
-            "missing": sorted(known.keys() - studies.keys()),
+            "missing": [] if partial else sorted(known.keys() - studies.keys()),
             "kept": len(earlier_pins(self.settings.pin).keys() - studies.keys()) if self.settings.pin else 0,
         }
 
@@ -94,7 +94,7 @@ class Run:
         problems = sorted(self.problems, key=lambda problem: (problem["test"], problem["message"]))
         partial = self.interrupted or self.finished < self.collected
         total, asymptotic = (math.fsum(claim[key] for claim in claims) for key in ("alpha", "alpha_asymptotic"))
-        settings, baseline = self.settings, self._baseline()
+        settings, baseline = self.settings, self._baseline(partial)
         status = _status(
             claims, problems, partial or bool(baseline["uncompared"] and not settings.pin), bool(self.studies)
         )

@@ -41,6 +41,7 @@ class Tracker:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         if self.state.checkpoint:
             self.state.checkpoint.test_started = time.monotonic()
+        self.state.patching = not {"monkeypatch", "mocker"}.isdisjoint(getattr(item, "fixturenames", ()))
         self._worth_saving = self.log is not None
         with self._inside(Scope(stable_name(item), item.path)):
             return (yield)

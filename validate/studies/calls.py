@@ -48,6 +48,8 @@ class Span(NamedTuple):
 class Chunk:
     parts: list[Part]
     seconds_a_call: float
+    imported: Sequence[str] = ()
+    """The user's files that another process imported for it."""
 
 
 class _Calls:
@@ -116,6 +118,8 @@ class Caller(ABC):
     """A subject that gives `stride` replicates for each random stream."""
 
     stride = 1
+    draws_from_random = False
+    """Whether it has been seen to use Python's global generator."""
 
     def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str) -> None:
         self.subject, self.sizes, self.seed, self.name = subject, sizes, seed, name
@@ -200,6 +204,7 @@ class PlainCaller(Caller):
             if not unseeded:
                 return [{span.size: rows}]
             self._seeders += unseeded
+            self.draws_from_random = GLOBAL_SEEDERS[1] in self._seeders
 
     def _call(self, span: Span, words: Words) -> Rows:
         calls, subject, arguments = _Calls(span.first), self.subject, tuple(self._arguments(span.size).values())
@@ -240,7 +245,12 @@ class BatchedCaller(Caller):
         return row["estimate"] if list(row) == ["estimate"] else row
 
     def _parts(self, span: Span) -> list[Part]:
-        return [self._block(span.size, stream, words) for stream, words in enumerate(self._words(span), span.first)]
+        words = self._words(span)
+        parts = [self._block(span.size, stream, state) for stream, state in enumerate(words, span.first)]
+        after = probe_globals()[1]
+        seed_globals(words[-1])
+        self.draws_from_random |= after != probe_globals()[1]
+        return parts
 
     def _block(self, size: Size, stream: int, words: Words) -> Part:
         calls = _Calls(stream * self.stride)

@@ -39,6 +39,9 @@ class Source:
     def extend(self, size: Size, count: int, deadline: float = math.inf) -> None:
         """Draw until there are `count` replicates at this size, or the monotonic clock passes the deadline."""
 
+    def require_room(self, size: Size, count: int) -> None:
+        """Refuse a count that would not fit in memory."""
+
     def seconds_to_reach(self, sizes: Sequence[Size], count: float) -> float:
         """A forecast from the pace so far."""
         return 0.0
@@ -75,21 +78,30 @@ class SubjectSource(Source):
         store, streams = self.stores[size], -(-count // self.stride)
         if store.count >= count:
             return
-        together = {each: self.stores[each] for each in self.sizes if self.stream_size(each) == self.stream_size(size)}
+        together = self._drawn_with(size)
         with borrowed_globals(), cores.sharing_with_xdist(), contextlib.ExitStack() as stack:
             if self._journal:
                 self.append(self._journal.restore(size, together, streams * self.stride))
                 stack.callback(self._journal.save, size, together)
             while store.count < count and time.monotonic() < deadline:
-                bytes_a_replicate = sum(each.bytes_a_replicate for each in together.values())
-                require_room(self.caller.name, count, store.count, bytes_a_replicate)
-                done = store.count // self.stride
+                self.require_room(size, count)
+                done, bytes_a_replicate = store.count // self.stride, self._bytes_a_replicate(size)
                 missing = Span(size, done, streams - done)
                 with contextlib.closing(self._dispatcher.advance(missing, store, bytes_a_replicate, deadline)) as parts:
                     for part in parts:
                         self.append(part)
                         if self._journal and self._journal.is_due():
                             self._journal.save(size, together)
+
+    def require_room(self, size: Size, count: int) -> None:
+        if count > (drawn := self.stores[size].count):
+            require_room(self.caller.name, count, drawn, self._bytes_a_replicate(size))
+
+    def _drawn_with(self, size: Size) -> dict[Size, Store]:
+        return {each: store for each, store in self.stores.items() if self.stream_size(each) == self.stream_size(size)}
+
+    def _bytes_a_replicate(self, size: Size) -> int:
+        return sum(store.bytes_a_replicate for store in self._drawn_with(size).values())
 
     def seconds_to_reach(self, sizes: Sequence[Size], count: float) -> float:
         drawn = {self.stream_size(size): self.stores[size].count for size in sizes}

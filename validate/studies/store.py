@@ -42,6 +42,9 @@ class Rows:
     fields: Fields
     incidents: Incidents
 
+    def broken(self) -> NDArray[np.bool_]:
+        return broken_rows(self.fields) if self.fields else np.ones(self.count, dtype=bool)
+
 
 class Store:
     def __init__(self) -> None:
@@ -59,8 +62,7 @@ class Store:
             self._grow(1 << (end - 1).bit_length(), self._fields or fields)
         for key, array in fields.items():
             self._fields[key][self.count : end] = array
-        if fields:
-            self._broken[self.count : end] = broken_rows(fields)
+        self._broken[self.count : end] = rows.broken()
         self.incidents.add(rows.incidents)
         self.count = end
 

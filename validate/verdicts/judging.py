@@ -141,6 +141,7 @@ class _Trial:
             on_look(self.name, replicates)
         for study, size in self.targets:
             study.source.extend(size, min(_PILOT_CALLS * study.source.stride, replicates), deadline)
+            study.source.require_room(size, replicates)
         self._forecast(replicates)
         for study, size in self.targets:
             study.source.extend(size, replicates, deadline)
