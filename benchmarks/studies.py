@@ -8,13 +8,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from timing import best_seconds
+from timing import best_cpu_seconds, best_seconds
 
 from esseen import Study, checks
 from esseen.executors import cores
 from esseen.kernels import SGDCT, Model
 
-CALLS = 200_000
+CALLS = 50_000
 
 
 def from_rng(rng: np.random.Generator) -> float:
@@ -34,6 +34,13 @@ def slope(rng: np.random.Generator) -> float:
     return float(np.polyfit(x, x + rng.standard_normal(2000), 1)[0])
 
 
+def random_walk(rng: np.random.Generator) -> float:
+    x = 1.0
+    for step in rng.standard_normal(20_000).tolist():
+        x += 0.01 * (1 - x) + 0.1 * step
+    return x
+
+
 def bare(subject: Callable[[np.random.Generator], float]) -> None:
     rng = np.random.default_rng(0)
     for _ in range(CALLS):
@@ -49,22 +56,24 @@ def judged(make: Callable[..., Study], replicates: int, parallel: bool | None) -
 
 def main() -> None:
     for name, subject in [("rng", from_rng), ("np.random", from_globals), ("np.random and random", from_both)]:
-        ours, alone = best_seconds(lambda f=subject: Study(f, parallel=False).draw(CALLS), partial(bare, subject))
+        ours, alone = best_cpu_seconds(lambda f=subject: Study(f, parallel=False).draw(CALLS), partial(bare, subject))
         print(f"A Study adds {(ours - alone) / CALLS * 1e6:.1f} microseconds a call to a subject that uses {name}")
 
     estimator = SGDCT(Model("-theta*x"), theta=1.0, theta0=1.0, c_alpha=4, c_0=10, dt=0.1)
     works = {
-        "SGDCT kernel, threads": (partial(Study.batched, estimator, [400]), 2**18),
-        "np.polyfit, processes": (partial(Study, slope), 2**15),
+        "SGDCT kernel, threads": (partial(Study.batched, estimator, [400]), 2**19),
+        "Python loop, processes": (partial(Study, random_walk), 2**12),
+        "np.polyfit, processes": (partial(Study, slope), 2**16),
     }
     for name, (make, replicates) in works.items():
-        runs = [partial(judged, make, *case) for case in [(replicates, False), (replicates, None)]]
-        if not np.array_equal(runs[0](), runs[1]()):
+        alone, shared = (partial(judged, make, parallel=parallel) for parallel in (False, None))
+        if not np.array_equal(alone(replicates // 10), shared(replicates // 10)):
             raise SystemExit(f"{name}: one core and all cores give different replicates.")
-        one, several, tenth = best_seconds(*runs, partial(judged, make, replicates // 10, False))
+        runs = [partial(run, count) for count in (replicates // 10, replicates) for run in (alone, shared)]
+        short, short_shared, long, long_shared = best_seconds(*runs, rounds=3)
         print(
-            f"{name}: {one:.2f} s on one core, {one / several:.2f} times as fast on {cores.usable()}; "
-            f"ten times the replicates take {one / tenth:.1f} times as long"
+            f"{name}: {short:.1f} s and {long:.1f} s on one core ({long / short:.1f} times for ten times the "
+            f"replicates); {short / short_shared:.2f} and {long / long_shared:.2f} times as fast on {cores.usable()}"
         )
 
 

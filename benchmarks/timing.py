@@ -18,9 +18,11 @@ def use_one_core() -> bool:
     return True
 
 
-def best_seconds(*works: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> NDArray[np.float64]:
+def best_seconds(
+    *works: Callable[[], object], clock: Callable[[], float] = time.perf_counter, rounds: int = ROUNDS
+) -> NDArray[np.float64]:
     """Rounds alternate, so a busy machine slows all alike."""
-    return np.min([[_seconds(work, clock) for work in works] for _ in range(ROUNDS)], axis=0)
+    return np.min([[_seconds(work, clock) for work in works] for _ in range(rounds)], axis=0)
 
 
 def best_cpu_seconds(*works: Callable[[], object]) -> NDArray[np.float64]:

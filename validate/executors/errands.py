@@ -1,6 +1,6 @@
 """What a copy of the subject does in another process, while it watches for what would set it apart."""
 
-import os
+import itertools
 import sys
 import time
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from esseen.executors.interface import Unavailable
-from esseen.runs.code import is_installed
+from esseen.executors.packing import state_of
+from esseen.runs.code import files_of, is_installed
 from esseen.studies import witnesses
 from esseen.studies.calls import Caller, Chunk, Span
 from esseen.studies.sample import Size
@@ -41,18 +42,17 @@ class Errand:
 
     def draw(self, caller: Caller, span: Span) -> Chunk:
         self._watch(caller, before=True)
-        known = set(sys.modules)
+        known = len(sys.modules)
         chunk = caller.draw(span)
-        files = (getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in set(sys.modules) - known)
-        imported = [os.path.abspath(path) for path in files if isinstance(path, str) and not is_installed(path)]
+        # Reading the old entries would make a fork copy every page that holds one.
+        new = list(itertools.islice(reversed(sys.modules.values()), max(len(sys.modules) - known, 0)))
+        imported = [path for path in files_of(new) if not is_installed(path)]
         self._watch(caller)
         return replace(chunk, imported=imported)
 
     def _watch(self, caller: Caller, before: bool = False) -> None:
         if self.copy is None or (before and self.copy in _states):
             return
-        from esseen.executors.packing import state_of
-
         state = state_of(caller.subject)
         if _states.setdefault(self.copy, state) != state:
             raise Unavailable("it changes its own data from call to call")

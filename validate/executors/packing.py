@@ -43,18 +43,26 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def _dump(value: object, file: Any) -> None:
-    already = cloudpickle.list_registry_pickle_by_value()
-    own = [
-        module
+def users_modules() -> list[str]:
+    return _users_modules(len(sys.modules))
+
+
+@functools.lru_cache(maxsize=1)
+def _users_modules(loaded: int) -> list[str]:
+    return [
+        name
         for name, module in list(sys.modules.items())
         if type(module) is types.ModuleType
         and module.__name__ == name
-        and name not in already
         and name.partition(".")[0] != "esseen"
         and (path := str(vars(module).get("__file__"))).endswith(".py")
         and not is_installed(path)
     ]
+
+
+def _dump(value: object, file: Any) -> None:
+    already = cloudpickle.list_registry_pickle_by_value()
+    own = [sys.modules[name] for name in users_modules() if name in sys.modules and name not in already]
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:

@@ -5,6 +5,7 @@ also hang or crash, if the subject relies on threads, but then the study just dr
 """
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import pickle
@@ -19,6 +20,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from esseen.executors.interface import Result, Unavailable
+from esseen.executors.packing import users_modules
 from esseen.lifetime import end_with_parent, family_of, send_to_all
 from esseen.studies.calls import Caller
 
@@ -67,6 +69,7 @@ def start(caller: Caller, width: int, sealed: bool) -> Iterator[Processes]:
         Processes(width, ThreadPoolExecutor(width), queue.SimpleQueue()),
     )
     started: list[tuple[Any, Connection]] = []
+    users_modules()  # Found once here, and not in every fork.
     with contextlib.ExitStack() as stack:
         stack.callback(_stop, started, executor.relays)
         try:
@@ -102,6 +105,8 @@ def _serve(caller: Caller, connection: Connection, sealed: bool) -> None:
     """Whatever goes wrong here ends the process without a word. It shows when the caller makes the same calls."""
     try:
         end_with_parent()
+        # A collection would touch, and so copy, all that the fork has inherited.
+        gc.freeze()
         if sealed:
             _seal(connection.fileno())
         while True:

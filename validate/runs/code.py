@@ -1,21 +1,25 @@
 """Which code a process has run, so that a resumed run can tell whether it still is the same."""
 
-import functools
 import hashlib
 import os
 import sys
-import sysconfig
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _ABSENT, _EDITED = "absent", "edited during the run"
 
 
-@functools.cache
 def is_installed(path: str) -> bool:
     """Whether a file belongs to Python or to an installed package, and so is not the user's own work."""
-    return path.startswith(sysconfig.get_path("stdlib")) or "site-packages" in path or "dist-packages" in path
+    return path.startswith(_STANDARD_LIBRARY) or "site-packages" in path or "dist-packages" in path
+
+
+def files_of(modules: Iterable[object]) -> set[str]:
+    """Through __dict__, since asking a lazy module for an attribute would load it."""
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
+    return {os.path.abspath(path) for path in files if isinstance(path, str)}
 
 
 def _state(path: str) -> str:
@@ -45,9 +49,7 @@ class Watch:
         if len(sys.modules) == self._modules and self._also <= self._known:
             return {}
         self._modules = len(sys.modules)
-        # Through __dict__, since asking a lazy module for an attribute would load it.
-        files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-        paths = {os.path.abspath(path) for path in files if isinstance(path, str)} | self._also
+        paths = files_of(list(sys.modules.values())) | self._also
         # A conftest.py that appears later changes the tests beside and below it.
         own = {parent for path in paths - self._known if not is_installed(path) for parent in Path(path).parents}
         paths = (paths | {str(folder / "conftest.py") for folder in own}) - self._known

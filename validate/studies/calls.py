@@ -21,6 +21,7 @@ from esseen.studies.sample import Size
 from esseen.studies.store import Incidents, Rows
 from esseen.studies.streams import (
     GLOBAL_SEEDERS,
+    Seeder,
     Words,
     borrowed_globals,
     generator,
@@ -179,7 +180,7 @@ class Caller(ABC):
 class PlainCaller(Caller):
     """`subject(rng, size)`, called once for each replicate at each size that is needed."""
 
-    _seeders: tuple[Callable[[Words], None], ...] = ()
+    _seeders: tuple[Seeder, ...] = ()
     """Those of the global generators that the subject has been seen to use."""
 
     def stream_size(self, size: Size) -> Size:
@@ -209,10 +210,11 @@ class PlainCaller(Caller):
     def _call(self, span: Span, words: Words) -> Rows:
         calls, subject, arguments = _Calls(span.first), self.subject, tuple(self._arguments(span.size).values())
         outcomes: list[float | Fields | None] = []
+        seedings = [seeder(words) for seeder in self._seeders]
         with calls.watching():
             for calls.index, state in enumerate(words, span.first):
-                for seed in self._seeders:
-                    seed(state)
+                for seeding in seedings:
+                    next(seeding)
                 try:
                     outcome = subject(generator(state), *arguments)
                 except Exception as error:

@@ -7,7 +7,7 @@ PCG64DXSM generator of replicate i, or of block i in a batched study, whose key 
 import hashlib
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -56,21 +56,25 @@ def was_used(rng: np.random.Generator, words: Words) -> bool:
     return spawned or rng.bit_generator.state != generator(words).bit_generator.state
 
 
-def _seed_numpy(words: Words) -> None:
-    np.random.seed(words[:2].astype("<u8").view("<u4"))
+Seeder = Callable[[Words], Iterator[None]]
+"""From the words of several streams to an iterator, each step of which seeds a global generator for the next."""
 
 
-def _seed_python(words: Words) -> None:
-    random.seed(int(words[2]) << 64 | int(words[3]))
+def _seeding_numpy(words: Words) -> Iterator[None]:
+    return map(np.random.seed, words[:, :2].astype("<u8").view("<u4"))
 
 
-GLOBAL_SEEDERS = (_seed_numpy, _seed_python)
+def _seeding_python(words: Words) -> Iterator[None]:
+    return map(random.seed, (high << 64 | low for high, low in words[:, 2:].tolist()))
+
+
+GLOBAL_SEEDERS = (_seeding_numpy, _seeding_python)
 """For `np.random` and `random`. Both are Mersenne Twisters, so each needs words of its own."""
 
 
 def seed_globals(words: Words) -> None:
-    for seed in GLOBAL_SEEDERS:
-        seed(words)
+    for seeder in GLOBAL_SEEDERS:
+        next(seeder(words[np.newaxis]))
 
 
 def probe_globals() -> tuple[float, float]:
