@@ -37,7 +37,7 @@ TESTS = """
         return rng.standard_normal(n).mean() + shift(n)
 
     def test_function():
-        assert checks.mean(Study(mean, [4]), at_least=0)
+        assert checks.mean(Study(mean, [4]), at_least=-1, first_look=512)
 
     def test_closure():
         law = stats.norm(3)
@@ -72,7 +72,7 @@ TESTS = """
         assert checks.mean(Study(subject), at_most=9)
 
     def test_patched(monkeypatch):
-        assert checks.mean(Study(mean, [4]), at_least=-9, first_look=256)
+        assert checks.mean(Study(mean, [4]), at_least=-9, first_look=128)
 """
 
 
@@ -120,7 +120,7 @@ def cluster(tmp_path_factory):
 def test_a_killed_worker_changes_no_claim(project, cluster):
     project.write("helper.py", HELPER, header="")
     project.write("test_a.py", TESTS)
-    assert project.esseen("run", ".", "--workers", "1", "--out", "alone").returncode == 0
+    assert project.pytest("--esseen-out=alone").returncode == 0
     victim, survivor = cluster.add_workers(2)
     with project.start("esseen", "run", ".", "--workers", "1", "--scheduler", cluster.address) as run:
         while cluster.calls("function", victim) < 40:

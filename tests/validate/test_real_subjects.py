@@ -16,9 +16,11 @@ from esseen.studies.repeats import repeating_lag
 
 @pytest.fixture
 def slow(monkeypatch):
-    """A subject that takes 50 ms a call, on a clock that only it advances."""
+    """A subject that takes 50 ms a call on one core, by a clock that only it advances."""
     calls, notices = [], []
     monkeypatch.setattr(time, "monotonic", lambda: 0.05 * len(calls))
+    monkeypatch.setattr(context.current(), "idle_cores", None)
+    monkeypatch.setattr(context.current(), "workers", 1)
     monkeypatch.setattr(context.current(), "on_notice", lambda text: notices.append((len(calls), text)))
 
     def subject(rng):

@@ -144,10 +144,10 @@ class Caller(ABC):
 
     def draw(self, span: Span) -> Chunk:
         """It leaves the global generators in any state."""
-        started = time.perf_counter()
+        started = time.monotonic()
         with context.inside_subject(self._scope):
             parts = self._parts(span)
-        return Chunk(parts, max(time.perf_counter() - started, 1e-9) / span.streams)
+        return Chunk(parts, max(time.monotonic() - started, 1e-9) / span.streams)
 
     def replay(self, size: Size, index: int) -> Any:
         words = self._words(Span(size, index // self.stride, 1))[0]
