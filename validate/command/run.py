@@ -60,7 +60,11 @@ def run(options: argparse.Namespace, replaying: bool = False) -> int:
 
 
 def _follow(invocation: Invocation, checkpoint: Checkpoint, gathered: Run, display: Display) -> None:
-    with tempfile.TemporaryDirectory(prefix="esseen-") as scratch, tempfile.TemporaryFile() as output:
+    with (
+        full_disk_explained(Path(tempfile.gettempdir())),
+        tempfile.TemporaryDirectory(prefix="esseen-") as scratch,
+        tempfile.TemporaryFile() as output,
+    ):
         log = EventLog(Path(scratch))
 
         def take_events() -> None:

@@ -95,6 +95,8 @@ def start(caller: Caller, address: str) -> Iterator[Cluster]:
     """Dask drops a task once nothing here refers to it."""
     state, width = context.current(), _count_workers(address)
     packed = pack((caller, context.Context(state.seed, state.profile, state.time_limit), np.geterr()))
+    # Unpickling ignores the tail, which keeps a worker from reusing a copy that an earlier run may have changed.
+    packed += uuid.uuid4().bytes
     # A task, where scattered data would be lost with the worker that held them.
     with _explaining(address), warnings.catch_warnings(action="ignore"):
         payload = connect(address).submit(bytes, packed, pure=False)

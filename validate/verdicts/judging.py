@@ -137,7 +137,7 @@ class _Trial:
         return self._conclude()
 
     def _draw(self, replicates: int, deadline: float) -> bool:
-        if on_look := context.current().on_look:
+        if (on_look := context.current().on_look) and not context.is_inside_subject():
             on_look(self.name, replicates)
         for study, size in self.targets:
             study.source.extend(size, min(_PILOT_CALLS * study.source.stride, replicates), deadline)
