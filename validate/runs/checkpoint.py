@@ -27,7 +27,8 @@ from esseen.runs.settings import Settings
 FORMAT = 1
 UNFINISHED = ".unfinished"
 _MOST_KEPT = 3
-_SECONDS_FOR_KILLED_PROCESSES = 2.0
+# xdist workers outlive a killed pytest by 5 seconds.
+_SECONDS_FOR_KILLED_PROCESSES = 8.0
 
 
 def file_name(identity: object) -> str:
