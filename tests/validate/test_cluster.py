@@ -79,7 +79,7 @@ TESTS = """
 class Cluster:
     def __init__(self, folder, stack):
         self.folder, self.stack, file = folder, stack, folder / "scheduler.json"
-        scheduler = self._dask("scheduler", "--port=0", f"--scheduler-file={file}")
+        self.scheduler = scheduler = self._dask("scheduler", "--port=0", f"--scheduler-file={file}")
         while not (file.exists() and file.read_text().endswith("}")):
             assert scheduler.poll() is None
             time.sleep(0.05)
@@ -141,6 +141,20 @@ def test_a_killed_worker_changes_no_claim(project, cluster):
     ]
     assert len(reasons) == len(expected), output
     assert all(map(re.search, expected, reasons)), output
+
+
+@pytest.mark.parametrize(("lost", "words"), [("worker", "has no workers"), ("scheduler", "does not answer")])
+def test_without_its_cluster_a_study_goes_on_here(project, cluster, lost, words):
+    project.write("helper.py", HELPER, header="")
+    project.write("test_a.py", TESTS)
+    [worker] = cluster.add_workers(1)
+    with project.start("pytest", "-k", "function", f"--esseen-scheduler={cluster.address}") as run:
+        while cluster.calls("function", worker) < 40:
+            assert run.poll() is None, run.stdout.read()
+            time.sleep(0.005)
+        (worker if lost == "worker" else cluster.scheduler).kill()
+        output = run.communicate()[0]
+    assert (run.returncode, words in output, "Traceback" in output) == (0, True, False), output
 
 
 def test_a_worker_with_another_esseen_is_refused(project, cluster):

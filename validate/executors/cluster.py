@@ -72,12 +72,14 @@ class Cluster:
     address: str
     width: int
     payload: Any
+    pool: Any
+    """Its futures can be polled. A timeout on one of Dask's own may cancel a fetch that others share."""
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Callable[[float], Result]:
         # As bytes, which Dask passes on untouched. It would take a tuple or a list apart.
-        work, key = pickle.dumps((function, arguments)), f"esseen-{uuid.uuid4().hex}"
+        work = pickle.dumps((function, arguments))
         with _explaining(self.address):
-            future = connect(self.address).submit(_work, self.payload, _versions(), work, key=key)
+            future = self.pool.submit(_work, self.payload, _versions(), work)
 
         def result(seconds: float) -> Result:
             with _explaining(self.address):
@@ -92,7 +94,6 @@ class Cluster:
 
 @contextlib.contextmanager
 def start(caller: Caller, address: str) -> Iterator[Cluster]:
-    """Dask drops a task once nothing here refers to it."""
     state, width = context.current(), _count_workers(address)
     packed = pack((caller, context.Context(state.seed, state.profile, state.time_limit), np.geterr()))
     # Unpickling ignores the tail, which keeps a worker from reusing a copy that an earlier run may have changed.
@@ -100,7 +101,13 @@ def start(caller: Caller, address: str) -> Iterator[Cluster]:
     # A task, where scattered data would be lost with the worker that held them.
     with _explaining(address), warnings.catch_warnings(action="ignore"):
         payload = connect(address).submit(bytes, packed, pure=False)
-    yield Cluster(address, width, payload)
+    pool = connect(address).get_executor(pure=False)
+    try:
+        yield Cluster(address, width, payload, pool)
+    finally:
+        # It tells the scheduler, which may have gone.
+        with contextlib.suppress(Exception):
+            pool.shutdown(wait=False)
 
 
 @contextlib.contextmanager
