@@ -40,7 +40,8 @@ class Vetting:
     def is_affordable(self, store: Store, calls: int, pace: float) -> bool:
         if self._admitted:
             return pace * calls > 10 * self.seconds_to_watch
-        return calls >= 3 * len(witnesses.choose(store, self.caller.stride))
+        # Choosing them sorts the replicates, and this is asked before every chunk.
+        return calls >= 3 * witnesses.MOST_WITNESSES or calls >= 3 * len(witnesses.choose(store, self.caller.stride))
 
     def require_portable(self) -> None:
         """What the calls here have shown."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from esseen.errors import UsageError
+from esseen.writing import write_whole
 
 FORMAT = 1
 _MARK = '{"generator": "esseen baseline"'
@@ -64,15 +65,8 @@ def update_baseline(path: Path, pins: Mapping[str, Any]) -> None:
     require_replaceable(path)
     studies = earlier_pins(path) | dict(pins)
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(studies[name])}" for name in sorted(studies))
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    text = f'{_MARK}, "format": {FORMAT}, "sha256": "{_digest(studies)}", "studies": {{\n{lines}\n}}}}\n'
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(
-            f'{_MARK}, "format": {FORMAT}, "sha256": "{_digest(studies)}", "studies": {{\n{lines}\n}}}}\n', "utf-8"
-        )
-        draft.replace(path)
+        write_whole(path, text.encode())
     except OSError as error:
         raise UsageError(f"Cannot write the baseline {path}: {error.strerror}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()

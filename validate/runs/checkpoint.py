@@ -23,6 +23,7 @@ from esseen.runs import code
 from esseen.runs.events import Event
 from esseen.runs.locks import locked
 from esseen.runs.settings import Settings
+from esseen.writing import write_whole
 
 FORMAT = 1
 UNFINISHED = ".unfinished"
@@ -78,12 +79,12 @@ class Checkpoint:
             self._held = contextlib.ExitStack()
             self._held.enter_context(locked(self.folder, shared=True))
             if not (self.folder / "settings.json").exists():
-                _write(self.folder / "settings.json", json.dumps(self._settings).encode())
+                write_whole(self.folder / "settings.json", json.dumps(self._settings).encode())
 
     def save(self, name: Path, content: bytes) -> None:
         self.note_code()
         with self._saving():
-            _write(self.replicates(name), content)
+            write_whole(self.replicates(name), content)
 
     def replicates(self, name: Path) -> Path:
         return self.folder / "replicates" / name
@@ -95,12 +96,12 @@ class Checkpoint:
         """Before anything that the code gave is saved."""
         with self._saving():
             if news := self.watch.news():
-                _write(self.folder / "code" / f"{uuid.uuid4().hex}.json", json.dumps(news).encode())
+                write_whole(self.folder / "code" / f"{uuid.uuid4().hex}.json", json.dumps(news).encode())
 
     def save_test(self, session: str, test: str, name: str, events: list[Event]) -> None:
         with self._saving():
             content = json.dumps({"test": test, "events": events}).encode()
-            _write(self.folder / "tests" / file_name(session) / f"{file_name(test)}.json", content)
+            write_whole(self.folder / "tests" / file_name(session) / f"{file_name(test)}.json", content)
         self.discard(Path(file_name(name)))
 
     def finished_tests(self, session: str) -> dict[str, list[Event]]:
@@ -183,13 +184,3 @@ def _read_all(paths: Iterable[Path]) -> list[Any]:
         with contextlib.suppress(OSError, ValueError):
             found.append(json.loads(path.read_bytes()))
     return found
-
-
-def _write(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -156,7 +156,7 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
     with _explaining(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder), tempfile.TemporaryDirectory(dir=folder, prefix=_DRAFTS) as drafts:
-            for abandoned in set(folder.glob(f"{_DRAFTS}*")):
+            for abandoned in folder.glob(f"{_DRAFTS}*"):
                 if abandoned.name != Path(drafts).name:
                     shutil.rmtree(abandoned, ignore_errors=True)
             for name, content in files.items():

@@ -16,7 +16,7 @@ from esseen.studies.sample import Size
 from esseen.studies.store import Rows, Store
 
 _CHANCE = 1e-9
-_MOST_WITNESSES = 32
+MOST_WITNESSES = 32
 _MOST_CONSIDERED = 2**16
 # What threaded libraries and other processors change by rounding.
 _ROUNDING = 1e-9
@@ -32,7 +32,7 @@ def choose(store: Store, stride: int) -> list[int]:
     values = sum((signatures(array.reshape(count, -1)) for array in store.fields(count).values()), np.zeros(count))
     _, kinds, occurrences = np.unique(values, return_inverse=True, return_counts=True)
     surprise = np.log(count / occurrences[kinds]).reshape(streams, stride).sum(axis=1)
-    rarest = np.argsort(-surprise, kind="stable")[:_MOST_WITNESSES]
+    rarest = np.argsort(-surprise, kind="stable")[:MOST_WITNESSES]
     enough = np.searchsorted(np.cumsum(surprise[rarest]), -math.log(_CHANCE)) + 1 if surprise.any() else 1
     return sorted(rarest[:enough].tolist(), reverse=True)
 
