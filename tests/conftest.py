@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import esseen
+from esseen.command.main import main
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
@@ -68,3 +69,13 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*arguments):
+        status = main([*map(str, arguments), "--json"])
+        printed = capsys.readouterr()
+        return printed.err if status == 2 else json.loads(printed.out)
+
+    return run
