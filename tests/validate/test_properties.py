@@ -15,7 +15,7 @@ ORDER = {"fail": 0, "inconclusive": 1, "pass": 2}
 
 # Each claim about estimates in units u, centred at c.
 CLAIMS = {
-    "bias": lambda study, u, c: checks.bias(study),
+    "bias": lambda study, u, c: checks.bias(study, tolerance=0.05),
     "mean": lambda study, u, c: checks.mean(study, at_most=c + 0.01 * u),
     "variance": lambda study, u, c: checks.variance(study, u * u / 64),
     "quantile": lambda study, u, c: checks.quantile(study, 0.5, c),

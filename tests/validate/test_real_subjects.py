@@ -42,7 +42,7 @@ def test_a_time_limit_ends_as_inconclusive_with_the_tolerance_reached(slow):
     study, calls, _ = slow
     finding = checks.bias(study, time_limit=30)
     assert (finding.verdict, finding.replicates) == ("inconclusive", 512)
-    assert len(calls) <= 610
+    assert len(calls) <= 30 / 0.05 + 12  # Ten are replays.
     assert "time limit of 30 s" in finding.notes[0]
     assert checks.bias(study, tolerance=finding.certified, first_look=512, max_replicates=512)
 

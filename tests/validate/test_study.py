@@ -68,10 +68,10 @@ def test_a_plain_subject_is_drawn_only_at_the_sizes_needed_and_only_once():
         return rng.standard_normal()
 
     study = Study(subject, [10, 20], 0.0)
-    finding = checks.bias(study, tolerance=0.5, at=10)
-    assert checks.mean(study, at_most=1, at=10)
+    findings = checks.bias(study, tolerance=0.5, at=10), checks.mean(study, at_most=1, at=10)
+    assert all(findings)
     assert set(calls) == {10}
-    assert len(calls) == finding.replicates + 1  # One more, to see whether it replays.
+    assert len(calls) == max(finding.replicates for finding in findings) + 2 * 34  # Each check replays 34.
 
 
 def test_a_batched_subject_always_gets_whole_blocks_and_all_sizes():
@@ -159,6 +159,7 @@ def test_outside_pytest_the_name_is_the_subjects(monkeypatch):
     assert [checks.mean(study, at_most=5).id for _ in range(2)] == ["mean/mean/1", "mean/mean/2"]
 
 
+@pytest.mark.filterwarnings("default")
 def test_a_warning_is_counted_and_shown_once():
     def subject(rng):
         if (value := rng.random()) < 0.25:
@@ -171,7 +172,7 @@ def test_a_warning_is_counted_and_shown_once():
     warned = (study.draw(finding.replicates).estimate < 0.25).sum()
     assert finding
     assert len(finding.notes) == 1
-    assert finding.notes[0].startswith(f"{warned} of the subject's calls warned: RuntimeWarning: slow convergence")
+    assert finding.notes[0].startswith(f"{warned:,} of the subject's calls warned: RuntimeWarning: slow convergence")
 
 
 @pytest.mark.parametrize(

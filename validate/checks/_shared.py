@@ -12,11 +12,11 @@ from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.studies.sample import PerSize, Sample, at_size
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
 from esseen.verdicts.judging import require_study
 from esseen.verdicts.measure import Figure, Measure
 
 Scaling = float | Callable[[float], float]
+Range = tuple[float, float]
 
 
 def sizes_up_to(study: Study, check: str, at: float | None, fewest: int) -> list[float]:
@@ -32,10 +32,8 @@ def sizes_up_to(study: Study, check: str, at: float | None, fewest: int) -> list
     return sizes
 
 
-def stated_limits(
-    check: str, at_least: float | None, at_most: float | None, tolerance: float
-) -> tuple[float, float, str]:
-    """The limits widened by the tolerance, and the stated ones in words."""
+def stated_limits(check: str, at_least: float | None, at_most: float | None, tolerance: float) -> tuple[Range, Range]:
+    """The limits widened by the tolerance, and as they were stated."""
     if at_least is None and at_most is None:
         raise UsageError(f"{check} needs at_least=, at_most= or both.")
     low = -math.inf if at_least is None else number("at_least", at_least)
@@ -45,7 +43,7 @@ def stated_limits(
         raise UsageError(
             f"{check} cannot certify a value between {low:g} and {high:g}. Widen them, or give tolerance=."
         )
-    return low - slack, high + slack, sentences.limits(low, high)
+    return (low - slack, high + slack), (low, high)
 
 
 def positive_value(sample: Sample, name: str, value: PerSize) -> float:
@@ -96,10 +94,18 @@ def proportion(sample: Sample, events: NDArray[np.bool_], level: float) -> Inter
     return intervals.clopper_pearson(int(np.count_nonzero(events)), sample.replicates, level, sample.failed)
 
 
+def around(nominal: float, tolerance: float, conservative: bool) -> Range:
+    """The error rates within a fraction `tolerance` of the nominal one, or merely not above that if conservative."""
+    return -math.inf if conservative else nominal * (1 - tolerance), nominal * (1 + tolerance)
+
+
 def near_nominal(name: str, interval: Interval, nominal: float, tolerance: float, conservative: bool) -> Measure:
-    """An error rate within a fraction `tolerance` of its nominal value, or merely not above that if conservative."""
-    at_least = -math.inf if conservative else nominal * (1 - tolerance)
-    return Measure(name, interval, at_least, nominal * (1 + tolerance), per_tolerance=nominal)
+    allowed, stated = around(nominal, tolerance, conservative), around(nominal, 0.0, conservative)
+    return Measure(name, interval, *allowed, per_tolerance=nominal, stated=stated)
+
+
+def distance_measure(interval: Interval, tolerance: float, name: str = "the Kolmogorov distance") -> Measure:
+    return Measure(name, interval, at_most=tolerance, stated=(0, 0))
 
 
 def pvalues_of(sample: Sample, check: str) -> Floats:

@@ -39,10 +39,14 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
             products = np.einsum("ij,ij->i", chains[:, lag:], chains[:, : length - lag]) / (length - lag)
             interval = intervals.widened_student(products, level / len(stated))
             name = f"the autocovariance at lag {lag} over the stated variance"
-            measures.append(Measure(name, interval, correlation - tolerance, correlation + tolerance))
+            measures.append(
+                Measure(
+                    name, interval, correlation - tolerance, correlation + tolerance, stated=(correlation, correlation)
+                )
+            )
         table = {name: [getattr(m.interval, name) for m in measures] for name in ("estimate", "lower", "upper")}
         columns = {"lag": np.arange(len(stated)), **table, "stated": stated / stated[0]}
         return Look(measures, lambda: Figure("lags", columns, {"tolerance": tolerance}))
 
-    claim = f"the autocovariances up to lag {len(stated) - 1} are the stated ones"
+    claim = f"each autocovariance up to lag {len(stated) - 1} is within {tolerance * stated[0]:.6g} of the stated one"
     return judge(study, "autocovariance", claim, look, tolerance=tolerance, joint=True, **options)

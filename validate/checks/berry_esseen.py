@@ -70,7 +70,9 @@ def berry_esseen(
         else:
             line = bounds * (1 + slack)
             measures = [
-                Measure(f"the distance at size {size:g}", distance, at_most=limit, per_tolerance=bound)
+                Measure(
+                    f"the distance at size {size:g}", distance, at_most=limit, per_tolerance=bound, stated=(0, bound)
+                )
                 for size, distance, limit, bound in zip(sizes, distances, line, bounds, strict=True)
                 if limit < 1
             ]
@@ -80,8 +82,12 @@ def berry_esseen(
         values = {"noise_floor": _NOISE_FLOOR / math.sqrt(samples[0].replicates), "stated": float(bounds is not None)}
         return Look(measures, lambda: Figure("distances", columns, values), remark, advice, hopeless=not measures)
 
-    claim = "falls as size^-0.5" if constant is None else f"is at most {constant:.4g} / sqrt(size)"
-    claim = f"the distance to the normal law {claim}"
+    if constant is None:
+        claim = f"falls at least as fast as size^{slack - 0.5:.6g} from the lower half of the sizes to {sizes[-1]:g}"
+        claim += f", or ends below {floor:g}" if floor else ""
+    else:
+        claim = f"is at most {constant * (1 + slack):.6g} / sqrt(size) at each size drawn up to {sizes[-1]:g}"
+    claim = f"the Kolmogorov distance to the normal law {claim}"
     return judge(study, "berry_esseen", claim, look, tolerance=slack, sizes=sizes, cap=LARGE_CAP, **options)
 
 

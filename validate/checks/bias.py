@@ -1,5 +1,6 @@
-"""Is the estimator unbiased?"""
+"""Is the bias of the estimator small?"""
 
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -10,49 +11,98 @@ from esseen.checks._shared import histogram, mean_interval
 from esseen.errors import UsageError
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Look, Measure
 from esseen.verdicts.options import Options
 from esseen.verdicts.planning import usually
 
+_DEFAULT_TOLERANCE, _SHARE_OF_TRUTH = 0.05, 0.01
+# At the looks where a pass first comes in reach, this much of the tolerance is one or two standard errors.
+_LEANING = 1 / 6
+
 
 def bias(
     study: Study,
     *,
-    tolerance: float = 0.05,
+    tolerance: float | None = None,
     absolute: bool = False,
+    relative: bool = False,
     support: tuple[float, float] | None = None,
     **options: Unpack[Options],
 ) -> Finding:
-    """Claim that |mean error| is at most `tolerance` standard deviations of the estimate. Asymptotic.
+    """Claim that |mean error| is at most `tolerance` (0.05) standard deviations of the estimate. Asymptotic.
+
+    A wide spread can hide a large bias. So without `tolerance`, a bias that is proved to exceed 1% of a nonzero truth
+    refutes the claim too, and a pass waits while the measured bias is well beyond that.
 
     Args:
         absolute: The tolerance is in the estimate's own units.
-        support: Limits that hold every estimate. With `absolute` they make the error rate exact.
+        relative: The tolerance is a share of the truth, by default 0.01.
+        support: Limits that hold every estimate. With `absolute` or `relative` they make the error rate exact.
     """
-    tolerance = number("tolerance", tolerance, above=0)
-    if support is not None and not absolute:
+    default = _SHARE_OF_TRUTH if relative else _DEFAULT_TOLERANCE
+    limit = default if tolerance is None else number("tolerance", tolerance, above=0)
+    if absolute and relative:
+        raise UsageError("A tolerance is either absolute or relative. Give one of the two.")
+    if support is not None and not (absolute or relative):
         raise UsageError("support= serves a tolerance in the estimate's own units. Add absolute=True and tolerance=.")
 
     def look(level: float, sample: Sample) -> Look:
         errors, truth = sample.error, float(sample.truth)
-        if absolute:
-            name, interval = "the bias", mean_interval(sample.estimate, level, support).map(lambda mean: mean - truth)
+        if relative and not truth:
+            raise UsageError("A bias cannot be relative to a truth of 0. Give absolute=True and tolerance=.")
+        watches_share = tolerance is None and not relative and truth != 0
+        level /= 1 + watches_share
+
+        def in_own_units() -> intervals.Interval:
+            return mean_interval(sample.estimate, level, support).map(lambda mean: mean - truth)
+
+        def as_share() -> Measure:
+            interval, most = in_own_units().map(lambda bias: bias / abs(truth)), limit if relative else _SHARE_OF_TRUTH
+            return Measure("the bias as a share of the truth", interval, -most, most, stated=(0, 0))
+
+        if relative:
+            measure, margin = as_share(), limit * abs(truth)
+            detail = f"{margin:.4g}"
+        elif absolute:
+            measure, margin = Measure("the bias", in_own_units(), -limit, limit, stated=(0, 0)), limit
+            detail = f"{sentences.percent(limit / abs(truth), 3)} of the truth" if truth else ""
         else:
-            name, interval = "the bias in standard deviations", _in_standard_deviations(errors, level)
-        measure = Measure(name, interval, -tolerance, tolerance)
-        return Look([measure], lambda: histogram(errors, "estimate - truth", truth=0.0, mean=float(errors.mean())))
+            interval, spread = _in_standard_deviations(errors, level)
+            measure, margin = (
+                Measure("the bias in standard deviations", interval, -limit, limit, stated=(0, 0)),
+                limit * spread,
+            )
+            detail = f"about {margin:.3g}" + (
+                f", or {sentences.percent(margin / abs(truth), 2)} of the truth" if truth else ""
+            )
+        found = Look(
+            [measure],
+            lambda: histogram(errors, "estimate - truth", truth=0.0, mean=float(errors.mean())),
+            detail=detail,
+        )
+        if not watches_share:
+            return found
+        share = as_share()
+        return replace(
+            found,
+            side_claims={f"the bias is within 1% of the truth ({_SHARE_OF_TRUTH * abs(truth):.4g})": share},
+            premature=(abs(share.interval.estimate) - _SHARE_OF_TRUTH) * abs(truth) > _LEANING * margin,
+        )
 
-    usual = None if absolute else usually("bias", tolerance)
-    return judge(study, "bias", "the estimate is unbiased", look, tolerance=tolerance, usual=usual, **options)
+    within = f"{sentences.percent(limit)} of the truth" if relative else f"{limit:.6g}{'' if absolute else ' sd'}"
+    usual = None if absolute or relative else usually("bias", limit)
+    return judge(study, "bias", f"the bias is within {within}", look, tolerance=limit, usual=usual, **options)
 
 
-def _in_standard_deviations(errors: Floats, level: float) -> intervals.Interval:
-    """d = mean / sd, on which a standardised error z has the influence z - (d/2)(z^2 - 1)."""
+def _in_standard_deviations(errors: Floats, level: float) -> tuple[intervals.Interval, float]:
+    """The interval for d = mean / sd, and the sd. A standardised error z has the influence z - (d/2)(z^2 - 1)."""
     if errors.min() == errors.max():
-        return intervals.withhold(0.0 if errors[0] == 0 else np.inf * errors[0], intervals.CONSTANT)
-    errors = errors / np.abs(errors).max()
-    mean, spread = errors.mean(), errors.std(ddof=1)
+        return intervals.withhold(0.0 if errors[0] == 0 else np.inf * errors[0], intervals.CONSTANT), 0.0
+    unit = float(np.abs(errors).max())
+    errors = errors / unit
+    mean, spread = errors.mean(), float(errors.std(ddof=1))
     d, z = float(mean / spread), (errors - mean) / spread
-    return intervals.widened_student(z - d / 2 * (z * z - 1), level, d)
+    return intervals.widened_student(z - d / 2 * (z * z - 1), level, d), unit * spread

@@ -10,6 +10,7 @@ from esseen import context
 from esseen.arguments import finite_array, not_negative
 from esseen.errors import UsageError
 from esseen.intervals import Interval
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.measure import Figure, Measure
 from esseen.verdicts.options import Description, describe
@@ -44,13 +45,15 @@ def close(
         values.max()
     except (TypeError, ValueError):
         raise UsageError(f"value must hold real numbers in the shape of reference, {references.shape}.") from None
-    claim = (
-        f"the value is {references[0]:.10g}" if values.size == 1 else f"{values.size:,} values match their references"
-    )
+    margin = sentences.percent(tolerance) if relative else f"{tolerance:.6g}"
+    claim = f"{values.size:,} values are each within {margin} of their references"
+    if values.size == 1:
+        claim = f"the value is within {margin} of {references[0]:.10g}"
     described |= {"claim": claim, "tolerance": tolerance}
 
     if not np.isfinite(values).all():
-        sentence = f"Claimed that {claim}, but NaN or inf came out, first at index {np.argmin(np.isfinite(values))}."
+        first = np.argmin(np.isfinite(values))
+        sentence = f"{sentences.headline('broken', claim)}: NaN or inf came out, first at index {first}."
         return context.record(Finding(**described, verdict="fail", broken=True, sentence=sentence), identity)
     errors = np.abs(values - references)
     if relative:
@@ -59,8 +62,8 @@ def close(
     error, name = float(errors[worst]), f"the {'largest ' * (values.size > 1)}{'relative ' * relative}error"
     measure = Measure(name, Interval(error, error, error, "no randomness"), at_most=tolerance)
     sentence = (
-        f"Claimed that {claim}; {name} is {error:.3g} ({values[worst]:.10g} against {references[worst]:.10g}), "
-        f"and must be at most {tolerance:.3g}."
+        f"{sentences.headline(measure.verdict, claim)}: {name} is {error:.3g} "
+        f"({values[worst]:.10g} against {references[worst]:.10g})."
     )
     shown = np.union1d(np.linspace(0, values.size - 1, _SHOWN).astype(int), [worst])
     axis, places = along or ("index", np.arange(values.size))

@@ -12,23 +12,34 @@ from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Figure, Look, Measure
 from esseen.verdicts.options import Options
 
 _QUANTILES = (0.5, 0.9)
+_DEFAULT_FACTOR = 0.75
+# Not the median itself, which errors with a gap at zero leave anywhere in that gap.
+_CENTRE = (0.48, 0.52)
+# At the default factor, an offset below this share of the median |error| need not shrink, nor need so few gross errors.
+_SMALL_OFFSET, _FEW_GROSS_ERRORS = 0.2, 0.005
+_INTERVALS = 9
 
 
 def consistency(
     study: Study,
     *,
-    tolerance: float = 0.75,
+    tolerance: float = _DEFAULT_FACTOR,
     within: float | None = None,
     probability: float | None = None,
     **options: Unpack[Options],
 ) -> Finding:
-    """Claim that the median and the 0.9 quantile of |error| shrink by the factor `tolerance` over a fourfold size.
+    """Claim that the error shrinks by the factor `tolerance` over a fourfold size.
+
+    That holds of the median and the 0.9 quantile of |error|; of the median error, unless it is below a fifth of the
+    median |error|; and of the share of gross errors, unless that is below 0.5%. A gross error is more than twice the
+    0.9 quantile at the smaller size.
 
     No finite run can decide a limit, so this compares the top size with the one nearest a quarter of it. If their ratio
     is r, the factor is tolerance^(log r / log 4). It is exact and needs no moments.
@@ -45,17 +56,26 @@ def consistency(
     fourfolds = math.log(top / earlier, 4)
 
     def look(level: float, *samples: Sample) -> Look:
+        level /= _INTERVALS
         quantiles = [
-            [intervals.order_statistics(np.abs(sample.error), p, level / 4, sample.failed) for sample in samples]
+            [intervals.order_statistics(np.abs(sample.error), p, level, sample.failed) for sample in samples]
             for p in _QUANTILES
         ]
+        changes = {f"the {p:g} quantile of |error|": pair for p, pair in zip(_QUANTILES, quantiles, strict=True)}
+        headroom = _DEFAULT_FACTOR**-fourfolds
+        before, after = _offsets(samples[0], samples[1], level)
+        changes["the median error"] = [
+            _larger(before, quantiles[0][1].map(lambda size: headroom * _SMALL_OFFSET * size)),
+            after,
+        ]
+        before, after = (_share_beyond(sample, quantiles[1][0].map(lambda size: 2 * size), level) for sample in samples)
+        changes["the share of gross errors"] = [
+            before.map(lambda share: max(share, headroom * _FEW_GROSS_ERRORS)),
+            after,
+        ]
         measures = [
-            Measure(
-                f"the factor on the {p:g} quantile of |error| for a fourfold size",
-                _factor(pair[0], pair[1], fourfolds),
-                at_most=tolerance,
-            )
-            for p, pair in zip(_QUANTILES, quantiles, strict=True)
+            Measure(f"the factor on {name} for a fourfold size", _factor(before, after, fourfolds), at_most=tolerance)
+            for name, (before, after) in changes.items()
         ]
         rows = [
             (p, size, quantile.estimate, quantile.lower, quantile.upper)
@@ -65,12 +85,37 @@ def consistency(
         columns = dict(zip(("quantile", "size", "error", "lower", "upper"), zip(*rows, strict=True), strict=True))
         return Look(measures, lambda: Figure("shrinkage", columns, {"factor": tolerance**fourfolds}))
 
-    claim = f"the error shrinks from size {earlier:g} to {top:g}"
+    claim = (
+        f"from size {earlier:g} to {top:g} the typical error shrinks to {sentences.percent(tolerance**fourfolds, 4)} "
+        "or less, as do any sizeable offset and share of gross errors"
+    )
     return judge(study, "consistency", claim, look, tolerance=tolerance, sizes=[earlier, top], **options)
 
 
+def _offsets(earlier: Sample, top: Sample, level: float) -> tuple[Interval, Interval]:
+    """|median error| at the earlier size, and at the top size the distance from zero to the middle 4% of errors."""
+    median = intervals.order_statistics(earlier.error, 0.5, level, earlier.failed)
+    low, high = (intervals.order_statistics(top.error, p, level, top.failed) for p in _CENTRE)
+    negated = Interval(-high.estimate, -high.upper, -high.lower, high.method)
+    return median.absolute(), _larger(low, negated).map(lambda offset: max(offset, 0.0))
+
+
+def _larger(first: Interval, second: Interval) -> Interval:
+    ends = max(first.lower, second.lower), max(first.upper, second.upper)
+    return Interval(max(first.estimate, second.estimate), *ends, first.method)
+
+
+def _share_beyond(sample: Sample, threshold: Interval, level: float) -> Interval:
+    """The share of |errors| above a threshold that is known only within limits, each taken at its worst."""
+    sizes = np.abs(sample.error)
+    likely, fewest, most = (
+        proportion(sample, sizes > end, level) for end in (threshold.estimate, threshold.upper, threshold.lower)
+    )
+    return Interval(likely.estimate, fewest.lower, most.upper, likely.method)
+
+
 def _factor(before: Interval, after: Interval, fourfolds: float) -> Interval:
-    """The ratio of two quantiles for each fourfold growth. An error that is exactly zero has shrunk enough."""
+    """The ratio of two sizes of error for each fourfold growth. An error that is exactly zero has shrunk enough."""
 
     def ratio(top: float, bottom: float) -> float:
         if top <= 0:

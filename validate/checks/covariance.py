@@ -44,9 +44,11 @@ def covariance(study: Study, matrix: PerSize, *, tolerance: float = 0.05, **opti
             interval = intervals.widened_student(centred[i] * centred[j] - correlations[i, j], share)
             interval = interval.widened(centring_error(count, share) * scales[i] * scales[j])
             name = f"the error of entry ({i}, {j}) over its standard deviations"
-            measures.append(Measure(name, interval, -tolerance, tolerance))
+            measures.append(Measure(name, interval, -tolerance, tolerance, stated=(0, 0)))
         table = {"row": rows, "column": columns, "error": [measure.interval.estimate for measure in measures]}
-        return Look(measures, lambda: Figure("matrix", table, {"tolerance": tolerance}))
+        margins = dict.fromkeys(f"{tolerance * spread**2:.4g}" for spread in (spreads.min(), spreads.max()))
+        return Look(measures, lambda: Figure("matrix", table, {"tolerance": tolerance}), detail=" to ".join(margins))
 
-    claim, usual = "the covariance matrix is the stated one", usually("covariance", tolerance)
+    claim = f"each covariance is within {tolerance:g} sd_i sd_j of the stated one"
+    usual = usually("covariance", tolerance)
     return judge(study, "covariance", claim, look, tolerance=tolerance, joint=True, usual=usual, **options)

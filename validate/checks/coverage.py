@@ -6,10 +6,11 @@ import numpy as np
 from scipy import special
 
 from esseen.arguments import Floats, fraction, number
-from esseen.checks._shared import near_nominal, positive_value, proportion
+from esseen.checks._shared import around, near_nominal, positive_value, proportion
 from esseen.errors import UsageError
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Figure, Look
@@ -66,9 +67,10 @@ def coverage(
         return Look(
             [near_nominal("the miss rate", misses, nominal, tolerance, conservative)],
             figure,
-            remark=f"The intervals cover {1 - misses.estimate:.2%} of the time, and their mean width is {width:.4g}.",
+            remark=f"Of the intervals drawn, {1 - misses.estimate:.2%} cover. Their mean width is {width:.4g}.",
         )
 
-    claim = f"the intervals cover the truth {'at least ' * conservative}{100 * level:g}% of the time"
+    fewest, most = around(nominal, tolerance, conservative)
+    claim = f"the intervals cover the truth {sentences.percent_limits(1 - most, 1 - fewest)} of the time"
     usual = usually("coverage", tolerance, level)
     return judge(study, "coverage", claim, look, tolerance=tolerance, usual=usual, **options)

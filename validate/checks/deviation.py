@@ -62,6 +62,7 @@ def deviation(
                 f"the tail beyond {points[j]:.6g} over its bound",
                 _ratio(tail, bounds[j], held_to[j]),
                 at_most=1 + tolerance,
+                stated=(0, 1),
             )
             for j, tail in zip(counted, tails, strict=True)
         ]
@@ -70,7 +71,13 @@ def deviation(
         advice = _OUT_OF_REACH if held_to.min() * sample.replicates < 20 else ""
         return Look(measures, lambda: Figure("tail", columns), advice=advice)
 
-    return judge(study, "deviation", "the tail of the error is within its bound", look, tolerance=tolerance, **options)
+    claim = f"the probability of a larger error is at most {f'{1 + tolerance:g} times ' * (tolerance > 0)}its bound"
+    if counted.size == 1:
+        claim += f" at the threshold {points[counted[0]]:.6g}"
+    elif counted.size:
+        which = "every threshold" if between else f"{counted.size} thresholds"
+        claim += f" at {which} from {points[counted[0]]:.6g} to {points[counted[-1]]:.6g}"
+    return judge(study, "deviation", claim, look, tolerance=tolerance, **options)
 
 
 def _ratio(tail: Interval, bound: float, held_to: float) -> Interval:

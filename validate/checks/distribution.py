@@ -8,12 +8,13 @@ import numpy as np
 from esseen import intervals
 from esseen.arguments import Floats, fraction
 from esseen.checks._distances import gap_figure, gaps_between, gaps_to_law
+from esseen.checks._shared import distance_measure
 from esseen.errors import UsageError
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Look, Measure
+from esseen.verdicts.measure import Look
 from esseen.verdicts.options import LARGE_CAP, Options
 from esseen.verdicts.planning import usually
 
@@ -49,8 +50,9 @@ def distribution(study: Study, law: Any, *, tolerance: float = 0.005, **options:
             return replace(look, advice="The finished results are too few for this tolerance.", hopeless=True)
         return look
 
+    near = f"the CDF is everywhere within {tolerance:g} of that of"
     if isinstance(law, Study):
-        claim, usual = f"the law is that of {law.name}", usually("distribution", tolerance / 2)
+        claim, usual = f"{near} {law.name}", usually("distribution", tolerance / 2)
         return judge(
             study,
             "distribution",
@@ -62,18 +64,18 @@ def distribution(study: Study, law: Any, *, tolerance: float = 0.005, **options:
             usual=usual,
             **options,
         )
-    claim, usual = f"the law is {_name_of(law)}", usually("distribution", tolerance)
+    claim, usual = f"{near} {_name_of(law)}", usually("distribution", tolerance)
     return judge(study, "distribution", claim, to_law, tolerance=tolerance, usual=usual, **options)
 
 
 def _look(points: Floats, gaps: Floats, margin: float, tolerance: float) -> Look:
-    measure = Measure("the Kolmogorov distance", intervals.dkw(float(np.abs(gaps).max()), margin), at_most=tolerance)
+    measure = distance_measure(intervals.dkw(float(np.abs(gaps).max()), margin), tolerance)
     return Look([measure], lambda: gap_figure(points, gaps, margin, tolerance, "estimate"))
 
 
 def _name_of(law: Any) -> str:
     if not hasattr(law, "dist"):
-        return "the stated one"
+        return "the stated law"
     arguments = [*map(_short, law.args), *(f"{name}={_short(value)}" for name, value in law.kwds.items())]
     return f"{law.dist.name}({', '.join(arguments)})"
 

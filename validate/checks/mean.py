@@ -5,6 +5,7 @@ from typing import Unpack
 from esseen.checks._shared import mean_interval, stated_limits
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Look, Measure
@@ -24,9 +25,11 @@ def mean(
 
     The error rate is asymptotic, or exact if `support` gives limits that hold every estimate.
     """
-    low, high, words = stated_limits("mean", at_least, at_most, tolerance)
+    allowed, stated = stated_limits("mean", at_least, at_most, tolerance)
 
     def look(level: float, sample: Sample) -> Look:
-        return Look([Measure("the mean", mean_interval(sample.estimate, level, support), low, high)])
+        return Look([Measure("the mean", mean_interval(sample.estimate, level, support), *allowed, stated=stated)])
 
-    return judge(study, "mean", f"the mean is {words}", look, tolerance=float(tolerance), **options)
+    return judge(
+        study, "mean", f"the mean is {sentences.limits(*allowed)}", look, tolerance=float(tolerance), **options
+    )

@@ -9,7 +9,7 @@ from scipy import special
 from esseen import intervals
 from esseen.arguments import Floats, fraction, number, one_of
 from esseen.checks._distances import distance_to_normal
-from esseen.checks._shared import Scaling, standardised, variance_interval
+from esseen.checks._shared import Scaling, distance_measure, positive_value, standardised, variance_interval
 from esseen.intervals import Interval
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
@@ -61,17 +61,17 @@ def normality(
         name = "the variance of Z" if spread == "variance" else "the squared interquartile scale of Z"
         per_tolerance = VARIANCE_TOLERANCE_RATIO if variance_tolerance is None else None
         measures = [
-            Measure("the Kolmogorov distance", intervals.dkw(distance_to_normal(z), margin), at_most=tolerance),
-            Measure(name, spread_interval(z, sample, level / 2), 1 - slack, 1 + slack, per_tolerance),
+            distance_measure(intervals.dkw(distance_to_normal(z), margin), tolerance),
+            Measure(name, spread_interval(z, sample, level / 2), 1 - slack, 1 + slack, per_tolerance, stated=(1, 1)),
         ]
-        remark = "" if variance is not None else "Z is the error over the subject's own standard error."
-        return Look(measures, lambda: quantile_figure(z, margin), remark)
+        divisor = "its own standard error"
+        if variance is not None:
+            divisor = f"the root of {positive_value(sample, 'variance', variance):.6g}"
+        detail = f"Z is the {'scaled ' * (variance is not None)}error over {divisor}, and {name} is"
+        detail += f" {sentences.limits(max(1 - slack, 0), 1 + slack)}"
+        return Look(measures, lambda: quantile_figure(z, margin), detail=detail)
 
-    claim = (
-        "the error is normal"
-        if variance is None
-        else f"the scaled error is normal with variance {sentences.value(variance)}"
-    )
+    claim = f"the CDF of Z is everywhere within {tolerance:g} of the standard normal one"
     return judge(study, "normality", claim, look, tolerance=tolerance, usual=usually("normality", tolerance), **options)
 
 
@@ -101,9 +101,8 @@ def _of_unknown_scale(errors: Floats, squared_scale: Interval, margin: float, to
             distance, limits.lower, limits.upper, f"DKW and {squared_scale.method}", squared_scale.exact
         )
     remark = "No variance= was stated, so only the shape and the centre are judged."
-    return Look(
-        [Measure("the Kolmogorov distance", interval, at_most=tolerance)], lambda: quantile_figure(z, margin), remark
-    )
+    detail = "Z is the error over its own spread, whatever that is"
+    return Look([distance_measure(interval, tolerance)], lambda: quantile_figure(z, margin), remark, detail=detail)
 
 
 def quantile_figure(z: Floats, margin: float) -> Figure:

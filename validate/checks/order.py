@@ -15,6 +15,7 @@ from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Figure, Look, Measure
@@ -45,7 +46,8 @@ def order(
     sizes = _slopes.window(sizes_up_to(study, "order", options.get("at"), 2))
     if any(size % 1 for size in sizes):
         raise UsageError(f"order takes the sizes as numbers of steps, but they are {sizes}. Use horizon / step.")
-    weights = -_slopes.weights(sizes)
+    weights, highest = -_slopes.weights(sizes), math.inf if at_least else value
+    allowed = value - tolerance, highest + tolerance
 
     def look(level: float, *samples: Sample) -> Look:
         if refusal := _slopes.refusal(samples):
@@ -62,11 +64,11 @@ def order(
                 sizes, errors, lambda steps: math.pow(steps, -value), tolerance, f"{kind} error"
             )
 
-        measure = Measure(f"the {kind} order", interval, value - tolerance, math.inf if at_least else value + tolerance)
+        measure = Measure(f"the {kind} order", interval, *allowed, stated=(value, highest))
         advice = _UNRESOLVED if not strong and math.isinf(interval.upper - interval.lower) else ""
         return Look([measure], figure, _slopes.local_slopes(sizes, estimates), advice)
 
-    claim = f"the scheme has {kind} order {'at least ' * at_least}{value:g}"
+    claim = f"from {sizes[0]:g} to {sizes[-1]:g} steps the {kind} order is {sentences.limits(*allowed)}"
     return judge(study, "order", claim, look, tolerance=tolerance, sizes=sizes, **options)
 
 

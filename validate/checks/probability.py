@@ -11,6 +11,7 @@ from esseen.checks._shared import proportion, stated_limits
 from esseen.errors import UsageError
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Look, Measure
@@ -30,9 +31,11 @@ def probability(
 
     The subject returns True or False, or `event` maps the array of all estimates to one of those for each.
     """
-    low, high, words = stated_limits("probability", at_least, at_most, tolerance)
+    allowed, stated = stated_limits("probability", at_least, at_most, tolerance)
     if any(limit is not None and not 0 <= limit <= 1 for limit in (at_least, at_most)):
-        raise UsageError(f"A probability lies in [0, 1], so it cannot be claimed {words}. Give 95% as 0.95.")
+        raise UsageError(
+            f"A probability lies in [0, 1], so it cannot be claimed {sentences.limits(*stated)}. Give 95% as 0.95."
+        )
 
     def look(level: float, sample: Sample) -> Look:
         happened = sample.estimate if event is None else np.asarray(event(sample.estimate))
@@ -41,7 +44,7 @@ def probability(
                 "probability needs one True or False for each replicate. Return that from the subject, or from a "
                 "function of all estimates such as event=lambda x: x > 0."
             )
-        return Look([Measure("the probability", proportion(sample, happened == 1, level), low, high)])
+        return Look([Measure("the probability", proportion(sample, happened == 1, level), *allowed, stated=stated)])
 
-    claim = f"the probability is {words}"
+    claim = f"the probability is {sentences.percent_limits(*allowed)}"
     return judge(study, "probability", claim, look, tolerance=float(tolerance), joint=event is not None, **options)

@@ -8,7 +8,6 @@ from esseen.checks._shared import histogram, proportion
 from esseen.intervals import order_statistics
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Figure, Look, Measure
@@ -29,13 +28,16 @@ def quantile(
 
     def look(level: float, sample: Sample) -> Look:
         values, stated = sample.estimate, float(sample.resolve("value", value))
-        below = Measure("the share below it", proportion(sample, values < stated, level / 2), at_most=p + slack)
-        up_to = Measure("the share up to it", proportion(sample, values <= stated, level / 2), at_least=p - slack)
+        below, up_to = (proportion(sample, events, level / 2) for events in (values < stated, values <= stated))
+        measures = [
+            Measure("the share below it", below, at_most=p + slack, stated=(0, p)),
+            Measure("the share up to it", up_to, at_least=p - slack, stated=(p, 1)),
+        ]
 
         def figure() -> Figure:
             return histogram(values, "estimate", stated=stated, measured=order_statistics(values, p, level).estimate)
 
-        return Look([below, up_to], figure)
+        return Look(measures, figure, detail=f"that value is {stated:.10g}")
 
-    claim = f"the {p:g} quantile is {sentences.value(value)}"
+    claim = f"the stated value lies between the {max(p - slack, 0):.6g} and {min(p + slack, 1):.6g} quantiles"
     return judge(study, "quantile", claim, look, tolerance=slack, usual=usually("quantile", slack, p), **options)

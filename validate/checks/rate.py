@@ -1,5 +1,6 @@
 """Does the error fall at the stated rate?"""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Unpack
@@ -11,6 +12,7 @@ from esseen.checks import _slopes
 from esseen.checks._shared import sizes_up_to
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Figure, Look, Measure
@@ -39,13 +41,13 @@ def rate(
     sizes = _slopes.window(sizes_up_to(study, "rate", options.get("at"), 2))
     weights = _slopes.weights(sizes)
     if callable(exponent):
-        function, shape = exponent, "the stated function of the size"
+        function = exponent
         slope = float(
             weights @ np.log([number(f"The rate at size {size:g}", function(size), above=0) for size in sizes])
         )
     else:
         slope = number("exponent", exponent)
-        function, shape = lambda size: math.pow(size, slope), f"size^{slope:.4g}"
+        function = functools.partial(pow, exp=slope)
     low = -math.inf if at_least and slope <= 0 else slope - tolerance
     high = math.inf if at_least and slope > 0 else slope + tolerance
 
@@ -58,9 +60,12 @@ def rate(
             errors = [_slopes.norm_with_noise(sample, p) for sample in samples]
             return _slopes.slope_figure(sizes, errors, function, tolerance, f"L{p:g} error")
 
-        return Look([Measure("the slope", interval, low, high)], figure, _slopes.local_slopes(sizes, norms))
+        stated = (low if math.isinf(low) else slope, high if math.isinf(high) else slope)
+        return Look(
+            [Measure("the slope", interval, low, high, stated=stated)], figure, _slopes.local_slopes(sizes, norms)
+        )
 
-    claim = f"the L{p:g} error scales {'at least as steeply ' * at_least}as {shape}"
+    claim = f"from size {sizes[0]:g} to {sizes[-1]:g} the exponent of the L{p:g} error is {sentences.limits(low, high)}"
     return judge(
         study, "rate", claim, look, tolerance=tolerance, sizes=sizes, usual=usually("rate", tolerance), **options
     )

@@ -3,9 +3,10 @@
 from typing import Unpack
 
 from esseen.arguments import fraction, number
-from esseen.checks._shared import near_nominal, proportion, pvalues_of
+from esseen.checks._shared import around, near_nominal, proportion, pvalues_of
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
 from esseen.verdicts.measure import Look, Measure
@@ -34,14 +35,13 @@ def rejection_rate(
         rejections = proportion(sample, pvalues_of(sample, "rejection_rate") <= nominal, look_level)
         if power is None:
             return Look([near_nominal("the rejection rate", rejections, nominal, slack, conservative)])
-        return Look([Measure("the rejection rate", rejections, at_least=power - slack)])
+        return Look([Measure("the rejection rate", rejections, at_least=power - slack, stated=(power, 1))])
 
     if power is None:
-        claim, usual = (
-            f"the test has size {'at most ' * conservative}{nominal:g}",
-            usually("rejection_rate", slack, nominal),
-        )
+        rates = sentences.percent_limits(*around(nominal, slack, conservative))
+        claim = f"the test at level {nominal:g} rejects {rates} of the time"
+        usual = usually("rejection_rate", slack, nominal)
     else:
-        claim = f"the test at level {nominal:g} has power at least {fraction('power', power):g}"
+        claim = f"the test at level {nominal:g} has power at least {max(fraction('power', power) - slack, 0):.6g}"
         usual = usually("probability", slack, power)
     return judge(study, "rejection_rate", claim, look, tolerance=slack, usual=usual, **options)

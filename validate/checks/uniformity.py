@@ -9,13 +9,14 @@ from scipy import stats
 from esseen import intervals
 from esseen.arguments import Floats, fraction, whole_number
 from esseen.checks._distances import gap_figure, gaps_to_law
-from esseen.checks._shared import near_nominal, proportion, pvalues_of
+from esseen.checks._shared import around, distance_measure, near_nominal, proportion, pvalues_of
 from esseen.errors import UsageError
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.verdicts import sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Look, Measure
+from esseen.verdicts.measure import Look
 from esseen.verdicts.options import Options
 from esseen.verdicts.planning import SIZE_TOLERANCE_RATIO, usually
 
@@ -51,14 +52,18 @@ def uniformity(
         distance = gaps.max() if conservative else max(gaps.max(), -left_gaps.min())
         margin = intervals.dkw_margin(sample.replicates, level, sample.failed)
         kind = "the excess of small values" if conservative else "the Kolmogorov distance"
-        measures = [Measure(kind, intervals.dkw(float(distance), margin), at_most=tolerance)]
+        measures = [distance_measure(intervals.dkw(float(distance), margin), tolerance, kind)]
         for size in test_sizes:
             share = proportion(sample, values <= size, level)
             measure = near_nominal(f"the size at {size:g}", share, size, SIZE_TOLERANCE_RATIO * tolerance, conservative)
             measures.append(replace(measure, per_tolerance=SIZE_TOLERANCE_RATIO * size))
         return Look(measures, lambda: gap_figure(points, gaps, margin, tolerance, name))
 
-    claim = f"the {name}s are {'no smaller than ' * conservative}uniform"
+    nearness = f"at most {tolerance:g} above" if conservative else f"within {tolerance:g} of"
+    claim = f"the CDF of the {name}s is everywhere {nearness} the uniform one"
+    for size in test_sizes:
+        shares = sentences.percent_limits(*around(size, SIZE_TOLERANCE_RATIO * tolerance, conservative))
+        claim += f", and {shares} of them are {size:g} or less"
     usual = usually("distribution" if draws else "uniformity", tolerance)
     return judge(study, "uniformity", claim, look, tolerance=tolerance, usual=usual, **options)
 

@@ -19,8 +19,10 @@ def variance(study: Study, value: PerSize, *, tolerance: float = 0.05, **options
     tolerance = number("tolerance", tolerance, above=0)
 
     def look(level: float, sample: Sample) -> Look:
-        interval = variance_interval(sample.estimate / positive_value(sample, "value", value) ** 0.5, level)
-        return Look([Measure("the variance over the stated one", interval, 1 - tolerance, 1 + tolerance)])
+        stated = positive_value(sample, "value", value)
+        interval = variance_interval(sample.estimate / stated**0.5, level)
+        measure = Measure("the variance over the stated one", interval, 1 - tolerance, 1 + tolerance, stated=(1, 1))
+        return Look([measure], detail=sentences.limits(stated * max(1 - tolerance, 0), stated * (1 + tolerance)))
 
-    claim = f"the variance is {sentences.value(value)}"
+    claim = f"the variance is within {sentences.percent(tolerance)} of the stated one"
     return judge(study, "variance", claim, look, tolerance=tolerance, usual=usually("variance", tolerance), **options)

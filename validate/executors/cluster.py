@@ -14,8 +14,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from esseen import context
 from esseen.errors import UsageError, is_bad_input
 from esseen.executors.cores import one_blas_thread
@@ -95,7 +93,7 @@ class Cluster:
 @contextlib.contextmanager
 def start(caller: Caller, address: str) -> Iterator[Cluster]:
     state, width = context.current(), _count_workers(address)
-    packed = pack((caller, context.Context(state.seed, state.profile, state.time_limit), np.geterr()))
+    packed = pack((caller, context.Context(state.seed, state.profile, state.time_limit)))
     # Unpickling ignores the tail, which keeps a worker from reusing a copy that an earlier run may have changed.
     packed += uuid.uuid4().bytes
     # A task, where scattered data would be lost with the worker that held them.
@@ -146,10 +144,10 @@ def _work(payload: bytes, versions: Mapping[str, str], work: bytes) -> bytes:
 
     _require_same(get_worker().address, _versions(), versions)
     with _ONE_AT_A_TIME:
-        (caller, state, errors), (function, arguments) = _unpack(payload), pickle.loads(work)
+        (caller, state), (function, arguments) = _unpack(payload), pickle.loads(work)
         context.contexts.append(state)
         try:
-            with one_blas_thread(), np.errstate(**errors):
+            with one_blas_thread():
                 return pickle.dumps(function(caller, *arguments))
         except Exception:
             raise

@@ -25,7 +25,7 @@ class Threads:
 @contextlib.contextmanager
 def start(caller: Caller, width: int) -> Iterator[Threads]:
     pool = ThreadPoolExecutor(width, "esseen")
-    with watching_threads():
+    with watching_threads(caller.conditions):
         try:
             yield Threads(caller, width, pool)
         finally:

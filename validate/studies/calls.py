@@ -4,7 +4,6 @@ import contextlib
 import inspect
 import time
 import traceback
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -16,6 +15,7 @@ import numpy as np
 
 from esseen import context
 from esseen.errors import UsageError, is_bad_input
+from esseen.studies.conditions import Conditions
 from esseen.studies.outcomes import LARGEST_INTEGER, Fields, read_fields, split_sizes, stack_replicates
 from esseen.studies.sample import Size
 from esseen.studies.store import Incidents, Rows
@@ -60,15 +60,6 @@ class _Calls:
         self.index = index
         self.incidents = Incidents()
 
-    @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        if _in_threads.get():
-            _watched.set(self)
-            yield
-        else:
-            with _catching_warnings(self.note_warning):
-                yield
-
     def note_warning(self, message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
         place = (category.__name__, Path(filename).name, lineno)
         indices = self.incidents.warnings.setdefault(place, (_first_line(message), []))[1]
@@ -93,19 +84,25 @@ _watched: ContextVar[_Calls] = ContextVar("esseen_watched")
 _in_threads = ContextVar("esseen_in_threads", default=False)
 
 
+def _note_warning(*warning: Any) -> None:
+    _watched.get(_Calls(0)).note_warning(*warning)
+
+
 @contextlib.contextmanager
-def _catching_warnings(note: Callable[..., None]) -> Iterator[None]:
-    with warnings.catch_warnings(action="always"):
-        warnings.showwarning = note
+def _watching(calls: _Calls) -> Iterator[None]:
+    token = _watched.set(calls)
+    try:
         yield
+    finally:
+        _watched.reset(token)
 
 
 @contextlib.contextmanager
-def watching_threads() -> Iterator[None]:
+def watching_threads(conditions: Conditions) -> Iterator[None]:
     """Warning filters belong to the process, so they are set once for all threads that copy this context."""
     token = _in_threads.set(True)
     try:
-        with _catching_warnings(lambda *warning: _watched.get(_Calls(0)).note_warning(*warning)):
+        with conditions.in_force(_note_warning):
             yield
     finally:
         _in_threads.reset(token)
@@ -125,6 +122,7 @@ class Caller(ABC):
     def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str) -> None:
         self.subject, self.sizes, self.seed, self.name = subject, sizes, seed, name
         self._scope = context.Scope(f"{name}:inside", context.current().scope().path)
+        self.conditions = Conditions.current()
         _require_signature(subject, self._arguments(sizes[0]))
 
     @abstractmethod
@@ -143,9 +141,9 @@ class Caller(ABC):
         """The replicate `index` within the outcome of its call."""
 
     def draw(self, span: Span) -> Chunk:
-        """It leaves the global generators in any state."""
+        """Call the subject on each stream of the span. This leaves the global generators in any state."""
         started = time.monotonic()
-        with context.inside_subject(self._scope):
+        with self._calling():
             parts = self._parts(span)
         return Chunk(parts, max(time.monotonic() - started, 1e-9) / span.streams)
 
@@ -158,7 +156,7 @@ class Caller(ABC):
     def ignores_its_stream(self, size: Size) -> bool:
         """True if the subject reseeds a global generator, or draws from neither those nor `rng`."""
         untouched, ends, used = [], [], False
-        with borrowed_globals(), warnings.catch_warnings(action="ignore"), context.inside_subject(self._scope):
+        with borrowed_globals(), self._calling(), _watching(_Calls(0)):
             for words in self._words(Span(size, 0, 2)):
                 seed_globals(words)
                 untouched.append(probe_globals())
@@ -172,6 +170,12 @@ class Caller(ABC):
                 used |= was_used(rng, words)
         reseeds = any(first == second for first, second in zip(*ends, strict=True))
         return reseeds or (not used and ends == untouched)
+
+    @contextlib.contextmanager
+    def _calling(self) -> Iterator[None]:
+        in_force = contextlib.nullcontext() if _in_threads.get() else self.conditions.in_force(_note_warning)
+        with in_force, context.inside_subject(self._scope):
+            yield
 
     def _words(self, span: Span) -> Words:
         return stream_words(self.seed, self.name, self.stream_size(span.size), span.first, span.streams)
@@ -211,7 +215,7 @@ class PlainCaller(Caller):
         calls, subject, arguments = _Calls(span.first), self.subject, tuple(self._arguments(span.size).values())
         outcomes: list[float | Fields | None] = []
         seedings = [seeder(words) for seeder in self._seeders]
-        with calls.watching():
+        with _watching(calls):
             for calls.index, state in enumerate(words, span.first):
                 for seeding in seedings:
                     next(seeding)
@@ -258,7 +262,7 @@ class BatchedCaller(Caller):
         calls = _Calls(stream * self.stride)
         seed_globals(words)
         try:
-            with calls.watching():
+            with _watching(calls):
                 outcome = self.subject(generator(words), *self._arguments(size).values())
         except Exception as error:
             calls.note_exception(error)

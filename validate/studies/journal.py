@@ -58,6 +58,12 @@ class Journal:
             self._found = {each: store for each, store in self._found.items() if each not in stores}
         return part
 
+    def discard(self) -> None:
+        """Delete what was saved at every size."""
+        if checkpoint := context.current().checkpoint:
+            for size in self.caller.sizes:
+                checkpoint.discard(self._folder(size))
+
     def _repeats(self, size: Size, saved: Store) -> bool:
         streams = witnesses.choose(saved, self.caller.stride)
         if witnesses.confirm(saved, streams, witnesses.testify(self.caller, size, streams), exactly=False):

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import time
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,14 +12,16 @@ from esseen import context
 from esseen.errors import UsageError
 from esseen.executors import cores
 from esseen.executors.dispatch import Dispatcher
+from esseen.studies import witnesses
+from esseen.studies.bindings import Bindings
 from esseen.studies.calls import Caller, Part, Span
+from esseen.studies.conditions import Conditions
 from esseen.studies.journal import Journal
 from esseen.studies.memory import require_room
 from esseen.studies.outcomes import read_fields
 from esseen.studies.sample import Size
 from esseen.studies.store import Store
 from esseen.studies.streams import borrowed_globals
-from esseen.studies.witnesses import agree
 
 
 class Source:
@@ -28,6 +29,7 @@ class Source:
 
     finished = True
     stride = 1
+    independent_by_design = False
 
     def __init__(self, sizes: Sequence[Size]) -> None:
         self.sizes = sizes
@@ -49,8 +51,11 @@ class Source:
     def replay(self, size: Size, index: int) -> Any:
         raise UsageError("A study made from finished results has no subject to replay.")
 
-    def replays(self, size: Size) -> bool:
-        """Whether running the first replicate again gives the value that it gave before."""
+    def refresh(self, sizes: Sequence[Size] = ()) -> None:
+        """Drop all replicates if the subject has changed since they were drawn. At these sizes some are replayed."""
+
+    def replays(self, size: Size, count: int) -> bool:
+        """Whether running some of the first `count` replicates again gives the values that they gave before."""
         return True
 
     def ignores_its_stream(self, size: Size) -> bool:
@@ -70,6 +75,8 @@ class SubjectSource(Source):
         self._dispatcher = Dispatcher(caller, parallel)
         self._journal = Journal(caller) if context.checkpoint() else None
         self._replays: dict[Size, bool] = {}
+        self._bindings: Bindings | None = None
+        self.independent_by_design = getattr(caller.subject, "esseen_thread_safe", 0) is True
 
     def stream_size(self, size: Size) -> Size:
         return self.caller.stream_size(size)
@@ -80,6 +87,7 @@ class SubjectSource(Source):
             return
         together = self._drawn_with(size)
         with borrowed_globals(), cores.sharing_with_xdist(), contextlib.ExitStack() as stack:
+            stack.callback(self._note_bindings)
             if self._journal:
                 self.append(self._journal.restore(size, together, streams * self.stride))
                 stack.callback(self._journal.save, size, together)
@@ -108,22 +116,49 @@ class SubjectSource(Source):
         return sum(self._dispatcher.forecast(size, max(count - done, 0) / self.stride) for size, done in drawn.items())
 
     def replay(self, size: Size, index: int) -> Any:
-        return self.caller.replay(size, index)
+        with contextlib.ExitStack() as stack:
+            if self._bindings and self._bindings.same_as(Bindings(self.caller.subject)):
+                stack.callback(self._note_bindings)
+            return self.caller.replay(size, index)
 
-    def replays(self, size: Size) -> bool:
-        paced = self.stream_size(size)
-        if paced not in self._replays:
-            with warnings.catch_warnings(action="ignore"):
-                try:
-                    self._replays[paced] = self.matches(size, 0, self.replay(size, 0))
-                except Exception:
-                    self._replays[paced] = bool(self.stores[size].broken(1)[0])
-        return self._replays[paced]
+    def refresh(self, sizes: Sequence[Size] = ()) -> None:
+        before, self.caller.conditions = self.caller.conditions, Conditions.current()
+        if self._bindings is None:
+            return
+        unchanged = before.raise_alike(self.caller.conditions) and self._bindings.same_as(Bindings(self.caller.subject))
+        if sizes:
+            self._replays.clear()
+        if unchanged and all(self.replays(size, self.stores[size].count) for size in sizes):
+            return
+        self.stores = {size: Store() for size in self.sizes}
+        self._dispatcher = Dispatcher(self.caller, self._dispatcher.parallel)
+        self._replays, self._bindings = {}, None
+        if self._journal:
+            # A resumed run could not tell which form of the subject the saved replicates came from.
+            self._journal.discard()
+            self._journal = None
+
+    def _note_bindings(self) -> None:
+        """After each use of the subject, so that what it changes by itself is not taken for the user's change."""
+        self._bindings = Bindings(self.caller.subject)
+
+    def replays(self, size: Size, count: int) -> bool:
+        key = self.stream_size(size)
+        if count and key not in self._replays:
+            with borrowed_globals():
+                streams = witnesses.spread(self.stores[size], self.stride, count)
+                self._replays[key] = all(self._repeats(size, stream) for stream in streams)
+            self._note_bindings()
+        return self._replays.get(key, True)
+
+    def _repeats(self, size: Size, stream: int) -> bool:
+        [part] = self.caller.draw(Span(size, stream, 1)).parts
+        return all(witnesses.confirm(self.stores[each], [stream], [rows], exactly=False) for each, rows in part.items())
 
     def matches(self, size: Size, index: int, outcome: Any) -> bool:
         """Whether an outcome is the stored replicate."""
         fields = {key: array[np.newaxis] for key, array in read_fields(outcome).items()}
-        return agree(fields, self.stores[size].rows(index, index + 1).fields, exactly=False)
+        return witnesses.agree(fields, self.stores[size].rows(index, index + 1).fields, exactly=False)
 
     def ignores_its_stream(self, size: Size) -> bool:
         return self.caller.ignores_its_stream(size)

@@ -4,15 +4,15 @@ BLAKE2b of (seed, name, size) is the key of a Philox4x64 generator. Its output a
 PCG64DXSM generator of replicate i, or of block i in a batched study, whose key leaves out the size.
 """
 
+import functools
 import hashlib
 import json
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import NDArray
 
 Words = NDArray[np.uint64]
@@ -25,35 +25,57 @@ def stream_words(seed: int, name: str, size: float | None, first: int, count: in
     return np.random.Philox(key=key, counter=first).random_raw(4 * count).reshape(count, 4)
 
 
-class _GivenState(ISpawnableSeedSequence):
-    """Hands four words straight to a bit generator. A SeedSequence costs ten times as much, so it is made on need."""
+def _once_set_up(name: str) -> property:
+    def read(sequence: "_StreamSeed") -> Any:
+        sequence.set_up()
+        return getattr(np.random.SeedSequence, name).__get__(sequence)
 
-    def __init__(self, words: Words) -> None:
-        self.words = words
-        self.sequence: np.random.SeedSequence | None = None
+    return property(read)
+
+
+class _StreamSeed(np.random.SeedSequence):
+    """A SeedSequence that hands its four words straight to a bit generator.
+
+    Setting one up costs ten times as much as the rest of a stream, so that waits until something else is asked of it.
+    """
+
+    words: Words | None = None
+    is_set_up = False
+
+    def set_up(self) -> None:
+        if self.words is not None and not self.is_set_up:
+            self.is_set_up = True
+            super().__init__(self.words.tolist())
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        if n_words == 4 and dtype is np.uint64:
+        if n_words == 4 and dtype is np.uint64 and self.words is not None:
             return self.words
-        return self._sequence().generate_state(n_words, dtype)
+        self.set_up()
+        return super().generate_state(n_words, dtype)
 
-    def spawn(self, n_children: int) -> list[Self]:
-        return self._sequence().spawn(n_children)  # type: ignore[return-value]
+    def spawn(self, n_children: int) -> list[Any]:
+        self.set_up()
+        return super().spawn(n_children)
 
-    def _sequence(self) -> np.random.SeedSequence:
-        self.sequence = self.sequence or np.random.SeedSequence(self.words.tolist())
-        return self.sequence
+    def __reduce__(self) -> Any:
+        """A copy is a plain SeedSequence, which spawns the same children and needs no esseen to load."""
+        return functools.partial(np.random.SeedSequence, **self.state), ()
+
+
+for _name in ("entropy", "spawn_key", "pool_size", "pool", "n_children_spawned"):
+    setattr(_StreamSeed, _name, _once_set_up(_name))
 
 
 def generator(words: Words) -> np.random.Generator:
-    return np.random.Generator(np.random.PCG64DXSM(_GivenState(words)))  # type: ignore[arg-type]
+    seed = _StreamSeed.__new__(_StreamSeed)
+    seed.words = words
+    return np.random.Generator(np.random.PCG64DXSM(seed))
 
 
 def was_used(rng: np.random.Generator, words: Words) -> bool:
-    """Whether anything was drawn or spawned from a generator made from these words."""
-    seeds = rng.bit_generator.seed_seq
-    spawned = isinstance(seeds, _GivenState) and seeds.sequence is not None
-    return spawned or rng.bit_generator.state != generator(words).bit_generator.state
+    """Whether anything was drawn or derived from a generator made from these words."""
+    derived = getattr(rng.bit_generator.seed_seq, "is_set_up", False)
+    return derived or rng.bit_generator.state != generator(words).bit_generator.state
 
 
 Seeder = Callable[[Words], Iterator[None]]

@@ -1,4 +1,4 @@
-"""Finds out whether a subject repeats its replicates in another process, by calling it again on a few streams.
+"""Finds out whether a subject repeats its replicates, later or in another process, by calling it on a few streams.
 
 One that keeps a generator of its own, or depends on something that the other process lacks, does not. Replicates from
 both would then be copies of each other, or come from two different subjects.
@@ -37,6 +37,21 @@ def choose(store: Store, stride: int) -> list[int]:
     return sorted(rarest[:enough].tolist(), reverse=True)
 
 
+def spread(store: Store, stride: int, count: int) -> list[int]:
+    """Streams from all over the first `count` replicates, one in 64 and at most 32, and one with an extreme value.
+
+    They are out of their order, which a subject that keeps a value for its next call cannot repeat.
+    """
+    streams = -(-count // stride)
+    chosen = np.linspace(streams - 1, 0, min(max(count // 64, 1), MOST_WITNESSES) // stride, dtype=int).tolist()
+    extreme = 0
+    if fields := store.fields(count):
+        values = next(iter(fields.values())).reshape(count, -1)[:, 0]
+        with np.errstate(all="ignore"):
+            extreme = int(np.argmax(np.abs(values - values[0]))) // stride
+    return [*chosen, extreme, *[extreme] * (stride < MOST_WITNESSES)]
+
+
 def testify(caller: Caller, size: Size, streams: Sequence[int]) -> list[Rows]:
     return [caller.draw(Span(size, stream, 1)).parts[0][size] for stream in streams]
 
@@ -48,6 +63,7 @@ def confirm(store: Store, streams: Sequence[int], testimony: Sequence[Rows], exa
     )
 
 
+@np.errstate(all="ignore")
 def agree(first: Fields, second: Fields, exactly: bool) -> bool:
     """A field that one side lacks stands for NaN, as after an exception."""
     if any(first[key].shape != second[key].shape for key in first.keys() & second.keys()):

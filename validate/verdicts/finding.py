@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from esseen import context
 from esseen.verdicts.measure import Figure, Measure, Verdict, finite_or_none
+from esseen.verdicts.sentences import headline
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,7 +21,10 @@ class Finding:
     Attributes:
         verdict: "pass", "fail" or "inconclusive".
         broken: The verdict is "fail" because replicates broke, which refutes nothing.
-        sentence: What was claimed and measured, in plain words.
+        claim: What a pass certifies, with its limits.
+        difference: If it passed, any difference from the stated value that was proved all the same.
+        sentence: The verdict, the claim and what was measured, in plain words.
+        cautions: Those of the notes that the whole run repeats.
         notes: Advice, warnings and further results.
         alpha: Bounds the probability, over the choice of seed, that the verdict is a wrong pass or a wrong fail.
         alpha_asymptotic: The part of alpha that rests on a large-sample approximation.
@@ -42,7 +46,9 @@ class Finding:
     alpha: float = 0.0
     alpha_asymptotic: float = 0.0
     measures: tuple[Measure, ...] = ()
+    difference: str = ""
     notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
     needed: int | None = None
     certified: float | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
@@ -55,6 +61,11 @@ class Finding:
     @property
     def id(self) -> str:
         return f"{self.study}/{self.check}/{self.label}"
+
+    @property
+    def headline(self) -> str:
+        """What was proved, in one line."""
+        return headline(self.outcome, self.claim, self.difference)
 
     @property
     def outcome(self) -> str:
@@ -118,7 +129,9 @@ class Finding:
             "standing",
         ]
         return {name: getattr(self, name) for name in copied} | {
-            "title": self.title or self.claim[:1].upper() + self.claim[1:],
+            "title": self.title or self.headline,
+            "headline": self.headline,
+            "cautions": list(self.cautions),
             "certified": finite_or_none(self.certified),
             "notes": list(self.notes),
             "settings": dict(self.settings),

@@ -19,12 +19,13 @@ from esseen.studies.study import Study
 from esseen.verdicts import screening, sentences
 from esseen.verdicts.finding import Finding
 from esseen.verdicts.measure import Figure, Look, Measure, by_weight, verdict_of
-from esseen.verdicts.options import CAP, Options, Schedule, describe
+from esseen.verdicts.options import CAP, FEWEST_BLOCKS, Options, Schedule, describe
 
 _MOST_MEASURES = 12
 _MOST_AFFORDABLE = 2**40
 _LONG_WAIT_SECONDS = 30.0
 _PILOT_CALLS = 3
+_LOOKS_A_SCREENING = 4
 
 
 def judge(
@@ -46,7 +47,7 @@ def judge(
 
     Args:
         check: The name of the check.
-        claim: What is claimed, worded to follow "Claimed that".
+        claim: What a pass certifies, with its limits, worded to follow "Certified that".
         look: `look(level, sample)` gives intervals that all hold together with probability 1 - level. It gets a sample
             for each size, and is called for each component of a vector estimate unless `joint`.
         tolerance: The check's tolerance, for the record.
@@ -73,11 +74,12 @@ def judge(
     if options.get("time_limit") and not finished:
         study.time_limit = min(schedule.time_limit, study.time_limit or math.inf)
 
+    for each in dict(targets):
+        each.source.refresh([size for owner, size in targets if owner is each])
     trial = _Trial(f"{study.name}/{check}", claim, targets, look, joint, counts_failures, tolerance, schedule, usual)
     finding = Finding(
         **described,
         **trial.run(),
-        claim=claim,
         tolerance=tolerance,
         alpha=schedule.alpha,
         settings=_settings(study, sizes),
@@ -101,7 +103,7 @@ def _settings(study: Study, sizes: Sequence[Size]) -> Mapping[str, str]:
         settings["truth"] = np.array2string(study.truth, threshold=8, formatter={"float": "{:.8g}".format})
     if study.failure_rate:
         settings["failure rate"] = f"at most {study.failure_rate:g}"
-    return settings | {"seed": str(study.seed)}
+    return settings if study.source.finished else settings | {"seed": str(study.seed)}
 
 
 @dataclass
@@ -124,17 +126,53 @@ class _Trial:
     history: list[tuple[int, list[Measure]]] = field(default_factory=list)
     asymptotic_share: float = 0.0
     announced: bool = False
+    screened: bool = False
+    suspect: bool = False
 
+    # NumPy's defaults, whatever the user has set. The subject still runs under the user's settings.
+    @np.errstate(all="warn", under="ignore")
     def run(self) -> dict[str, Any]:
         deadline = time.monotonic() + self.schedule.time_limit
         for replicates in self.schedule.looks:
             if not self._draw(replicates, deadline):
-                return self._conclude(f"The time limit of {self.schedule.time_limit:g} s allowed no further look.")
+                note = f"The time limit of {self.schedule.time_limit:g} s allowed no further look."
+                return self._screen_independence() or self._conclude(note)
             if ending := self._screen_and_look():
                 return ending
-            if verdict_of(self.measures) != "inconclusive" or any(look.hopeless for look in self.looks):
-                break
-        return self._conclude()
+            hopeless = any(look.hopeless for look in self.looks)
+            if hopeless or self._is_decided():
+                if ending := self._screen_independence():
+                    return ending
+                if hopeless or not self.suspect:
+                    break
+        return self._screen_independence() or self._conclude()
+
+    def _is_decided(self) -> bool:
+        """Whether the intervals give a verdict, and there are enough replicates to trust it. Waiting costs no alpha."""
+        verdict = verdict_of(self.measures)
+        if verdict == "inconclusive" or (verdict == "pass" and any(look.premature for look in self.looks)):
+            return False
+        return self.replicates >= self._fewest_for_a_verdict()
+
+    def _fewest_for_a_verdict(self) -> float:
+        if not self.schedule.patient:
+            return 0
+        blocks = [study.source.stride for study, _ in self.targets if not study.source.independent_by_design]
+        return max(FEWEST_BLOCKS * max(blocks, default=0), self.schedule.rare_event_shown * self._is_asymptotic())
+
+    def _is_asymptotic(self) -> bool:
+        """A pass rests on all its intervals, and a refutation on any one."""
+        if failed := [measure for measure in self.measures if measure.verdict == "fail"]:
+            return not any(measure.interval.exact for measure in failed)
+        return not all(measure.interval.exact for measure in self.measures)
+
+    def _screen_independence(self) -> dict[str, Any] | None:
+        """At any look that is to give a verdict, and at a few others so that a hopeless wait ends early."""
+        if self.screened or not self.drawn:
+            return None
+        pvalue, symptom = min(screening.independence(study, sample) for study, sample in self.drawn)
+        self.screened, self.suspect = True, pvalue * len(self.drawn) < screening.SUSPICION
+        return self._stopped("inconclusive", symptom) if pvalue < screening.FALSE_ALARM else None
 
     def _draw(self, replicates: int, deadline: float) -> bool:
         if (on_look := context.current().on_look) and not context.is_inside_subject():
@@ -147,14 +185,14 @@ class _Trial:
             study.source.extend(size, replicates, deadline)
             if not study.source.finished and study.source.stores[size].count < replicates:
                 return False
-        self.replicates = replicates
-        self.drawn = [(study, study.draw(replicates, size)) for study, size in self.targets]
+        self.replicates, self.screened = replicates, False
+        self.drawn = [(study, study.sample(replicates, size)) for study, size in self.targets]
         return True
 
     def _screen_and_look(self) -> dict[str, Any] | None:
         for study, sample in self.drawn:
             if lost := screening.lost_block(study, sample):
-                return self._broken(lost)
+                return self._stopped("broken", lost)
         level, screened = self.schedule.level, [] if self.counts_failures else self.drawn
         stated = [(study, sample, study.failure_rate) for study, sample in screened if study.failure_rate]
         if stated:
@@ -162,13 +200,14 @@ class _Trial:
         failures = [screening.failure_measure(sample, rate, level / len(stated)) for _, sample, rate in stated]
         for (study, sample, rate), measure in zip(stated, failures, strict=True):
             if measure.verdict == "fail":
-                return self._broken(f"more than the stated {rate:g} failed: {screening.breakage(study, sample)}")
+                return self._stopped(
+                    "broken", f"more than the stated {rate:g} failed: {screening.breakage(study, sample)}"
+                )
         for study, sample in screened:
             if sample.failed and (not study.failure_rate or sample.failed == sample.replicates):
-                return self._broken(screening.breakage(study, sample))
-        for study, sample in dict(self.drawn).items():
-            if repeated := screening.repetition(study, sample):
-                return self._ending("inconclusive", f"Claimed that {self.claim}, but {repeated}.")
+                return self._stopped("broken", screening.breakage(study, sample))
+        if len(self.history) % _LOOKS_A_SCREENING == 0 and (ending := self._screen_independence()):
+            return ending
 
         samples = [sample for _, sample in self.drawn]
         if len({sample.dimension for sample in samples}) > 1 and not self.joint:
@@ -178,39 +217,61 @@ class _Trial:
         if len(groups) > 1:
             self.looks = [_of_component(look, index) for index, look in enumerate(self.looks)]
         own = [measure for look in self.looks for measure in look.measures]
+        own += [side for look in self.looks for side in look.side_claims.values() if side.verdict == "fail"]
         asymptotic = sum(not measure.interval.exact for measure in own) / max(len(own), 1)
         self.asymptotic_share = asymptotic * level / self.schedule.level
         self.measures = by_weight(own + failures) if own else []
         self.history.append((self.replicates, self.measures))
         return None
 
-    def _broken(self, what: str) -> dict[str, Any]:
-        return self._ending("fail", f"Claimed that {self.claim}, but {what}.") | {"broken": True}
+    def _stopped(self, outcome: str, why: str, *notes: str) -> dict[str, Any]:
+        """An ending that rests on no interval."""
+        sentence = f"{sentences.headline(outcome, self.claim)}: {why}."
+        verdict = "fail" if outcome == "broken" else outcome
+        return self._ending(verdict, self.claim, sentence, *notes) | {"broken": outcome == "broken"}
 
-    def _ending(self, verdict: str, sentence: str, *notes: str) -> dict[str, Any]:
-        unique = dict.fromkeys(filter(None, [*notes, *screening.notes(self.drawn)]))
-        return {"verdict": verdict, "sentence": sentence, "replicates": self.replicates, "notes": tuple(unique)}
+    def _ending(self, verdict: str, claim: str, sentence: str, *notes: str) -> dict[str, Any]:
+        cautions = screening.cautions(self.drawn)
+        unique = dict.fromkeys(filter(None, [*notes, *screening.notes(self.drawn), *cautions]))
+        worded = {"claim": claim, "sentence": sentence, "notes": tuple(unique), "cautions": tuple(cautions)}
+        return {"verdict": verdict, "replicates": self.replicates, **worded}
+
+    def _claim_decided_by(self, deciding: Measure) -> tuple[str, Look]:
+        """The claim in the user's units, or the side claim that was refuted; and the look that it came from."""
+        for look in self.looks:
+            for claim, side in look.side_claims.items():
+                if side is deciding:
+                    return claim + sentences.at_size(self.targets[0][1]), look
+        look = next((look for look in self.looks if any(deciding is own for own in look.measures)), self.looks[0])
+        components = f" in each of {len(self.looks)} components" if len(self.looks) > 1 else ""
+        return self.claim + components + (look.detail and f" ({look.detail})"), look
 
     def _conclude(self, cut_short: str = "") -> dict[str, Any]:
         if not self.measures:
-            sentence = f"Claimed that {self.claim}, but nothing could be measured."
-            return self._ending("inconclusive", sentence, cut_short, *(look.advice for look in self.looks))
+            advice = (look.advice for look in self.looks)
+            return self._stopped("inconclusive", "nothing could be measured", cut_short, *advice)
         verdict, deciding = verdict_of(self.measures), self.measures[0]
-        look = next((look for look in self.looks if any(deciding is own for own in look.measures)), self.looks[0])
-        sentence = sentences.measured(self.claim, self.measures, len(self.measures), self.replicates)
+        claim, look = self._claim_decided_by(deciding)
+        difference = sentences.difference(self.measures) if verdict == "pass" else ""
+        sentence = (
+            f"{sentences.headline(verdict, claim, difference)}: {sentences.measured(self.measures, self.replicates)}"
+        )
         notes, outlook = [look.remark, cut_short], {}
         if verdict == "inconclusive":
             needed, certified = self._needed(), self._certified()
             outlook = {"needed": needed, "certified": certified}
             sentence += sentences.outlook(needed, certified)
             notes += [deciding.interval.withheld, look.advice]
+        elif self._is_asymptotic():
+            sentence += sentences.rarest_seen(self.schedule.rarest_event(self.replicates))
         if not self.counts_failures and (failed := sum(sample.failed for _, sample in self.drawn)):
             treatment = (
                 "is conditional on a replicate not failing" if self.asymptotic_share else "takes each at its worst"
             )
             notes.append(f"{failed:,} replicates failed, and the verdict {treatment}.")
         return {
-            **self._ending(verdict, sentence + ".", *notes),
+            **self._ending(verdict, claim, sentence + ".", *notes),
+            "difference": difference,
             **outlook,
             "measures": tuple(self.measures[:_MOST_MEASURES]),
             "alpha_asymptotic": self.schedule.alpha * self.asymptotic_share,
@@ -220,6 +281,8 @@ class _Trial:
     def _needed(self) -> int | None:
         """One measure can refute a claim, but all must agree to certify it."""
         open_measures = [measure for measure in self.measures if measure.verdict == "inconclusive"]
+        if not open_measures:
+            return None
         refuting = [m.replicates_to_decide(self.replicates) for m in open_measures if m.leans_to_fail]
         needed = min(refuting) if refuting else max(m.replicates_to_decide(self.replicates) for m in open_measures)
         if needed > _MOST_AFFORDABLE or any(look.hopeless for look in self.looks):
@@ -262,7 +325,9 @@ class _Trial:
         elif self._seconds_to_reach(next_look) > _LONG_WAIT_SECONDS / 10:
             # Earlier than this, a forecast would rest on needlessly few replicates.
             expected = self._needed() or next_look
-        planned = next((look for look in looks if look >= max(expected, next_look)), looks[-1])
+        planned = next(
+            (look for look in looks if look >= max(expected, next_look, self._fewest_for_a_verdict())), looks[-1]
+        )
         seconds = self._seconds_to_reach(planned)
         if seconds < _LONG_WAIT_SECONDS:
             return
@@ -276,5 +341,13 @@ _WAYS_TO_SHORTEN = "Doubling the tolerance takes a quarter of that; time_limit= 
 
 
 def _of_component(look: Look, index: int) -> Look:
-    measures = [replace(measure, name=f"{measure.name} of component {index}") for measure in look.measures]
-    return replace(look, measures=measures, remark=look.remark and f"Component {index}: {look.remark}")
+    def named(measure: Measure) -> Measure:
+        return replace(measure, name=f"{measure.name} of component {index}")
+
+    return replace(
+        look,
+        measures=[named(measure) for measure in look.measures],
+        remark=look.remark and f"Component {index}: {look.remark}",
+        detail=look.detail and f"component {index}: {look.detail}",
+        side_claims={f"{claim} in component {index}": named(side) for claim, side in look.side_claims.items()},
+    )

@@ -17,6 +17,7 @@ class Measure:
     """An interval, and the values from `at_least` to `at_most` that the claim allows.
 
     `per_tolerance` is how far those limits move when the check's tolerance grows by 1, or None if they do not.
+    `stated` is the range with no tolerance added. A pass whose interval lies outside it says so.
     """
 
     name: str
@@ -24,6 +25,7 @@ class Measure:
     at_least: float = -math.inf
     at_most: float = math.inf
     per_tolerance: float | None = 1.0
+    stated: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def verdict(self) -> Verdict:
@@ -100,6 +102,9 @@ class Look:
         remark: A further result, for the finding's notes.
         advice: For the notes, if the check ends undecided.
         hopeless: No number of replicates can decide the claim, so the check ends as inconclusive now.
+        detail: What the claim's limits come to in the user's units, where only the sample tells. It follows the claim.
+        side_claims: Measures that can refute but need not pass, each under the claim that it would refute.
+        premature: A pass should wait for a later look, if there is one.
     """
 
     measures: Sequence[Measure]
@@ -107,6 +112,9 @@ class Look:
     remark: str = ""
     advice: str = ""
     hopeless: bool = False
+    detail: str = ""
+    side_claims: Mapping[str, Measure] = field(default_factory=dict)
+    premature: bool = False
 
 
 def verdict_of(measures: Sequence[Measure]) -> Verdict:
@@ -115,9 +123,12 @@ def verdict_of(measures: Sequence[Measure]) -> Verdict:
 
 
 def by_weight(measures: Sequence[Measure]) -> list[Measure]:
-    """The measure that settles the verdict first: the clearest failure, else the one furthest from passing."""
-    order = {"fail": 0, "inconclusive": 1, "pass": 2}
-    return sorted(measures, key=lambda m: (order[m.verdict], m.strain if m.verdict == "fail" else -m.strain))
+    """The measure that settles the verdict first: the clearest failure, else the one furthest from passing.
+
+    An exact refutation comes before an asymptotic one, which may not have had enough replicates yet.
+    """
+    failed = sorted((m for m in measures if m.verdict == "fail"), key=lambda m: (not m.interval.exact, m.strain))
+    return failed + sorted((m for m in measures if m.verdict != "fail"), key=lambda m: (m.verdict == "pass", -m.strain))
 
 
 def finite_or_none(value: float | None) -> float | None:

@@ -15,6 +15,10 @@ FIRST_LOOK = 2**10
 SMALL_FIRST_LOOK = 2**6
 CAP = 2**21
 LARGE_CAP = 2**23
+RARE_EVENT = 1e-3
+"""An asymptotic interval decides nothing until an event of this probability has surely shown."""
+FEWEST_BLOCKS = 8
+"""Fewer could hide that the rows of a block depend on each other."""
 
 
 class Description(TypedDict, total=False):
@@ -44,7 +48,7 @@ class Options(Description, total=False):
         at: The size to judge, by default the largest. For a check across sizes, the largest to use.
         alpha: The probability of a wrong pass or a wrong fail.
         max_replicates: Where an undecided check ends as inconclusive.
-        first_look: Replicates at the first look: 1024, or 64 under a time limit.
+        first_look: Replicates at the first look: 1024, or 64 under a time limit. If given, no verdict waits for more.
         time_limit: Seconds after which an undecided check ends as inconclusive.
     """
 
@@ -78,6 +82,8 @@ class Schedule:
     level: float
     looks: tuple[int, ...]
     time_limit: float
+    patient: bool = False
+    """An early verdict waits for enough replicates, since the user has not asked for fewer."""
 
     @classmethod
     def from_options(cls, options: Options, cap: int, finished: int | None) -> "Schedule":
@@ -91,4 +97,13 @@ class Schedule:
         first = (SMALL_FIRST_LOOK if limit else FIRST_LOOK) if first is None else whole_number("first_look", first, 2)
         most = max(cap, first) if most is None else whole_number("max_replicates", most, 2)
         looks = sorted({min(first << doubling, most) for doubling in range(LOOKS)})
-        return cls(alpha, alpha / LOOKS, tuple(looks), limit or math.inf)
+        return cls(alpha, alpha / LOOKS, tuple(looks), limit or math.inf, options.get("first_look") is None)
+
+    @property
+    def rare_event_shown(self) -> float:
+        """The replicates in which an event of probability RARE_EVENT shows, in all but a share alpha of runs."""
+        return math.log(self.alpha) / math.log1p(-RARE_EVENT)
+
+    def rarest_event(self, replicates: int) -> float:
+        """The least probability of an event that shows in so many replicates, in all but a share alpha of runs."""
+        return -math.expm1(math.log(self.alpha) / replicates)

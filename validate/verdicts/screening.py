@@ -1,4 +1,4 @@
-"""Looks over a study's replicates before any interval is trusted: broken ones, repeated ones, warnings."""
+"""Looks over a study's replicates before any interval is trusted: broken, repeated or dependent ones."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from esseen.arguments import Floats
 from esseen.intervals import clopper_pearson
+from esseen.studies.dependence import NONE, Dependence, dependence
 from esseen.studies.repeats import repeating_lag
 from esseen.studies.sample import Sample
 from esseen.studies.store import Place
@@ -15,6 +16,10 @@ from esseen.verdicts.sentences import at_size
 
 _MOST_WARNINGS = 5
 _MOST_COLUMNS = 16
+FALSE_ALARM = 1e-9
+"""Bounds the probability that one look at one size finds independent replicates dependent."""
+SUSPICION = 0.05
+"""Below this bound on the p-value, a verdict waits for more replicates to clear them or to prove it."""
 
 
 def breakage(study: Study, sample: Sample) -> str:
@@ -50,8 +55,40 @@ def failure_measure(sample: Sample, stated: float, level: float) -> Measure:
 
 def repetition(study: Study, sample: Sample) -> str:
     """Why the replicates are not as many independent ones as they seem, or nothing."""
+    found = independence(study, sample)
+    return found.symptom if found.pvalue < FALSE_ALARM else ""
+
+
+def independence(study: Study, sample: Sample) -> Dependence:
+    """The strongest evidence against it, with the cause and the fix."""
     if sample.replicates - sample.failed < 2:
-        return ""
+        return NONE
+    if cycle := _cycle(study, sample):
+        return Dependence(0.0, cycle)
+    # Finished results may be sorted or grouped, so their order proves nothing.
+    if study.source.finished or study.source.independent_by_design:
+        return NONE
+    block, tests = study.source.stride, []
+    for key, array in sample.fields.items():
+        for index, column in enumerate(array.reshape(len(array), -1).T):
+            name = repr(key) + f" of component {index}" * (array.ndim > 1)
+            tests.append((dependence(column, sample.intact, block), name))
+    if sample.failed:
+        tests.append((dependence(sample.intact.astype(float), np.ones_like(sample.intact), block), "failures"))
+    (pvalue, symptom), name = min(tests)
+    advice = "Make every call start afresh from rng: a chain that goes on from call to call gives no replicates"
+    if block > 1:
+        advice = (
+            "Each row needs draws of its own: look for one that lacks size=count, or for rows that are sorted, "
+            "antithetic or taken from one chain"
+        )
+    return Dependence(
+        pvalue * len(tests),
+        f"the replicates{at_size(sample.size)} depend on each other: in {name}, {symptom}. {advice}",
+    )
+
+
+def _cycle(study: Study, sample: Sample) -> str:
     rows = sample.fields.get("estimate", next(iter(sample.fields.values())))
     advice = "Remove any seeding from the subject, and draw from the rng that it is given"
     if (rows == rows[0]).all() and study.source.ignores_its_stream(sample.size):
@@ -76,7 +113,7 @@ def _is_sorted(values: Floats) -> bool:
 
 
 def notes(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
-    """Each warning once, with its count among these replicates; and whether a subject fails to replay."""
+    """Each warning once, with its count among these replicates."""
     texts: dict[Place, str] = {}
     calls: dict[Place, set[tuple[object, ...]]] = {}
     for study, sample in drawn:
@@ -92,7 +129,13 @@ def notes(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
     ]
     if len(found) > _MOST_WARNINGS:
         found[_MOST_WARNINGS:] = [f"There were {len(found) - _MOST_WARNINGS} more kinds of warning."]
-    # One size of each study tells as much as all.
-    if not all(study.source.replays(size) for study, size in {study: sample.size for study, sample in drawn}.items()):
-        found.append(f"A replay of the first replicate gave another value. {NO_REPLAY}")
     return found
+
+
+def cautions(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
+    """The studies that do not replay. One size of each tells as much as all."""
+    return [
+        f"{study.name} gave another value when a replicate was run again. {NO_REPLAY}"
+        for study, sample in dict(drawn).items()
+        if not study.source.replays(sample.size, sample.replicates)
+    ]

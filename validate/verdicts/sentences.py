@@ -4,42 +4,72 @@ import math
 from collections.abc import Sequence
 
 from esseen.studies.sample import Size
-from esseen.verdicts.measure import Measure, Verdict
+from esseen.verdicts.measure import Measure
 
 
 def at_size(size: Size) -> str:
     return "" if size is None else f" at size {size:g}"
 
 
-def value(stated: object) -> str:
-    """A stated value inside a claim."""
-    if isinstance(stated, int | float):
-        return f"{stated:.6g}"
-    return "the stated value"
-
-
-def limits(at_least: float, at_most: float, digits: int = 6) -> str:
+def limits(at_least: float, at_most: float, digits: int = 6, unit: str = "") -> str:
+    if math.isfinite(width := at_most - at_least) and width > 0:
+        digits = max(digits, _digits_to_show(width, max(abs(at_least), abs(at_most))))
+    low, high = (f"{limit:.{digits}g}{unit}" for limit in (at_least, at_most))
     if math.isinf(at_least):
-        return f"at most {at_most:.{digits}g}"
-    if math.isinf(at_most):
-        return f"at least {at_least:.{digits}g}"
-    return f"between {at_least:.{digits}g} and {at_most:.{digits}g}"
+        return f"at most {high}"
+    return f"at least {low}" if math.isinf(at_most) else f"between {low} and {high}"
 
 
-def measured(claim: str, measures: Sequence[Measure], count: int, replicates: int) -> str:
-    """The claim and the measure that settled it, which comes first of `count` in all."""
+def percent_limits(at_least: float, at_most: float) -> str:
+    """For a probability. A limit that every probability meets is left out."""
+    if at_least <= 0 and at_most >= 1:
+        return "between 0% and 100%"
+    return limits(100 * at_least if at_least > 0 else -math.inf, 100 * at_most if at_most < 1 else math.inf, unit="%")
+
+
+def percent(share: float, digits: int = 6) -> str:
+    return f"{float(f'{100 * share:.{digits}g}'):,.15g}%"
+
+
+_OPENINGS = {
+    "pass": "Certified that",
+    "fail": "Refuted that",
+    "inconclusive": "Undecided whether",
+    "broken": "Untested whether",
+}
+
+
+def headline(outcome: str, claim: str, difference: str = "") -> str:
+    return f"{_OPENINGS[outcome]} {claim}{difference and f', though {difference}'}"
+
+
+def difference(measures: Sequence[Measure]) -> str:
+    """The first measure that is proved to differ from what was stated, within the tolerance as it may be."""
+    for measure in measures:
+        low, high = measure.stated
+        if measure.interval.lower > high:
+            return f"{measure.name} is proved to be above {high:.10g}"
+        if measure.interval.upper < low:
+            return f"{measure.name} is proved to be below {low:.10g}"
+    return ""
+
+
+def measured(measures: Sequence[Measure], replicates: int) -> str:
+    """The measure that settled the claim, which comes first."""
     measure = measures[0]
-    interval, digits = measure.interval, _digits(measure)
+    interval = measure.interval
+    digits = _digits_to_show(interval.upper - interval.lower, abs(interval.estimate))
     span = "with no interval" if interval.withheld else f"in [{interval.lower:.{digits}g}, {interval.upper:.{digits}g}]"
-    among = f" (the deciding one of {count} measures)" if count > 1 else ""
+    among = f" (the deciding one of {len(measures)} measures)" if len(measures) > 1 else ""
     return (
-        f"Claimed that {claim}; {measure.name}{among} is {interval.estimate:.{digits}g}, {span}, and must be "
-        f"{limits(measure.at_least, measure.at_most, max(digits, 4))}: {_CONCLUSIONS[measure.verdict]} "
-        f"{replicates:,} replicates"
+        f"{measure.name}{among} is {interval.estimate:.{digits}g}, {span}, and must be "
+        f"{limits(measure.at_least, measure.at_most, max(digits, 4))}, from {replicates:,} replicates"
     )
 
 
-_CONCLUSIONS: dict[Verdict, str] = {"pass": "certified by", "fail": "refuted by", "inconclusive": "undecided after"}
+def rarest_seen(probability: float) -> str:
+    """The end of a verdict that an unseen event could overturn."""
+    return f", which would have shown any event of probability {rounded_up(probability):g} or more"
 
 
 def outlook(needed: int | None, certified: float | None) -> str:
@@ -63,10 +93,8 @@ def rounded_up(number: float, digits: int = 2) -> float:
     return float(f"{math.ceil(number / unit) * unit:.{digits + 1}g}")
 
 
-def _digits(measure: Measure) -> int:
-    """Enough significant digits to tell the ends of the interval apart."""
-    interval = measure.interval
-    width, size = interval.upper - interval.lower, abs(interval.estimate)
+def _digits_to_show(width: float, size: float) -> int:
+    """Enough significant digits to tell apart two numbers of this size that lie `width` apart."""
     if not (0 < width < math.inf and 0 < size < math.inf):
         return 4
     return min(max(3, math.ceil(math.log10(size) - math.log10(width)) + 2), 15)
