@@ -118,6 +118,8 @@ class Caller(ABC):
     stride = 1
     draws_from_random = False
     """Whether it has been seen to use Python's global generator."""
+    _seeders: tuple[Seeder, ...] = ()
+    """Those of the global generators that it has been seen to use."""
 
     def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str) -> None:
         self.subject, self.sizes, self.seed, self.name = subject, sizes, seed, name
@@ -134,7 +136,7 @@ class Caller(ABC):
         """What follows `rng` in a call."""
 
     @abstractmethod
-    def _parts(self, span: Span) -> list[Part]: ...
+    def _call(self, span: Span, words: Words) -> list[Part]: ...
 
     @abstractmethod
     def _row(self, outcome: Any, size: Size, index: int) -> Any:
@@ -171,6 +173,31 @@ class Caller(ABC):
         reseeds = any(first == second for first, second in zip(*ends, strict=True))
         return reseeds or (not used and ends == untouched)
 
+    def _parts(self, span: Span) -> list[Part]:
+        words = self._words(span)
+        if _in_threads.get():
+            return self._call(span, words)
+        seed_globals(words[0])
+        untouched = probe_globals()
+        # Seeding a global generator costs more than many subjects do, so first see whether it moves at all.
+        while True:
+            seed_globals(words[0])
+            parts = self._call(span, words)
+            probes = zip(GLOBAL_SEEDERS, untouched, probe_globals(), strict=True)
+            unseeded = tuple(seed for seed, before, after in probes if before != after and seed not in self._seeders)
+            self._seeders += unseeded
+            self.draws_from_random = GLOBAL_SEEDERS[1] in self._seeders
+            if not unseeded or span.streams == 1:
+                return parts
+
+    def _generators(self, words: Words) -> Iterator[np.random.Generator]:
+        """That of each stream in turn, once the global generators that the subject uses are seeded for it."""
+        seedings = [seeder(words) for seeder in self._seeders]
+        for state in words:
+            for seeding in seedings:
+                next(seeding)
+            yield generator(state)
+
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
         in_force = contextlib.nullcontext() if _in_threads.get() else self.conditions.in_force(_note_warning)
@@ -184,9 +211,6 @@ class Caller(ABC):
 class PlainCaller(Caller):
     """`subject(rng, size)`, called once for each replicate at each size that is needed."""
 
-    _seeders: tuple[Seeder, ...] = ()
-    """Those of the global generators that the subject has been seen to use."""
-
     def stream_size(self, size: Size) -> Size:
         return size
 
@@ -196,31 +220,13 @@ class PlainCaller(Caller):
     def _row(self, outcome: Any, size: Size, index: int) -> Any:
         return outcome
 
-    def _parts(self, span: Span) -> list[Part]:
-        words = self._words(span)
-        seed_globals(words[0])
-        untouched = probe_globals()
-        # Seeding a global generator costs more than many subjects do, so first see whether it moves at all.
-        while True:
-            seed_globals(words[0])
-            rows = self._call(span, words)
-            probes = zip(GLOBAL_SEEDERS, untouched, probe_globals(), strict=True)
-            unseeded = tuple(seed for seed, before, after in probes if before != after and seed not in self._seeders)
-            if not unseeded:
-                return [{span.size: rows}]
-            self._seeders += unseeded
-            self.draws_from_random = GLOBAL_SEEDERS[1] in self._seeders
-
-    def _call(self, span: Span, words: Words) -> Rows:
+    def _call(self, span: Span, words: Words) -> list[Part]:
         calls, subject, arguments = _Calls(span.first), self.subject, tuple(self._arguments(span.size).values())
         outcomes: list[float | Fields | None] = []
-        seedings = [seeder(words) for seeder in self._seeders]
         with _watching(calls):
-            for calls.index, state in enumerate(words, span.first):
-                for seeding in seedings:
-                    next(seeding)
+            for calls.index, rng in enumerate(self._generators(words), span.first):
                 try:
-                    outcome = subject(generator(state), *arguments)
+                    outcome = subject(rng, *arguments)
                 except Exception as error:
                     calls.note_exception(error)
                     outcomes.append(None)
@@ -229,7 +235,7 @@ class PlainCaller(Caller):
                         isinstance(outcome, _INTEGERS) and abs(int(outcome)) <= LARGEST_INTEGER
                     )
                     outcomes.append(float(outcome) if plain else read_fields(outcome))
-        return Rows(span.streams, stack_replicates(outcomes), calls.incidents)
+        return [{span.size: Rows(span.streams, stack_replicates(outcomes), calls.incidents)}]
 
 
 class BatchedCaller(Caller):
@@ -250,20 +256,14 @@ class BatchedCaller(Caller):
         row = {key: array[index % self.stride] for key, array in batch.fields.items()}
         return row["estimate"] if list(row) == ["estimate"] else row
 
-    def _parts(self, span: Span) -> list[Part]:
-        words = self._words(span)
-        parts = [self._block(span.size, stream, state) for stream, state in enumerate(words, span.first)]
-        after = probe_globals()[1]
-        seed_globals(words[-1])
-        self.draws_from_random |= after != probe_globals()[1]
-        return parts
+    def _call(self, span: Span, words: Words) -> list[Part]:
+        return [self._block(span.size, stream, rng) for stream, rng in enumerate(self._generators(words), span.first)]
 
-    def _block(self, size: Size, stream: int, words: Words) -> Part:
+    def _block(self, size: Size, stream: int, rng: np.random.Generator) -> Part:
         calls = _Calls(stream * self.stride)
-        seed_globals(words)
         try:
             with _watching(calls):
-                outcome = self.subject(generator(words), *self._arguments(size).values())
+                outcome = self.subject(rng, *self._arguments(size).values())
         except Exception as error:
             calls.note_exception(error)
             return dict.fromkeys(self.sizes, Rows(self.stride, {}, calls.incidents))

@@ -1,5 +1,6 @@
 """The first M replicates of a study at one size, as a check sees them."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -50,6 +51,14 @@ class Sample:
     def error(self) -> Floats:
         return self.estimate - self.truth
 
+    @functools.cached_property
+    def columns(self) -> Fields:
+        """Each field with a row for each component, which is several times quicker to read than a column."""
+        rows = {key: np.ascontiguousarray(a.reshape(len(a), self.dimension).T) for key, a in self.fields.items()}
+        for array in rows.values():
+            array.flags.writeable = False
+        return rows
+
     def __contains__(self, field: str) -> bool:
         return field in self.fields
 
@@ -77,7 +86,7 @@ class Sample:
     def components(self) -> list["Sample"]:
         """A sample of numbers for each component."""
         return [
-            replace(self, component=i, fields={key: a if a.ndim == 1 else a[:, i] for key, a in self.fields.items()})
+            replace(self, component=i, fields={key: columns[i] for key, columns in self.columns.items()})
             for i in range(self.dimension)
         ]
 

@@ -146,14 +146,20 @@ class SubjectSource(Source):
         key = self.stream_size(size)
         if count and key not in self._replays:
             with borrowed_globals():
-                streams = witnesses.spread(self.stores[size], self.stride, count)
-                self._replays[key] = all(self._repeats(size, stream) for stream in streams)
+                spans = witnesses.to_replay(self.stores[size], size, self.stride, count)
+                self._replays[key] = all(map(self._repeats, spans))
             self._note_bindings()
         return self._replays.get(key, True)
 
-    def _repeats(self, size: Size, stream: int) -> bool:
-        [part] = self.caller.draw(Span(size, stream, 1)).parts
-        return all(witnesses.confirm(self.stores[each], [stream], [rows], exactly=False) for each, rows in part.items())
+    def _repeats(self, span: Span) -> bool:
+        first = span.first * self.stride
+        for part in self.caller.draw(span).parts:
+            end = first + part[span.size].count
+            stored = {size: self.stores[size].rows(first, end).fields for size in part}
+            if not all(witnesses.agree(rows.fields, stored[size], exactly=False) for size, rows in part.items()):
+                return False
+            first = end
+        return True
 
     def matches(self, size: Size, index: int, outcome: Any) -> bool:
         """Whether an outcome is the stored replicate."""

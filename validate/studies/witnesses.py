@@ -37,19 +37,20 @@ def choose(store: Store, stride: int) -> list[int]:
     return sorted(rarest[:enough].tolist(), reverse=True)
 
 
-def spread(store: Store, stride: int, count: int) -> list[int]:
-    """Streams from all over the first `count` replicates, one in 64 and at most 32, and one with an extreme value.
+def to_replay(store: Store, size: Size, stride: int, count: int) -> list[Span]:
+    """Of the first `count` replicates, the last one in 64 but at most 32, and one with an extreme value.
 
-    They are out of their order, which a subject that keeps a value for its next call cannot repeat.
+    That one comes twice, which a subject that keeps a value for its next call cannot repeat.
     """
-    streams = -(-count // stride)
-    chosen = np.linspace(streams - 1, 0, min(max(count // 64, 1), MOST_WITNESSES) // stride, dtype=int).tolist()
     extreme = 0
     if fields := store.fields(count):
         values = next(iter(fields.values())).reshape(count, -1)[:, 0]
         with np.errstate(all="ignore"):
             extreme = int(np.argmax(np.abs(values - values[0]))) // stride
-    return [*chosen, extreme, *[extreme] * (stride < MOST_WITNESSES)]
+    spans = [Span(size, extreme, 1)] * 2
+    if last := min(count // 64, MOST_WITNESSES) // stride:
+        spans.append(Span(size, count // stride - last, last))
+    return spans
 
 
 def testify(caller: Caller, size: Size, streams: Sequence[int]) -> list[Rows]:

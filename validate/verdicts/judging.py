@@ -25,7 +25,6 @@ _MOST_MEASURES = 12
 _MOST_AFFORDABLE = 2**40
 _LONG_WAIT_SECONDS = 30.0
 _PILOT_CALLS = 3
-_LOOKS_A_SCREENING = 4
 
 
 def judge(
@@ -167,7 +166,7 @@ class _Trial:
         return not all(measure.interval.exact for measure in self.measures)
 
     def _screen_independence(self) -> dict[str, Any] | None:
-        """At any look that is to give a verdict, and at a few others so that a hopeless wait ends early."""
+        """At any look that is to give a verdict. Also at the first and after a doubt, to end a hopeless wait early."""
         if self.screened or not self.drawn:
             return None
         pvalue, symptom = min(screening.independence(study, sample) for study, sample in self.drawn)
@@ -206,7 +205,7 @@ class _Trial:
         for study, sample in screened:
             if sample.failed and (not study.failure_rate or sample.failed == sample.replicates):
                 return self._stopped("broken", screening.breakage(study, sample))
-        if len(self.history) % _LOOKS_A_SCREENING == 0 and (ending := self._screen_independence()):
+        if (self.suspect or not self.history) and (ending := self._screen_independence()):
             return ending
 
         samples = [sample for _, sample in self.drawn]

@@ -69,9 +69,9 @@ def independence(study: Study, sample: Sample) -> Dependence:
     if study.source.finished or study.source.independent_by_design:
         return NONE
     block, tests = study.source.stride, []
-    for key, array in sample.fields.items():
-        for index, column in enumerate(array.reshape(len(array), -1).T):
-            name = repr(key) + f" of component {index}" * (array.ndim > 1)
+    for key, columns in sample.columns.items():
+        for index, column in enumerate(columns):
+            name = repr(key) + f" of component {index}" * (len(columns) > 1)
             tests.append((dependence(column, sample.intact, block), name))
     if sample.failed:
         tests.append((dependence(sample.intact.astype(float), np.ones_like(sample.intact), block), "failures"))
@@ -97,7 +97,7 @@ def _cycle(study: Study, sample: Sample) -> str:
             f"{advice}; compare a deterministic result with close"
         )
     # A single field or component can come from a fixed seed while the rest do not.
-    columns = [column for array in sample.fields.values() for column in array.reshape(len(rows), -1).T[:_MOST_COLUMNS]]
+    columns = [column for array in sample.columns.values() for column in array[:_MOST_COLUMNS]]
     for values in columns + [rows] * (rows.ndim > 1):
         # Finished results are often stored sorted, which puts ties side by side.
         if study.source.finished and values.ndim == 1 and _is_sorted(values):
