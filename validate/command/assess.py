@@ -7,25 +7,33 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from esseen.command.tables import add_file_arguments, print_table
+from esseen.command.tables import add_file_arguments, print_table, refuse_repeats
 
 if TYPE_CHECKING:
-    from esseen.files.assessment import Cell
+    from esseen.files.cells import Cell
 
 _NOTE = "MCSE: Monte Carlo standard error. relerror and relprec are in percent. power is for a test of 0."
+_UNPAIRED = (
+    "relprec has no MCSE where the file does not show which rows come from the same data set. "
+    "Give --replicate with the column that does."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    refuse_repeats(parser)
     add = parser.add_argument
     add("table", type=Path, metavar="TABLE", help="CSV, TSV, xlsx, Parquet or NetCDF, with a row for each replicate")
     add("--estimate", required=True, metavar="COLUMN")
-    add("--truth", required=True, metavar="NUMBER or COLUMN")
+    truth = parser.add_mutually_exclusive_group(required=True)
+    truth.add_argument("--truth", metavar="NUMBER or COLUMN")
+    truth.add_argument("--truth-column", metavar="COLUMN", help="for a column whose name is a number")
     for name, about in [("se", "standard errors"), ("lower", "lower limits"), ("upper", "upper limits")]:
         add(f"--{name}", metavar="COLUMN", help=about)
     add(
         "--by", action="append", default=[], metavar="COLUMN", help="group by it; repeat for more, with the method last"
     )
     add("--size", metavar="COLUMN", help="sample sizes: group by them, and claim consistency and the rate n^-1/2")
+    add("--replicate", metavar="COLUMN", help="names each data set, and so pairs the rows of the methods and sizes")
     add("--reference", metavar="METHOD", help="the method that relprec compares with (default: the first)")
     add("--bias-tolerance", type=float, default=0.05, metavar="X", help="in standard deviations (default: 0.05)")
     add(
@@ -46,7 +54,8 @@ def assess(options: argparse.Namespace) -> int:
     from rich.console import Console
 
     from esseen.command.main import EXIT_STATUS
-    from esseen.files.assessment import judge_cells, read_cells
+    from esseen.files.assessment import judge_cells
+    from esseen.files.cells import read_cells
     from esseen.runs.console import cautions, print_closing
     from esseen.runs.folder import publish, require_writable
     from esseen.runs.gathering import Run
@@ -55,9 +64,10 @@ def assess(options: argparse.Namespace) -> int:
 
     if options.out:
         require_writable(options.out)
-    run, cells = Run(Settings(out=options.out or DEFAULT_FOLDER), time.time()), read_cells(options)
+    run = Run(Settings(out=options.out or DEFAULT_FOLDER), time.time())
+    cells, pairing = read_cells(options)
     lines: dict[str, int] = {}
-    for order, finding in enumerate(judge_cells(cells, options)):
+    for order, finding in enumerate(judge_cells(cells, pairing, options)):
         position = [lines.setdefault(finding.study, len(lines)), order]
         place = {
             "suite": options.table.name,
@@ -73,8 +83,10 @@ def assess(options: argparse.Namespace) -> int:
                 "seconds": 0,
             }
         )
-    summary: dict[str, Any] = run.summary() | {"command": None, "tables": _report_tables(cells, options.level)}
-    summary["cautions"] = cautions(summary)
+    note = _NOTE + f" Rows are paired by {pairing.column!r}." * bool(pairing.column)
+    tables = _report_tables(cells, options.level, note)
+    summary: dict[str, Any] = run.summary() | {"seed": None, "command": None, "tables": tables}
+    summary["cautions"] = cautions(summary) + [_UNPAIRED] * any(cell.unpaired for cell in cells)
     report = publish(summary, run.figures, options.out) if options.out else None
 
     if options.json:
@@ -91,6 +103,8 @@ def assess(options: argparse.Namespace) -> int:
                     "status": summary["status"],
                     "measures": measures,
                     "groups": groups,
+                    "replicate": pairing.column,
+                    "cautions": summary["cautions"],
                     "claims": summary["claims"],
                 },
                 indent=1,
@@ -100,8 +114,8 @@ def assess(options: argparse.Namespace) -> int:
         console = Console(highlight=False)
         if not console.is_terminal:
             console.width = 1000
-        print_table(console, _narrow_table(cells))
-        print_closing(console, summary | {"seed": None}, report)
+        print_table(console, _narrow_table(cells, note))
+        print_closing(console, summary, report)
     return EXIT_STATUS[summary["status"]]
 
 
@@ -109,7 +123,7 @@ def _counts(cell: "Cell") -> str:
     return f"{cell.name} ({cell.rows:,} rows{f', {cell.missing:,} with missing values' * bool(cell.missing)})"
 
 
-def _narrow_table(cells: "list[Cell]") -> dict[str, Any]:
+def _narrow_table(cells: "list[Cell]", note: str) -> dict[str, Any]:
     """A row for each measure, which fits a terminal."""
     from esseen.verdicts.measure import finite_or_none
 
@@ -118,14 +132,16 @@ def _narrow_table(cells: "list[Cell]") -> dict[str, Any]:
         for cell in cells
         for i, (name, pair) in enumerate(cell.measures.items())
     ]
-    return {"title": "Performance", "columns": ["group", "measure", "value", "MCSE"], "rows": rows, "note": _NOTE}
+    return {"title": "Performance", "columns": ["group", "measure", "value", "MCSE"], "rows": rows, "note": note}
 
 
-def _report_tables(cells: "list[Cell]", level: float) -> list[dict[str, Any]]:
+def _report_tables(cells: "list[Cell]", level: float, note: str) -> list[dict[str, Any]]:
     from esseen.verdicts.measure import finite_or_none
 
     def shown(value: float, error: float) -> str:
-        return f"{value:.4g} ({error:.2g})" if math.isfinite(value) else "-"
+        if not math.isfinite(value):
+            return "-"
+        return f"{value:.4g} ({error:.2g})" if math.isfinite(error) else f"{value:.4g} (-)"
 
     names = list(dict.fromkeys(name for cell in cells for name in cell.measures))
     rows = [[_counts(c), *(shown(*c.measures.get(name, (math.nan, math.nan))) for name in names)] for c in cells]
@@ -138,4 +154,4 @@ def _report_tables(cells: "list[Cell]", level: float) -> list[dict[str, Any]]:
         for name, title, target in [("bias", "Bias", 0.0), ("cover", "Coverage", level)]
         if name in cells[0].measures
     ]
-    return [{"title": "Performance (MCSE)", "columns": ["group", *names], "rows": rows, "note": _NOTE}, *forests]
+    return [{"title": "Performance (MCSE)", "columns": ["group", *names], "rows": rows, "note": note}, *forests]

@@ -9,6 +9,22 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 
+class _Once(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, option: str | None = None
+    ) -> None:
+        first = vars(namespace).setdefault("_given", {}).setdefault(self.dest, value)
+        if first is not value and first != value:
+            problem = f"it takes one value, but got {first} and {value}. Run the command once for each."
+            raise argparse.ArgumentError(self, problem)
+        setattr(namespace, self.dest, value)
+
+
+def refuse_repeats(parser: argparse.ArgumentParser) -> None:
+    """Make each option that is added from now on refuse a second value, where argparse would keep the last."""
+    parser.register("action", None, _Once)
+
+
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
     parser.add_argument(

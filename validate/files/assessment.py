@@ -1,144 +1,109 @@
-"""Judges a table of simulation results, cell by cell."""
+"""Judges a table of simulation results, cell by cell, in the units of the table."""
 
 import argparse
 import functools
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from esseen import checks
-from esseen.arguments import Floats, fraction, number
+from esseen.arguments import Floats, number
 from esseen.errors import UsageError
-from esseen.files.performance import Measures, limits, performance
-from esseen.files.table import Table, read_table
+from esseen.files.cells import Cell, group_name
+from esseen.files.pairing import Pairing
+from esseen.files.performance import limits
 from esseen.runs.gathering import ERROR_BUDGET
 from esseen.studies.study import Study
 from esseen.verdicts.finding import Finding
+from esseen.verdicts.sentences import rounded_up
 
-_MOST_CELLS = 500
+_SHIFTED = "The truth varies by row, so each row's own is subtracted: in the figure, 0 stands for the truth."
 
 
 @dataclass(frozen=True)
-class Cell:
-    group: dict[str, Any]
-    columns: Mapping[str, Floats]
-    measures: Measures
+class _Results:
+    """Fields of replicates, with the truth of each. A study has one truth, so one that varies is subtracted."""
 
-    @property
-    def name(self) -> str:
-        return _name(self.group)
+    name: str
+    fields: Mapping[str, Floats]
+    truth: Floats
+    failure_rate: float | None
+    sizes: list[float] | None = None
 
-    @property
-    def rows(self) -> int:
-        return len(self.columns["estimate"])
-
-    @property
-    def missing(self) -> int:
-        return int(np.isnan(np.stack(list(self.columns.values()))).any(axis=0).sum())
-
-
-def _name(group: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in group.items()) or "all rows"
-
-
-def read_cells(options: argparse.Namespace) -> list[Cell]:
-    if (options.lower is None) != (options.upper is None):
-        raise UsageError("Give --lower and --upper together.")
-    fraction("--level", options.level)
-    roles = {role: name for role in ("estimate", "se", "lower", "upper") if (name := getattr(options, role))}
-    try:
-        truth = number("--truth", float(options.truth))
-    except ValueError:
-        roles["truth"], truth = options.truth, math.nan
-    by = list(dict.fromkeys([*filter(None, [options.size]), *options.by]))
-    table = read_table(options.table, list(roles.values()), by, encoding=options.encoding, decimal=options.decimal)
-    columns = {"truth": np.full(len(table.frame), truth)} | {role: table.numbers(name) for role, name in roles.items()}
-    _refuse_impossible(table, roles, columns)
-
-    groups = (
-        pd.DataFrame({name: table.labels(name).to_numpy() for name in by}).groupby(by, sort=False).indices
-        if by
-        else {(): np.arange(len(table.frame))}
-    )
-    if len(groups) > _MOST_CELLS:
-        raise UsageError(
-            f"--by gives {len(groups):,} groups, and the limit is {_MOST_CELLS}. Is one of them the replicate's number?"
-        )
-    keys = {
-        tuple(np.asarray(part).item() for part in (key if isinstance(key, tuple) else [key])): rows
-        for key, rows in groups.items()
-    }
-    keys = dict(sorted(keys.items(), key=lambda item: item[1][0]))
-    # The last --by is the method. Each is compared with one of them, within the same values of the others.
-    methods = {str(key[-1]): key[-1] for key in keys} if options.by else {}
-    if options.reference is not None and options.reference not in methods:
-        raise UsageError(
-            f"--reference {options.reference!r} is not among the values of the last --by, {list(methods)}."
-        )
-    chosen, cells = methods.get(options.reference, next(iter(methods.values()), None)), []
-    for key, rows in keys.items():
-        own = {role: values[rows] for role, values in columns.items()}
-        against = keys.get((*key[:-1], chosen)) if methods else None
-        reference = None if against is None else columns["estimate"][against] - columns["truth"][against]
-        cells.append(Cell(dict(zip(by, key, strict=True)), own, performance(own, options.level, reference)))
-    return cells
+    def judge(self, check: Callable[..., Finding], *arguments: float, **options: Any) -> Finding:
+        low, high = self.truth.min(), self.truth.max()
+        fields = self.fields if low == high else {key: values - self.truth for key, values in self.fields.items()}
+        truth = low if low == high else 0.0
+        study = Study.from_results(fields, self.sizes, truth, name=self.name, failure_rate=self.failure_rate)
+        finding = check(study, *arguments, **options)
+        if low == high:
+            return finding
+        settings = {**finding.settings, "truth": f"varies by row, from {low:.8g} to {high:.8g}"}
+        return replace(finding, settings=settings, notes=(*finding.notes, _SHIFTED))
 
 
-def _refuse_impossible(table: Table, roles: Mapping[str, str], columns: dict[str, Floats]) -> None:
-    problems = [("truth", ~np.isfinite(columns["truth"]), "the true value is missing.")]
-    problems += [("se", columns["se"] < 0, "a standard error cannot be negative.")] if "se" in columns else []
-    problems += (
-        [("lower", columns["lower"] > columns["upper"], "it is above the upper limit.")] if "lower" in columns else []
-    )
-    for role, bad, problem in problems:
-        if bad.any():
-            raise table.refusal(roles[role], table.frame.index[bad][0], problem)
-    for role in {"estimate", "se"} & columns.keys():
-        columns[role] = np.where(np.isfinite(columns[role]), columns[role], np.nan)
-
-
-def judge_cells(cells: list[Cell], options: argparse.Namespace) -> list[Finding]:
+def judge_cells(cells: list[Cell], pairing: Pairing, options: argparse.Namespace) -> list[Finding]:
     """The claims that the columns allow, which share the run's budget equally."""
+    in_deviations = number("--bias-tolerance", options.bias_tolerance, above=0)
+    of_misses = number("--coverage-tolerance", options.coverage_tolerance, above=0)
     claims: list[Callable[..., Finding]] = []
-    rate = options.failure_rate
     for cell in cells:
-        errors, spread = cell.columns["estimate"] - cell.columns["truth"], cell.measures["empse"][0]
-        # In standard deviations as measured. Their own noise is a twentieth of the interval's, and taking it in would
-        # add so much kurtosis that a small cell got no interval.
-        study = Study.from_results(errors / (spread if spread > 0 else 1), truth=0.0, name=cell.name, failure_rate=rate)
-        reason = "In units of the measured standard deviation of the estimates."
-        claims.append(
-            functools.partial(checks.bias, study, absolute=True, tolerance=options.bias_tolerance, reason=reason)
+        results = _Results(
+            cell.name, {"estimate": cell.columns["estimate"]}, cell.columns["truth"], options.failure_rate
         )
+        claims.append(functools.partial(_bias, results, in_deviations, cell.measures["empse"][0]))
         if ends := limits(cell.columns, options.level):
-            shifted = {"lower": ends[0] - cell.columns["truth"], "upper": ends[1] - cell.columns["truth"]}
-            study = Study.from_results(shifted, truth=0.0, name=cell.name, failure_rate=rate)
-            claims.append(
-                functools.partial(checks.coverage, study, options.level, tolerance=options.coverage_tolerance)
-            )
-    for study in _across_sizes(cells, options.size, rate) if options.size else ():
-        claims += [functools.partial(checks.consistency, study), functools.partial(checks.rate, study, -0.5)]
+            intervals = replace(results, fields={"lower": ends[0], "upper": ends[1]})
+            claims.append(functools.partial(intervals.judge, checks.coverage, options.level, tolerance=of_misses))
+    for results in _across_sizes(cells, pairing, options.size, options.failure_rate) if options.size else ():
+        claims.append(functools.partial(results.judge, checks.consistency))
+        claims.append(functools.partial(results.judge, checks.rate, -0.5))
     return [claim(alpha=ERROR_BUDGET / len(claims)) for claim in claims]
 
 
-def _across_sizes(cells: list[Cell], size: str, rate: float | None) -> list[Study]:
+def _bias(results: _Results, in_deviations: float, spread: float, alpha: float) -> Finding:
+    """The tolerance comes from the standard deviation as measured.
+
+    Its own noise is a twentieth of the interval's, and taking it in would add so much kurtosis that a small cell got
+    no interval.
+    """
+    if not spread > 0:
+        reason = "The errors have no measured standard deviation, so this is --bias-tolerance itself."
+        return results.judge(checks.bias, absolute=True, tolerance=in_deviations, reason=reason, alpha=alpha)
+    reason = f"{in_deviations:g} (--bias-tolerance) times the measured standard deviation of the errors, {spread:.4g}."
+    finding = results.judge(checks.bias, absolute=True, tolerance=in_deviations * spread, reason=reason, alpha=alpha)
+    if finding.certified is None:
+        return finding
+    option = f"In measured standard deviations, that is --bias-tolerance {rounded_up(finding.certified / spread):g}."
+    return replace(finding, notes=(option, *finding.notes))
+
+
+def _across_sizes(cells: list[Cell], pairing: Pairing, size: str, rate: float | None) -> list[_Results]:
     families: dict[str, list[Cell]] = {}
     for cell in cells:
-        number(f"Each value of {size!r}", cell.group[size], above=0)
-        families.setdefault(_name({name: value for name, value in cell.group.items() if name != size}), []).append(cell)
-    studies = []
+        others = {name: value for name, value in cell.group.items() if name != size}
+        families.setdefault(group_name(others), []).append(cell)
+    found = []
     for name, family in families.items():
         if len({cell.rows for cell in family}) > 1:
             raise UsageError(
                 f"--size needs as many rows at each size, and {name} has not. Use --by {size} in its place."
             )
-        if len(family) > 1:
-            errors = np.column_stack([cell.columns["estimate"] - cell.columns["truth"] for cell in family])
-            studies.append(
-                Study.from_results(errors, [cell.group[size] for cell in family], 0.0, name=name, failure_rate=rate)
-            )
-    return studies
+        if len(family) == 1:
+            continue
+        family.sort(key=lambda cell: float(cell.group[size]))
+        # `rate` allows for correlation between the sizes of a replicate, which rows that were sorted would feign.
+        # Rows that are not known to belong together are mixed, always in the same way, and so count as independent.
+        mixer, first = np.random.default_rng(0), family[0]
+        orders = [
+            np.arange(cell.rows) if pairing.pairs(first.places, cell.places) else mixer.permutation(cell.rows)
+            for cell in family
+        ]
+        estimate, truth = (
+            np.column_stack([cell.columns[role][order] for cell, order in zip(family, orders, strict=True)])
+            for role in ("estimate", "truth")
+        )
+        found.append(_Results(name, {"estimate": estimate}, truth, rate, [float(cell.group[size]) for cell in family]))
+    return found

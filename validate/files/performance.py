@@ -36,8 +36,8 @@ def limits(columns: Mapping[str, Floats], level: float) -> tuple[Floats, Floats]
     return columns["estimate"] - reach, columns["estimate"] + reach
 
 
-def performance(columns: Mapping[str, Floats], level: float, reference: Floats | None = None) -> Measures:
-    """Each measure uses the rows that have what it needs. `reference` holds the errors of another method."""
+def performance(columns: Mapping[str, Floats], level: float) -> Measures:
+    """Each measure uses the rows that have what it needs."""
     errors = columns["estimate"] - columns["truth"]
     count, bias = int(np.isfinite(errors).sum()), _mean(errors)
     with np.errstate(all="ignore"):
@@ -49,15 +49,6 @@ def performance(columns: Mapping[str, Floats], level: float, reference: Floats |
             found["modelse"] = model, variance_error / (2 * model)
             relative = np.sqrt((variance_error / (2 * model**2)) ** 2 + 1 / (2 * freedom))
             found["relerror"] = 100 * (model / spread - 1), 100 * model / spread * relative
-        if reference is not None:
-            gain, both = (_mean(reference)[1] / spread) ** 2 * np.isfinite(reference).sum(), np.zeros(0, dtype=bool)
-            if len(reference) == len(errors):
-                both = np.isfinite(errors + reference)
-            correlation = np.corrcoef(errors[both], reference[both])[0, 1] if both.sum() > 2 else 0.0
-            same = np.array_equal(errors, reference, equal_nan=True)
-            found["relprec"] = (
-                (0.0, 0.0) if same else (100 * (gain - 1), 200 * gain * np.sqrt((1 - correlation**2) / freedom))
-            )
     if ends := limits(columns, level):
         known = ~np.isnan(ends[0]) & ~np.isnan(ends[1])
         lower, upper, truth = ends[0][known], ends[1][known], columns["truth"][known]
@@ -66,3 +57,27 @@ def performance(columns: Mapping[str, Floats], level: float, reference: Floats |
             "power": _share((lower > 0) | (upper < 0)),
         }
     return {name: (float(value), float(error)) for name, (value, error) in found.items()}
+
+
+def relative_precision(
+    errors: Floats, reference: Floats, pairs: tuple[NDArray[np.intp], NDArray[np.intp]] | None
+) -> tuple[float, float]:
+    """The gain in precision over another method, in percent. Without `pairs` it has no standard error.
+
+    For normal errors with f and g degrees of freedom, of which m pairs have correlation r, the log of the ratio of
+    variances has variance 2/f + 2/g - 4 r^2 (m - 1) / (f g). With every row paired, that is the published formula.
+    """
+    own, other = errors[np.isfinite(errors)], reference[np.isfinite(reference)]
+    if min(len(own), len(other)) < 2:
+        return math.nan, math.nan
+    if np.array_equal(errors, reference, equal_nan=True):
+        return 0.0, 0.0
+    with np.errstate(all="ignore"):
+        gain, error = other.var(ddof=1) / own.var(ddof=1), math.nan
+        if pairs is not None:
+            paired = np.stack([errors[pairs[0]], reference[pairs[1]]])
+            paired = paired[:, np.isfinite(paired).all(axis=0)]
+            f, g, m = len(own) - 1, len(other) - 1, paired.shape[1]
+            shared = np.corrcoef(*paired)[0, 1] ** 2 * (m - 1) if m > 2 else 0.0
+            error = gain * np.sqrt(np.maximum(2 / f + 2 / g - 4 * shared / (f * g), 0))
+        return float(100 * (gain - 1)), float(100 * error)

@@ -1,29 +1,30 @@
 """Reads named columns from a table as people save it. What is ambiguous is refused, with its row and column."""
 
-import csv
-import itertools
-import warnings
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
+from esseen.files import numerals, summaries
+from esseen.files.formats import Wanted, read_grid
 
-MOST_ROWS, MOST_BYTES = 20_000_000, 4 * 2**30
-_HEADER_WITHIN = 50
-_SEPARATORS = ";\t,|"
-_MISSING = {"", ".", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#num!", "#div/0!", "#value!"}
-_MISSING_AS_WRITTEN = ["", ".", "NA", "NaN", "nan"]
-_THOUSANDS = r"[-+]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
+MOST_BYTES = 4 * 2**30
+_WHOLE_FLOATS = 2**53
+_NO_DATA = "this row seems to be a summary or a note, since {}. Delete it; if it is data, change that cell."
+
+Label = str | int | float
 
 
-def _key(name: object) -> str:
-    return " ".join(str(name).split()).casefold()
+def _refusal(path: Path, name: str, row: Any, problem: str) -> UsageError:
+    return UsageError(f"{path}, row {row}, column {name!r}: {problem}")
 
 
 @dataclass(frozen=True)
@@ -32,79 +33,87 @@ class Table:
 
     path: Path
     frame: Any
-    separator: str
     decimal: str | None
+    marks: str
+    doubted: str
 
     def refusal(self, name: str, row: Any, problem: str) -> UsageError:
-        return UsageError(f"{self.path}, row {row}, column {name!r}: {problem}")
+        return _refusal(self.path, name, row, problem)
 
-    def labels(self, name: str) -> Any:
-        """Text, or numbers if all are."""
+    def texts(self, name: str) -> tuple[NDArray[np.intp], Any]:
+        """Each row's place among the distinct cells, and those as typed, apart from spaces."""
         codes, distinct = pd.factorize(self.frame[name])
-        texts = pd.Series([" ".join(str(each).split()) for each in distinct], dtype=object)
-        if (blank := (codes < 0) | np.isin(codes, np.flatnonzero(texts == ""))).any():
+        if isinstance(distinct.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(distinct):
+            written = pd.Series(distinct).astype("string")
+        else:
+            written = pd.Series([_written(cell) for cell in distinct.to_numpy()], dtype="string")
+        merged, texts = pd.factorize(written.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip())
+        if (blank := (codes < 0) | np.isin(codes, np.flatnonzero((texts == "")[merged]))).any():
             raise self.refusal(name, self.frame.index[blank][0], "the label is empty. Fill it in, in every row.")
-        numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
-        if np.isfinite(numbers).all() and numbers.nunique() == texts.nunique():
-            texts = numbers.astype("int64") if (numbers % 1 == 0).all() else numbers
-        return pd.Series(texts.to_numpy()[codes], self.frame.index)
+        return merged[codes], texts
 
-    def numbers(self, name: str) -> Floats:
-        """NaN where a value is missing."""
+    def labels(self, name: str) -> tuple[NDArray[np.intp], list[Label]]:
+        """As `texts`, but numbers if every one of them prints just as it was typed."""
+        codes, texts = self.texts(name)
+        with contextlib.suppress(ValueError):
+            numbers = [float(text) if "." in text else int(text) for text in texts]
+            exact = all(abs(number) < _WHOLE_FLOATS for number in numbers) and len(set(numbers)) == len(texts)
+            if exact and list(map(str, numbers)) == list(texts):
+                return codes, list(numbers)
+        return codes, list(texts)
+
+    def numbers(self, name: str, *, counts: bool = False) -> Floats:
+        """NaN where a value is missing. With `counts`, they are taken for whole numbers where a mark leaves doubt."""
         column = self.frame[name]
         if pd.api.types.is_numeric_dtype(column):
-            return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
-        text = (
-            column.astype("string")
-            .fillna("")
-            .str.replace(r"^'|\s|\u00a0|\u202f", "", regex=True)
-            .str.replace("\u2212", "-")
-        )
-        text = text.mask(text.str.casefold().isin(_MISSING))
-        point = self.decimal or self._decimal_mark(name, text.dropna())
-        other = "." if point == "," else ","
-        grouped = text.str.fullmatch(_THOUSANDS.format("\\" + other) + rf"(?:\{point}\d*)?").fillna(False)
-        stray = text.str.contains(other, regex=False).fillna(False) & ~grouped
-        values = pd.to_numeric(
-            text.str.replace(other, "", regex=False).str.replace(",", ".", regex=False), errors="coerce"
-        )
-        if (bad := (values.isna() & text.notna()) | stray).any():
-            row = text.index[bad][0]
-            raise self.refusal(
-                name, row, f"{column[row]!r} is not a number like the others. Mend it, or leave it empty."
-            )
-        return np.asarray(values.to_numpy(dtype=float, na_value=np.nan))
+            values = np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
+        else:
+            values = self._parsed(name, counts)
+        if not counts and (computed := summaries.computed_row(values)):
+            raise self.refusal(name, column.index[computed[0]], _NO_DATA.format(computed[1]))
+        return values
 
-    def _decimal_mark(self, name: str, text: Any) -> str:
-        """A mark that could not be grouping thousands settles it."""
-        for mark in ",.":
-            marked = text[text.str.contains(rf"\{mark}[^.,]*$")]
-            if not marked.str.fullmatch(_THOUSANDS.format("\\" + mark)).all():
-                return mark
-        doubtful = text[text.str.contains("[.,]" if self.separator == ";" else ",")]
-        if len(doubtful):
-            problem = (
-                f"{doubtful.iloc[0]!r} may have a decimal mark or a thousands mark. Give --decimal . or --decimal ,"
-            )
-            raise self.refusal(name, doubtful.index[0], problem)
-        return "."
+    def _parsed(self, name: str, counts: bool) -> Floats:
+        """A cell that the file stores as a number is taken as it is. Only text has marks to read."""
+        column = self.frame[name]
+        values, stored = np.full(len(column), np.nan), np.zeros(len(column), dtype=bool)
+        if column.dtype == object:
+            stored = column.map(type).isin([int, float, Decimal]).to_numpy()
+            values[stored] = column[stored].astype(float)
+        text = numerals.tidy(column[~stored])
+        try:
+            point = self.decimal or (counts and numerals.decimal_mark_of_counts(text, self.marks))
+            parsed = numerals.parse(text, point or numerals.decimal_mark(text, self.doubted))
+        except numerals.Unreadable as error:
+            row, problem = error.args
+            raise self.refusal(name, row, f"{str(column[row])!r} {problem}") from None
+        values[column.index.get_indexer(text.index)] = parsed
+        return values
+
+
+def _written(cell: object) -> str:
+    """A label that the file stores as something other than text."""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, np.datetime64):
+        return str(pd.Timestamp(cell)).removesuffix(" 00:00:00")
+    return str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
 
 
 def read_table(
-    path: Path, numeric: Sequence[str], other: Sequence[str], *, encoding: str = "utf-8-sig", decimal: str | None = None
+    path: Path,
+    numeric: Sequence[str],
+    other: Sequence[str],
+    *,
+    optional: Sequence[str] = (),
+    encoding: str = "utf-8-sig",
+    decimal: str | None = None,
 ) -> Table:
-    names, suffix, separator = list(dict.fromkeys([*numeric, *other])), path.suffix.lower(), ""
+    """`other` columns are kept as typed, and so are the `optional` ones that the file has and no other name takes."""
     try:
         if path.stat().st_size > MOST_BYTES:
             raise UsageError(f"{path} is above the limit of 4 GiB. Keep only the columns needed, or use Parquet.")
-        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            frame = _read_sheets(path, names)
-        elif suffix in (".parquet", ".pq"):
-            frame = _read_parquet(path, names)
-        elif suffix in (".nc", ".nc4", ".cdf"):
-            frame = _read_netcdf(path, names)
-        else:
-            frame, separator = _read_text(path, names, set(other), encoding, decimal)
+        grid = read_grid(path, Wanted(numeric, other, optional), encoding, decimal)
     except UsageError:
         raise
     except UnicodeError:
@@ -114,160 +123,10 @@ def read_table(
         ) from None
     except Exception as error:  # Each reader has errors of its own for a damaged file.
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', None) or str(error).strip()}") from None
-    if frame.empty:
+    if grid.frame.empty:
         raise UsageError(f"{path} has no rows of data.")
-    return Table(path, frame, separator, decimal)
-
-
-def _find(cells: Sequence[object], names: Sequence[str]) -> list[int] | None:
-    """The place of each name in a row, whatever its case and spaces."""
-    places = []
-    for name in names:
-        matches = [i for i, cell in enumerate(cells) if cell == name] or [
-            i for i, cell in enumerate(cells) if _key(cell) == _key(name)
-        ]
-        if len(matches) > 1:
-            raise UsageError(f"Columns {matches[0] + 1} and {matches[1] + 1} are both named {name!r}. Rename one.")
-        places += matches
-    return places if len(places) == len(names) else None
-
-
-def _no_header(path: Path, rows: Sequence[Sequence[object]], names: Sequence[str]) -> UsageError:
-    keys = set(map(_key, names))
-    likeliest = max(rows, key=lambda row: (len(keys & set(map(_key, row))), len(row)), default=[])
-    absent = [name for name in names if _key(name) not in map(_key, likeliest)]
-    return UsageError(
-        f"{path} has no column {absent[0]!r}. Its columns seem to be {[str(cell)[:40] for cell in likeliest][:20]}."
-    )
-
-
-def _require_rows(path: Path, rows: int) -> None:
-    if rows > MOST_ROWS:
-        raise UsageError(f"{path} has more rows than the limit of {MOST_ROWS:,}. Split it by group.")
-
-
-def _select(frame: Any, places: list[int], names: Sequence[str], first_row: int) -> Any:
-    """An empty row is no data; but between the values of a table of one column it is a missing value."""
-    frame = frame.set_axis(range(first_row, first_row + len(frame)))
-    filled = np.zeros(len(frame), dtype=bool)
-    for _, column in frame.items():
-        filled |= (
-            column.notna()
-            if pd.api.types.is_numeric_dtype(column)
-            else column.astype("string").fillna("").str.strip() != ""
-        )
-    if frame.shape[1] == 1:
-        filled = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
-    return frame.iloc[np.asarray(filled), places].set_axis(names, axis=1)
-
-
-def _screen_text(path: Path, encoding: str) -> None:
-    rows = 0
-    with path.open(encoding=encoding) as file:
-        while block := file.read(2**24):
-            # pandas would cut the cell short there, without a word.
-            if (place := block.find("\0")) >= 0:
-                row = rows + block.count("\n", 0, place) + 1
-                raise UsageError(
-                    f"{path}, row {row}: a NUL character. If the file is in UTF-16, give --encoding utf-16-le; "
-                    "if not, it is damaged: save it again."
-                )
-            rows += block.count("\n")
-            _require_rows(path, rows - _HEADER_WITHIN)
-
-
-def _read_text(
-    path: Path, names: Sequence[str], as_text: set[str], encoding: str, decimal: str | None
-) -> tuple[Any, str]:
-    _screen_text(path, encoding)
-    with path.open(encoding=encoding) as lines:
-        top = list(itertools.islice(lines, _HEADER_WITHIN))
-    # The header is the first line that holds every name asked for, which also tells the separator.
-    readings = [
-        (row, sep, next(csv.reader([line], delimiter=sep, skipinitialspace=True), []))
-        for row, line in enumerate(top)
-        for sep in _SEPARATORS
-    ]
-    headers = ((*reading, places) for reading in readings if (places := _find(reading[2], names)))
-    if (header := next(headers, None)) is None:
-        raise _no_header(path, [cells for _, _, cells in readings], names)
-    row, separator, cells, places = header
-    # Numbers are parsed at once only where no other mark can be meant.
-    direct = (
-        []
-        if separator == ";" or decimal == ","
-        else [place for place, name in zip(places, names, strict=True) if name not in as_text]
-    )
-    kinds = {place: "string" for place in places if place not in direct}
-    with (
-        warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
-        path.open(encoding=encoding) as lines,
-    ):
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        for _ in range(row + 1):
-            lines.readline()
-        try:
-            frame = pd.read_csv(
-                lines,
-                sep=separator,
-                names=range(len(cells)),
-                index_col=False,
-                dtype=kinds,
-                na_values={place: [""] if place in kinds else _MISSING_AS_WRITTEN for place in range(len(cells))},
-                keep_default_na=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
-        except (pd.errors.ParserWarning, pd.errors.ParserError) as error:
-            raise UsageError(
-                f"{path} has rows that do not fit the {len(cells)} columns of its header, in row {row + 1} (below it: "
-                f"{str(error).rpartition('error: ')[2].strip()}). "
-                f"Name every column, and quote any value that holds {separator!r}."
-            ) from None
-    return _select(frame, places, names, row + 2), separator
-
-
-def _read_sheets(path: Path, names: Sequence[str]) -> Any:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine="calamine")
-    tops = {title: sheet.head(_HEADER_WITHIN).to_numpy().tolist() for title, sheet in sheets.items()}
-    found = {
-        title: (row, places)
-        for title, top in tops.items()
-        for row, cells in reversed(list(enumerate(top)))
-        if (places := _find(cells, names))
-    }
-    if len(found) > 1:
-        raise UsageError(f"The sheets {list(found)} of {path} all have those columns. Keep one of them.")
-    if not found:
-        raise _no_header(path, [cells for top in tops.values() for cells in top], names)
-    [(title, (row, places))] = found.items()
-    return _select(sheets[title].iloc[row + 1 :], places, names, row + 2).infer_objects()
-
-
-def _read_parquet(path: Path, names: Sequence[str]) -> Any:
-    from pyarrow import parquet
-
-    file = parquet.ParquetFile(path)
-    _require_rows(path, file.metadata.num_rows)
-    columns = _named(path, file.schema_arrow.names, names)
-    return _renamed(file.read(columns=list(set(columns))).to_pandas(ignore_metadata=True), columns, names)
-
-
-def _read_netcdf(path: Path, names: Sequence[str]) -> Any:
-    import xarray as xr
-
-    with xr.open_dataset(path) as dataset:
-        columns = _named(path, [str(name) for name in dataset.variables], names)
-        wanted = dataset[columns]
-        _require_rows(path, int(np.prod(list(wanted.sizes.values()), dtype=float)))
-        return _renamed(wanted.to_dataframe().reset_index(), columns, names)
-
-
-def _named(path: Path, available: list[str], names: Sequence[str]) -> list[str]:
-    if (places := _find(available, names)) is None:
-        raise _no_header(path, [available], names)
-    return [available[place] for place in places]
-
-
-def _renamed(frame: Any, columns: list[str], names: Sequence[str]) -> Any:
-    return frame[columns].set_axis(names, axis=1).set_axis(range(1, len(frame) + 1))
+    if marked := summaries.marked_row(grid.frame, min((grid.places[name] for name in numeric), default=0)):
+        row, place, evidence = marked
+        raise _refusal(path, str(grid.header[place]).strip(), row, _NO_DATA.format(evidence))
+    frame = grid.frame.iloc[:, list(grid.places.values())].set_axis(list(grid.places), axis=1)
+    return Table(path, frame, decimal, grid.marks, grid.doubted)

@@ -1,0 +1,267 @@
+"""Finds named columns in text files, spreadsheets, Parquet and NetCDF, and gives their cells as they are stored."""
+
+import csv
+import itertools
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from esseen.errors import UsageError
+from esseen.files import numerals
+
+MOST_ROWS = 20_000_000
+_HEADER_WITHIN = 50
+_SEPARATORS = ";\t,|"
+_MISSING_AS_WRITTEN = ["", ".", "NA", "NaN", "nan"]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Names of columns: those of numbers, those kept as typed, and those kept as typed if the file has them."""
+
+    numeric: Sequence[str]
+    other: Sequence[str]
+    optional: Sequence[str]
+
+    @property
+    def required(self) -> list[str]:
+        return list(dict.fromkeys([*self.numeric, *self.other]))
+
+    def find(self, cells: Sequence[object]) -> dict[str, int] | None:
+        """The place of each name in a row, whatever its case and spaces. None if the row is not the header."""
+        found = {name: _matches(cells, name) for name in self.required}
+        if not all(found.values()):
+            return None
+        for name, matches in found.items():
+            if len(matches) > 1:
+                raise UsageError(f"Columns {matches[0] + 1} and {matches[1] + 1} are both named {name!r}. Rename one.")
+        places = {name: matches[0] for name, matches in found.items()}
+        extra = {name: matches[0] for name in self.optional if len(matches := _matches(cells, name)) == 1}
+        return places | {name: place for name, place in extra.items() if place not in places.values()}
+
+    def absent(self, path: Path, rows: Sequence[Sequence[object]]) -> UsageError:
+        keys = set(map(_key, self.required))
+        likeliest = max(rows, key=lambda row: (len(keys & set(map(_key, row))), len(row)), default=[])
+        name = next(name for name in self.required if not _matches(likeliest, name))
+        return UsageError(
+            f"{path} has no column {name!r}. Its columns seem to be {[str(cell)[:40] for cell in likeliest][:20]}."
+        )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells below a header. The index is the row's number as a spreadsheet shows it.
+
+    Attributes:
+        places: The place of each wanted column that was found.
+        marks: The decimal marks that the top rows of a text file show beyond doubt.
+        doubted: The marks that, in `1,234` or `1.234`, may be either a decimal or a thousands mark.
+    """
+
+    frame: Any
+    header: Sequence[object]
+    places: dict[str, int]
+    marks: str = ""
+    doubted: str = ","
+
+
+def read_grid(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return _read_sheets(path, wanted)
+    if suffix in (".parquet", ".pq"):
+        return _read_parquet(path, wanted)
+    if suffix in (".nc", ".nc4", ".cdf"):
+        return _read_netcdf(path, wanted)
+    return _read_text(path, wanted, encoding, decimal)
+
+
+def _key(name: object) -> str:
+    return " ".join(str(name).split()).casefold()
+
+
+def _matches(cells: Sequence[object], name: str) -> list[int]:
+    exact = [i for i, cell in enumerate(cells) if cell == name]
+    return exact or [i for i, cell in enumerate(cells) if _key(cell) == _key(name)]
+
+
+def _require_rows(path: Path, rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise UsageError(f"{path} has more rows than the limit of {MOST_ROWS:,}. Split it by group.")
+
+
+def _filled(frame: Any, first_row: int) -> Any:
+    """An empty row is no data; but between the values of a table of one column it is a missing value."""
+    frame = frame.set_axis(range(first_row, first_row + len(frame)))
+    filled = np.zeros(len(frame), dtype=bool)
+    for _, column in frame.items():
+        filled |= (
+            column.notna()
+            if pd.api.types.is_numeric_dtype(column)
+            else column.astype("string").fillna("").str.strip() != ""
+        )
+    if frame.shape[1] == 1:
+        filled = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
+    return frame if filled.all() else frame[np.asarray(filled)]
+
+
+def _screen_text(path: Path, encoding: str) -> None:
+    rows = 0
+    with path.open(encoding=encoding) as file:
+        while block := file.read(2**24):
+            # pandas would cut the cell short there, without a word.
+            if (place := block.find("\0")) >= 0:
+                row = rows + block.count("\n", 0, place) + 1
+                raise UsageError(
+                    f"{path}, row {row}: a NUL character. If the file is in UTF-16, give --encoding utf-16-le; "
+                    "if not, it is damaged: save it again."
+                )
+            rows += block.count("\n")
+            _require_rows(path, rows - _HEADER_WITHIN)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _after_row_names(lines: Sequence[str]) -> str | None:
+    """The separator, if each line is a row's name and a value, as R's `write.table` puts them under a lone name."""
+    lines = [line.strip() for line in lines if line.strip()]
+    quoted = all(line.startswith('"') for line in lines)
+    for separator in " " + _SEPARATORS:
+        rows = [_split(line, separator) for line in lines]
+        if {len(row) for row in rows} == {2} and all(row[1] for row in rows):
+            counting = len(rows) > 2 and all(row[0] == str(number) for number, row in enumerate(rows, 1))
+            if quoted or (counting and separator != ","):
+                return separator
+    return None
+
+
+def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
+    _screen_text(path, encoding)
+    with path.open(encoding=encoding) as lines:
+        top = list(itertools.islice(lines, 2 * _HEADER_WITHIN))
+    # The header is the first line that holds every name asked for, which also tells the separator.
+    readings = [(row, sep, _split(line, sep)) for row, line in enumerate(top[:_HEADER_WITHIN]) for sep in _SEPARATORS]
+    headers = ((*reading, places) for reading in readings if (places := wanted.find(reading[2])))
+    if (header := next(headers, None)) is None:
+        raise wanted.absent(path, [cells for _, _, cells in readings])
+    row, separator, cells, places = header
+    if len(cells) == 1 and (after_names := _after_row_names(top[row + 1 :])):
+        separator, cells, places = after_names, ["", *cells], dict.fromkeys(places, 1)
+    sample = pd.Series([cell for line in top[row + 1 :] for cell in _split(line, separator)], dtype=object)
+    marks = numerals.decimal_marks(numerals.tidy(sample))
+    doubted = ",." if separator == ";" or marks == "," else ","
+
+    def read(as_text: Collection[int]) -> Any:
+        with (
+            warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
+            path.open(encoding=encoding) as lines,
+        ):
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            for _ in range(row + 1):
+                lines.readline()
+            try:
+                return pd.read_csv(
+                    lines,
+                    sep=separator,
+                    names=range(len(cells)),
+                    index_col=False,
+                    dtype=dict.fromkeys(as_text, "string"),
+                    na_values={place: [""] if place in as_text else _MISSING_AS_WRITTEN for place in range(len(cells))},
+                    keep_default_na=False,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                )
+            except (pd.errors.ParserWarning, pd.errors.ParserError) as error:
+                raise UsageError(
+                    f"{path} has rows that do not fit the {len(cells)} columns of its header, in row {row + 1} "
+                    f"(below it: {str(error).rpartition('error: ')[2].strip()}). "
+                    f"Name every column, and quote any value that holds {separator!r}."
+                ) from None
+
+    # Numbers are parsed at once only where no other mark can be meant.
+    direct = set() if "." in doubted or decimal == "," else set(wanted.numeric) - set(wanted.other)
+    as_text = {place for name, place in places.items() if name not in direct}
+    frame = read(as_text)
+    # pandas parses a long file in parts, and would leave a column with some text half parsed.
+    if mixed := {place for place in places.values() if frame[place].dtype == object}:
+        frame = read(as_text | mixed)
+    return Grid(_filled(frame, row + 2), cells, places, marks, doubted)
+
+
+def _read_sheets(path: Path, wanted: Wanted) -> Grid:
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine="calamine")
+    tops = {title: sheet.head(_HEADER_WITHIN).to_numpy().tolist() for title, sheet in sheets.items()}
+    found = {
+        title: (row, places)
+        for title, top in tops.items()
+        for row, cells in reversed(list(enumerate(top)))
+        if (places := wanted.find(cells))
+    }
+    if len(found) > 1:
+        raise UsageError(f"The sheets {list(found)} of {path} all have those columns. Keep one of them.")
+    if not found:
+        raise wanted.absent(path, [cells for top in tops.values() for cells in top])
+    [(title, (row, places))] = found.items()
+    return Grid(_filled(sheets[title].iloc[row + 1 :], row + 2).infer_objects(), tops[title][row], places)
+
+
+def _read_parquet(path: Path, wanted: Wanted) -> Grid:
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(path)
+    _require_rows(path, file.metadata.num_rows)
+    columns = _named(path, file.schema_arrow.names, wanted)
+    return _of_columns(file.read(columns=list(set(columns.values()))).to_pandas(ignore_metadata=True), columns)
+
+
+def _read_netcdf(path: Path, wanted: Wanted) -> Grid:
+    import xarray as xr
+
+    with xr.open_dataset(path, mask_and_scale=False, decode_times=False, decode_timedelta=False) as dataset:
+        columns = _named(path, [str(name) for name in dict.fromkeys([*dataset.variables, *dataset.dims])], wanted)
+        # An optional column on a further dimension would repeat every row.
+        dims = {dim for name in wanted.required for dim in dataset[columns[name]].dims}
+        columns = {name: column for name, column in columns.items() if dims.issuperset(dataset[column].dims)}
+        stored = dataset[list(dict.fromkeys(columns.values()))]
+        _require_rows(path, int(np.prod(list(stored.sizes.values()), dtype=float)))
+        for variable in stored.load().variables.values():
+            _declare_missing(variable)
+        with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
+            return _of_columns(xr.decode_cf(stored).to_dataframe().reset_index(), columns)
+
+
+def _declare_missing(variable: Any) -> None:
+    """Declare just the marks for a missing value that occur in a variable.
+
+    xarray does not know NetCDF's default mark for a value never written. And for any mark that is declared it turns
+    whole numbers into floats, which merges long ids.
+    """
+    from h5netcdf.legacyapi import default_fillvals  # type: ignore[import-untyped]
+
+    kind, attributes = variable.dtype, variable.attrs
+    if kind.kind not in "fiu":
+        return
+    unwritten = kind.kind == "f" or (kind.itemsize > 1 and "_FillValue" not in attributes)
+    marks = [kind.type(default_fillvals[kind.str[1:]])] if unwritten else []
+    marks += [mark for name in ("_FillValue", "missing_value") for mark in np.ravel(attributes.pop(name, []))]
+    if occurring := [mark for mark in marks if (variable.values == mark).any()]:
+        attributes["missing_value"] = np.unique(occurring)
+
+
+def _named(path: Path, available: list[str], wanted: Wanted) -> dict[str, str]:
+    if (places := wanted.find(available)) is None:
+        raise wanted.absent(path, [available])
+    return {name: available[place] for name, place in places.items()}
+
+
+def _of_columns(frame: Any, columns: dict[str, str]) -> Grid:
+    header = [column for column in frame.columns if column in columns.values()]
+    places = {name: header.index(column) for name, column in columns.items()}
+    return Grid(frame[header].set_axis(range(1, len(frame) + 1)), header, places)
