@@ -56,6 +56,11 @@ def test_a_truth_that_varies_is_shown_as_such(assess):
     assert bias["settings"]["truth"] == coverage["settings"]["truth"] == "varies by row, from 1 to 400"
 
 
+@pytest.mark.parametrize("values", [[1, 1, 1], [1e200, -1e200, 3]])
+def test_errors_with_no_standard_deviation_are_undecided(assess, values):
+    assert assess(pd.DataFrame({"b": values}), "--truth=1")["status"] == "inconclusive"
+
+
 def test_the_tolerance_that_is_offered_passes(assess):
     frame = pd.DataFrame({"b": FIRST})
     [claim] = assess(frame, "--truth=100", "--bias-tolerance=0.01")["claims"]
@@ -139,7 +144,7 @@ def test_the_reference_is_named_as_typed(assess):
 
 def test_a_group_of_one_row_is_refused(assess):
     frame = pd.concat([TURNS, pd.DataFrame({"m": ["Gesamt"], "b": 100})])[["m", "b"]]
-    assert "row 802 is the only one with m=Gesamt" in assess(frame, "--truth=100", "--by=m")
+    assert "row 802 is the only one with 'm=Gesamt'" in assess(frame, "--truth=100", "--by=m")
 
 
 GAIN = FIRST.var() / SECOND.var()
@@ -172,7 +177,7 @@ def test_other_rows_are_paired_by_their_replicate_or_not_at_all(assess, name):
 
 def test_a_replicate_that_comes_twice_is_refused(assess):
     result = assess(pd.concat([TURNS, TURNS[:1]]), "--truth=100", "--by=m", "--replicate=k")
-    assert "row 802, column 'k': '0' comes a second time in m=A" in result
+    assert "row 802, column 'k': '0' comes a second time in 'm=A'" in result
 
 
 def test_a_netcdf_dimension_pairs_the_rows(command, tmp_path):

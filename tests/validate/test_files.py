@@ -21,6 +21,7 @@ needs_reference = pytest.mark.skipif(not REFERENCE.exists(), reason="these data 
 )
 def test_the_published_measures(command, name, arguments, by):
     result = command("assess", REFERENCE / f"{name}.csv", *arguments.split(), *(f"--by={column}" for column in by))
+    assert not result["cautions"]
     ours = {(*each["group"].values(), each["measure"]): each for each in result["measures"]}
     for row in pd.read_csv(REFERENCE / f"{name}_published.csv").to_dict("records"):
         measure = ours[(*(row[column] for column in by), row.get("stat", "cover"))]
@@ -33,6 +34,15 @@ def test_the_published_measures(command, name, arguments, by):
     if name == "relhaz":
         assert verdicts["n=250, baseline=Weibull, model=Exp/bias/1"] == "fail"
         assert "fail" not in {verdict for key, verdict in verdicts.items() if "Cox" in key}
+
+
+@needs_reference
+@pytest.mark.parametrize("disturb", [lambda rows: rows.drop(index=4), lambda rows: rows.sample(frac=1, random_state=0)])
+def test_the_published_error_of_relprec_survives_a_change_of_rows(command, tmp_path, disturb):
+    disturb(pd.read_csv(REFERENCE / "misim.csv")).to_csv(tmp_path / "t.csv")
+    result = command("assess", tmp_path / "t.csv", *ASSESS, "--reference=CC")
+    errors = {each["group"]["method"]: each["mcse"] for each in result["measures"] if each["measure"] == "relprec"}
+    assert errors["MI_T"] == pytest.approx(3.8424, rel=0.01)
 
 
 RESULTS = pd.DataFrame(

@@ -65,6 +65,18 @@ def test_digits_are_never_joined_on_a_guess(written, text, message):
         numbers(written(text))
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x,y\nNA,NA\n1,1\n\n2,1\nNA,NA\n\n", [np.nan, 1, 2, np.nan]),
+        ("x,y\n1,1\n,\n2,1\n,\n", [1, np.nan, 2]),
+        ("id,x,y\n1,1,1\n,,\n2,2,1\n", [1, 2]),
+    ],
+)
+def test_a_replicate_with_no_values_is_missing_and_an_empty_row_is_not(written, text, expected):
+    np.testing.assert_array_equal(read_table(written(text), ["x", "y"], []).numbers("x"), expected)
+
+
 def test_a_long_file_is_read_by_one_rule(written):
     path = written("x,y\n" + "1.101,1\n" * 300_000 + '"1,25",1\n')
     with pytest.raises(UsageError, match="row 2, column 'x'"):
@@ -118,6 +130,7 @@ def test_an_unmarked_summary_is_refused(tmp_path, values, message):
     "columns",
     [
         {"m": ["mean", "median", "max"] * 20, "x": VALUES},
+        {"m": ["mean", *"abcdefghijklmnopqrs"] * 3, "x": VALUES},
         {"m": ["mean"] * 60, "x": VALUES},
         {"id": range(60), "x": VALUES, "steps": [*range(59), "failed"]},
         {"a": [None, *VALUES[1:]], "x": VALUES},
@@ -173,6 +186,10 @@ def test_a_declared_netcdf_mark_is_missing(tmp_path):
 )
 def test_labels_stay_as_typed(written, typed):
     assert repr(labels(written("\n".join(["m;x", *(f"{label};1" for label in typed)])))) == repr(typed)
+
+
+def test_labels_that_look_the_same_are_the_same(written):
+    assert labels(written("m,x\n\u00e9 a,1\ne\u0301\u00a0a ,1")) == ["\u00e9 a"] * 2
 
 
 LONG = [2**60, 2**60 + 1]

@@ -69,8 +69,8 @@ def _bias(results: _Results, in_deviations: float, spread: float, alpha: float) 
     Its own noise is a twentieth of the interval's, and taking it in would add so much kurtosis that a small cell got
     no interval.
     """
-    if not spread > 0:
-        reason = "The errors have no measured standard deviation, so this is --bias-tolerance itself."
+    if not 0 < spread < np.inf:
+        reason = "The errors have no finite standard deviation above 0, so this is --bias-tolerance itself."
         return results.judge(checks.bias, absolute=True, tolerance=in_deviations, reason=reason, alpha=alpha)
     reason = f"{in_deviations:g} (--bias-tolerance) times the measured standard deviation of the errors, {spread:.4g}."
     finding = results.judge(checks.bias, absolute=True, tolerance=in_deviations * spread, reason=reason, alpha=alpha)

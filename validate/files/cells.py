@@ -10,9 +10,10 @@ import pandas as pd
 
 from esseen.arguments import Floats, fraction, number
 from esseen.errors import UsageError
+from esseen.files.formats import as_shown
 from esseen.files.numerals import Unreadable, typed_number
 from esseen.files.pairing import USUAL_NAMES, Pairing, Rows, find_pairing
-from esseen.files.performance import Measures, performance, relative_precision
+from esseen.files.performance import MEASURES, Measures, performance, relative_precision
 from esseen.files.table import Label, Table, read_table
 
 _MOST_CELLS = 500
@@ -61,7 +62,7 @@ def read_cells(options: argparse.Namespace) -> tuple[list[Cell], Pairing]:
     if options.truth in found:
         raise UsageError(
             f"--truth {options.truth} is both a number and a column of {options.table}. Give --truth-column "
-            f"{options.truth} for the column, or write the number another way, such as --truth={truth:e}."
+            f"{options.truth} for the column, or for the number --truth={np.format_float_scientific(truth, trim='-')}."
         )
     columns = {"truth": np.full(len(table.frame), truth)} | {role: table.numbers(name) for role, name in roles.items()}
     _refuse_impossible(table, roles, columns)
@@ -79,6 +80,7 @@ def read_cells(options: argparse.Namespace) -> tuple[list[Cell], Pairing]:
         if reference is not None and (against := groups.get((*key[:-1], reference))) is not None:
             pairs = pairing.pairs(rows, against)
             measures["relprec"], unpaired = relative_precision(errors[rows], errors[against], pairs), pairs is None
+        measures = {name: measures[name] for name in MEASURES if name in measures}
         cells.append(Cell(dict(zip(by, key, strict=True)), rows, own, measures, unpaired))
     return cells, pairing
 
@@ -136,7 +138,7 @@ def _groups(table: Table, by: Sequence[str], size: str | None) -> dict[Key, Rows
         if len(rows) == 1 and len(groups) > 1:
             raise UsageError(
                 f"{table.path}, row {table.frame.index[rows[0]]} is the only one with "
-                f"{group_name(dict(zip(by, key, strict=True)))}. Delete it if it is a summary, or mend its label. "
+                f"{group_name(dict(zip(by, key, strict=True)))!r}. Delete it if it is a summary, or mend its label. "
                 "--by takes scenarios and methods, not the replicate's number."
             )
     return groups
@@ -154,6 +156,6 @@ def _reference(methods: Sequence[Label], typed: str | None) -> Label | None:
     if typed is None:
         return next(iter(methods), None)
     known = {str(method): method for method in methods}
-    if (reference := known.get(" ".join(typed.split()))) is None:
+    if (reference := known.get(as_shown(typed))) is None:
         raise UsageError(f"--reference {typed!r} is not among the values of the last --by, {list(known)}.")
     return reference

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import unicodedata
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from esseen.errors import UsageError
 from esseen.files import numerals
@@ -18,6 +20,8 @@ MOST_ROWS = 20_000_000
 _HEADER_WITHIN = 50
 _SEPARATORS = ";\t,|"
 _MISSING_AS_WRITTEN = ["", ".", "NA", "NaN", "nan"]
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,10 @@ class Wanted:
         places = {name: matches[0] for name, matches in found.items()}
         extra = {name: matches[0] for name in self.optional if len(matches := _matches(cells, name)) == 1}
         return places | {name: place for name, place in extra.items() if place not in places.values()}
+
+    def are_all(self, header: Sequence[object]) -> bool:
+        """Whether the numbers are the whole table, so that a failed replicate leaves nothing in its row."""
+        return len(header) == len(set(self.numeric))
 
     def absent(self, path: Path, rows: Sequence[Sequence[object]]) -> UsageError:
         keys = set(map(_key, self.required))
@@ -81,8 +89,13 @@ def read_grid(path: Path, wanted: Wanted, encoding: str, decimal: str | None) ->
     return _read_text(path, wanted, encoding, decimal)
 
 
+def as_shown(text: str) -> str:
+    """One spelling for texts that look the same: spaces are single, and accents are joined to their letters."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
 def _key(name: object) -> str:
-    return " ".join(str(name).split()).casefold()
+    return as_shown(str(name)).casefold()
 
 
 def _matches(cells: Sequence[object], name: str) -> list[int]:
@@ -95,19 +108,21 @@ def _require_rows(path: Path, rows: int) -> None:
         raise UsageError(f"{path} has more rows than the limit of {MOST_ROWS:,}. Split it by group.")
 
 
-def _filled(frame: Any, first_row: int) -> Any:
-    """An empty row is no data; but between the values of a table of one column it is a missing value."""
-    frame = frame.set_axis(range(first_row, first_row + len(frame)))
+def _filled(frame: Any) -> Mask:
     filled = np.zeros(len(frame), dtype=bool)
     for _, column in frame.items():
-        filled |= (
-            column.notna()
-            if pd.api.types.is_numeric_dtype(column)
-            else column.astype("string").fillna("").str.strip() != ""
-        )
-    if frame.shape[1] == 1:
-        filled = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
-    return frame if filled.all() else frame[np.asarray(filled)]
+        if filled.all():
+            break
+        numeric = pd.api.types.is_numeric_dtype(column)
+        filled |= np.asarray(column.notna() if numeric else column.astype("string").fillna("").str.strip() != "", bool)
+    return filled
+
+
+def _data_rows(frame: Any, first_row: int, filled: Mask, may_be_missing: Mask | bool) -> Any:
+    """An empty row is no data, unless it lies among the data and may be a row of missing values."""
+    among = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
+    frame, kept = frame.set_axis(range(first_row, first_row + len(frame))), filled | (among & may_be_missing)
+    return frame if kept.all() else frame[kept]
 
 
 def _screen_text(path: Path, encoding: str) -> None:
@@ -192,7 +207,15 @@ def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -
     # pandas parses a long file in parts, and would leave a column with some text half parsed.
     if mixed := {place for place in places.values() if frame[place].dtype == object}:
         frame = read(as_text | mixed)
-    return Grid(_filled(frame, row + 2), cells, places, marks, doubted)
+    filled, separated = _filled(frame), np.full(len(frame), len(cells) == 1)
+    if not filled.all():
+        # To pandas an empty line, `,` and `NA,NA` are all the same.
+        with path.open(encoding=encoding) as lines:
+            records = csv.reader(itertools.islice(lines, row + 1, None), delimiter=separator, skipinitialspace=True)
+            for place, record in zip(np.flatnonzero(~filled), itertools.compress(records, ~filled), strict=False):
+                filled[place] = any(map(str.strip, record))
+                separated[place] |= len(record) > 1
+    return Grid(_data_rows(frame, row + 2, filled, separated & wanted.are_all(cells)), cells, places, marks, doubted)
 
 
 def _read_sheets(path: Path, wanted: Wanted) -> Grid:
@@ -209,7 +232,8 @@ def _read_sheets(path: Path, wanted: Wanted) -> Grid:
     if not found:
         raise wanted.absent(path, [cells for top in tops.values() for cells in top])
     [(title, (row, places))] = found.items()
-    return Grid(_filled(sheets[title].iloc[row + 1 :], row + 2).infer_objects(), tops[title][row], places)
+    header, below = tops[title][row], sheets[title].iloc[row + 1 :]
+    return Grid(_data_rows(below, row + 2, _filled(below), wanted.are_all(header)).infer_objects(), header, places)
 
 
 def _read_parquet(path: Path, wanted: Wanted) -> Grid:

@@ -54,7 +54,7 @@ def _ids(table: Table, groups: Mapping[str, Rows], column: str) -> Rows:
     codes, texts = table.texts(column)
     for name, rows in groups.items():
         if len(again := rows[pd.Series(codes[rows]).duplicated()]):
-            problem = f"{texts[codes[again[0]]]!r} comes a second time in {name}. Delete a repeated row, or add a --by."
+            problem = f"{texts[codes[again[0]]]!r} comes a second time in {name!r}. Delete the repeat, or add a --by."
             raise table.refusal(column, table.frame.index[again[0]], problem)
     # Shorter ones first, so that 9 precedes 10.
     order = pd.DataFrame({"length": texts.str.len(), "text": texts}).sort_values(["length", "text"]).index

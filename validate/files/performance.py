@@ -10,6 +10,7 @@ from scipy import special
 from esseen.arguments import Floats
 
 Measures = dict[str, tuple[float, float]]
+MEASURES = ("bias", "empse", "mse", "modelse", "relerror", "relprec", "cover", "power")
 
 
 def _mean(values: Floats) -> tuple[float, float]:
@@ -39,8 +40,8 @@ def limits(columns: Mapping[str, Floats], level: float) -> tuple[Floats, Floats]
 def performance(columns: Mapping[str, Floats], level: float) -> Measures:
     """Each measure uses the rows that have what it needs."""
     errors = columns["estimate"] - columns["truth"]
-    count, bias = int(np.isfinite(errors).sum()), _mean(errors)
     with np.errstate(all="ignore"):
+        count, bias = int(np.isfinite(errors).sum()), _mean(errors)
         spread, freedom = np.float64(bias[1] * math.sqrt(count)), np.float64(count - 1)
         found = {"bias": bias, "empse": (spread, spread / np.sqrt(2 * freedom)), "mse": _mean(errors**2)}
         if "se" in columns:

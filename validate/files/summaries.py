@@ -39,7 +39,9 @@ def marked_row(frame: Any, first_value: int) -> tuple[int, int, str] | None:
         unnumbered = numbering & np.where(keys == "", place == 0, ~keys.isin(MISSING))
         suspects = counts[unnumbered | np.array([bool(_WORDS.fullmatch(key.strip(".:*= "))) for key in keys], bool)]
         if len(suspects):
-            rare = suspects[suspects < max(column.nunique(), min(_FEWEST_OF_A_LEVEL, len(column) / 10))]
+            # There is at most a summary for each group, and there are fewer groups than replicates.
+            level = min(_FEWEST_OF_A_LEVEL, column.value_counts(dropna=False).max() / 4)
+            rare = suspects[suspects < max(2, column[digits].nunique(), level)]
             for row, word in words[words.isin(rare.index)].head(1).items():
                 return row, place, f"it has {word!r}" if word else "it is empty where the other rows are numbered"
     return None

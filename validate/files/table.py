@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from esseen.arguments import Floats
 from esseen.errors import UsageError
 from esseen.files import numerals, summaries
-from esseen.files.formats import Wanted, read_grid
+from esseen.files.formats import Wanted, as_shown, read_grid
 
 MOST_BYTES = 4 * 2**30
 _WHOLE_FLOATS = 2**53
@@ -43,11 +43,9 @@ class Table:
     def texts(self, name: str) -> tuple[NDArray[np.intp], Any]:
         """Each row's place among the distinct cells, and those as typed, apart from spaces."""
         codes, distinct = pd.factorize(self.frame[name])
-        if isinstance(distinct.dtype, pd.StringDtype) or pd.api.types.is_integer_dtype(distinct):
-            written = pd.Series(distinct).astype("string")
-        else:
-            written = pd.Series([_written(cell) for cell in distinct.to_numpy()], dtype="string")
-        merged, texts = pd.factorize(written.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip())
+        merged, texts = pd.factorize(
+            pd.Series([as_shown(_written(cell)) for cell in distinct.to_numpy()], dtype="string")
+        )
         if (blank := (codes < 0) | np.isin(codes, np.flatnonzero((texts == "")[merged]))).any():
             raise self.refusal(name, self.frame.index[blank][0], "the label is empty. Fill it in, in every row.")
         return merged[codes], texts
@@ -92,7 +90,7 @@ class Table:
 
 
 def _written(cell: object) -> str:
-    """A label that the file stores as something other than text."""
+    """A label as text, however the file stores it."""
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
     if isinstance(cell, np.datetime64):
