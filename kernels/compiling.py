@@ -2,9 +2,10 @@
 
 Numba's own cache notices an edit only in the file of the cached function, so it keeps old callees and constants. Here
 the cache lives in a folder named by a hash of every file under `kernels/`, which therefore must hold all jitted code
-and every constant that it reads.
+and every constant that it reads. Numba also runs whatever it finds in a cache file, so each has a checksum beside it.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -20,12 +21,15 @@ import llvmlite.binding
 import numba
 import platformdirs
 
+from esseen.kernels.errors import InputError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would drop NaN checks and reorder sums; Python's error model would stop divisions from vectorising.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
 _HELPER_OPTIONS = {**_OPTIONS, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 _COMPILING = threading.RLock()
+_NUMBA_FILES = "*.nb[ic]"
 
 
 def _fingerprint() -> str:
@@ -58,8 +62,16 @@ def cache_folder() -> Path | None:
 
 def _compile(function: Callable[..., Any], signature: Any) -> Any:
     """Compile for one signature only: the cache index has no lock, and two signatures saved at once can swap."""
-    folder = cache_folder()
+    if numba.config.DISABLE_JIT:
+        raise InputError(
+            "NUMBA_DISABLE_JIT is set, but esseen's kernels are vector code that runs only when compiled. "
+            "Unset it, or set it to 0."
+        )
+    root = cache_folder()
+    folder = root and root / f"{function.__module__}.{function.__name__}"
     with _COMPILING:
+        if folder:
+            _discard_damaged(folder)
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(folder)
         try:
@@ -68,7 +80,29 @@ def _compile(function: Callable[..., Any], signature: Any) -> Any:
             numba.config.CACHE_DIR = users_folder
         dispatcher.compile(signature)
         dispatcher.disable_compile()
+        if folder and dispatcher.stats.cache_misses:
+            _record_checksums(folder)
     return dispatcher
+
+
+def _discard_damaged(folder: Path) -> None:
+    """A file that another process has only just saved may go too, which costs no more than compiling it again."""
+    for path in folder.rglob(_NUMBA_FILES):
+        with contextlib.suppress(OSError):
+            if _holds(*_checksum(path)):
+                continue
+        path.unlink(missing_ok=True)
+
+
+def _record_checksums(folder: Path) -> None:
+    for path in folder.rglob(_NUMBA_FILES):
+        with contextlib.suppress(FileNotFoundError):
+            _write(*_checksum(path))
+
+
+def _checksum(path: Path) -> tuple[Path, str]:
+    """Where a file's checksum is kept, and its value now."""
+    return path.with_name(f"{path.name}.sha256"), hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def kernel(*argument_types: Any) -> Callable[[Function], Function]:
@@ -104,7 +138,7 @@ def compile_source(source: str, name: str, signature: Any) -> Any:
         if module.__name__ not in sys.modules:
             if folder := cache_folder():
                 path = folder / path
-                _write_once(path, source)
+                _write(path, source)
             # The text in memory is what runs. The file exists because Numba caches only functions that have one.
             exec(compile(source, path, "exec"), module.__dict__)
             sys.modules[module.__name__] = module
@@ -116,8 +150,16 @@ def compile_source(source: str, name: str, signature: Any) -> Any:
         return getattr(sys.modules[module.__name__], name)
 
 
-def _write_once(path: Path, text: str) -> None:
-    if not path.exists():
+def _holds(path: Path, text: str) -> bool:
+    try:
+        return path.read_bytes() == text.encode()
+    except OSError:
+        return False
+
+
+def _write(path: Path, text: str) -> None:
+    """A file that is already right is left alone, since Numba may take a new date for an edit."""
+    if not _holds(path, text):
         draft = path.with_suffix(f".{os.getpid()}.draft")
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(text.encode())
         draft.replace(path)

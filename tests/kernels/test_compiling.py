@@ -48,6 +48,58 @@ def test_an_unwritable_cache_folder_means_no_cache(copy):
     assert not list(copy.rglob("*.nbi"))
 
 
+def flip_a_bit(data):
+    """Inside the machine code, where the file still unpickles."""
+    at = data.index(b"\x7fELF") + 200 if b"\x7fELF" in data else len(data) // 2
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+DAMAGE = [
+    ("*.nbi", lambda data: b""),
+    ("*.nbc", lambda data: data[: len(data) // 2]),
+    ("*.nbc", flip_a_bit),
+    ("*.*", lambda data: b"\xff\x00garbage"),
+]
+
+
+def test_a_damaged_cache_is_mended(tmp_path):
+    assert run(tmp_path, tmp_path) == ["0.462117", "0"]
+    [source] = tmp_path.rglob("*.py")
+    text = source.read_text()
+    for pattern, damage in DAMAGE:
+        for path in filter(Path.is_file, list(tmp_path.rglob(pattern))):
+            path.write_bytes(damage(path.read_bytes()))
+        assert run(tmp_path, tmp_path) == ["0.462117", "0"], pattern
+    assert run(tmp_path, tmp_path) == ["0.462117", "1"]
+    assert source.read_text() == text
+
+
+STUDY = """
+from esseen import Study, checks
+from esseen.kernels import Euler, Model
+
+def test_mean():
+    assert checks.bias(Study.batched(Euler(Model("-x"), dt=0.5), [1.0], 0.0))
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["run test_study.py --workers 1", "price --payoff put --spot 36 --strike 40 --volatility 0.2 --maturity 1"],
+)
+def test_without_the_jit_a_command_says_why_it_cannot_run(tmp_path, command):
+    (tmp_path / "test_study.py").write_text(STUDY)
+    result = subprocess.run(
+        [Path(sys.executable).with_name("esseen"), *command.split()],
+        cwd=tmp_path,
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        capture_output=True,
+        text=True,
+    )
+    output = result.stdout + result.stderr
+    assert (result.returncode, "NUMBA_DISABLE_JIT is set" in output, "Traceback" in output) == (2, True, False)
+
+
 def test_the_bare_folder_name_is_refused(copy):
     result = subprocess.run(
         [sys.executable, "-c", "import kernels"], cwd=copy / "esseen", capture_output=True, text=True
