@@ -28,14 +28,33 @@ def positive(name: str, value: object) -> float:
     return float(value)
 
 
+def flag(name: str, value: object) -> bool:
+    if not (isinstance(value, numbers.Integral | np.bool_) and value in (False, True)):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def floats(value: object) -> Floats:
+    """An array in which masked entries are NaN. NumPy's own conversion would uncover what they hide."""
+    unmasked = np.ma.filled(value.astype(np.float64), np.nan) if isinstance(value, np.ma.MaskedArray) else value
+    return np.asarray(unmasked, dtype=np.float64)
+
+
 def finite_array(name: str, value: object) -> Floats:
     try:
-        array = np.asarray(value, dtype=np.float64)
+        array = floats(value)
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers, not {value!r}.") from None
     if not np.isfinite(array).all():
         raise InputError(f"{name} must hold finite numbers, not {value!r}.")
     return array
+
+
+def number(name: str, value: object) -> float:
+    array = finite_array(name, value)
+    if array.ndim:
+        raise InputError(f"{name} must be one number, not {value!r}.")
+    return float(array)
 
 
 def vector(name: str, value: object, names: Sequence[str]) -> Floats:
@@ -96,5 +115,5 @@ def correlation_root(matrix: Floats) -> Floats:
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(map(repr, choices))}.")

@@ -9,6 +9,7 @@ import sympy
 from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import Start, positive, starting_points, steps_at, vector, whole_number
+from esseen.kernels.errors import InputError
 from esseen.kernels.formula import Expression
 from esseen.kernels.lanes import Floats, Integers, Words
 from esseen.kernels.model import Model, require_model
@@ -45,6 +46,11 @@ class Euler:
         self.dt = positive("dt", dt)
         self.theta = model.parameter_values("theta", theta)
         self.x0 = x0 if callable(x0) else vector("x0", x0, model.state)
+        if not callable(self.x0) and (self.x0 < model.floor).any():
+            raise InputError(
+                f"x0 is {describe_start(self.x0)}, but {', '.join(model.positive)} cannot be negative in this model. "
+                "Start at 0 or above, or name fewer coordinates in positive=."
+            )
         # A study may then call it from several threads. A user's own function is not known to allow that.
         self.esseen_thread_safe = not callable(x0)
         self.noise = noise
@@ -53,8 +59,7 @@ class Euler:
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
         stops = steps_at(times, self.dt)
         key, x0 = self._simulation.draw_key_and_starts(rng, count)
-        out = self._simulation.run(key, x0, np.empty((count, 0)), stops).paths
-        out = np.maximum(out, 0.0) if self.model.positive else out
+        out = self.model.clip(self._simulation.run(key, x0, np.empty((count, 0)), stops).paths)
         return out[..., 0] if self.model.dimension == 1 else out
 
     def step(self, shocks: Expression, dt: Expression) -> Expression:

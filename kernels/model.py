@@ -3,13 +3,13 @@
 import functools
 import keyword
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import finite_array, vector
+from esseen.kernels.arguments import flag, number, vector
 from esseen.kernels.codegen import LaneCode, generate, rows_of
 from esseen.kernels.errors import InputError
 from esseen.kernels.formula import FUNCTIONS, Expression, latex, parse, symbol
@@ -29,8 +29,8 @@ class Model:
         state: Names of the coordinates. By default `x`, or `x1` to `xd`.
         parameters: Names of what estimators fit. By default those of `theta`, `theta1`, `theta2`... that appear.
         constants: Values of further names. Changing one compiles nothing anew.
-        positive: The state is never negative. A step may still cross zero, so all formulas see max(x, 0), which keeps
-            square roots real (the full truncation of Lord, Koekkoek and van Dijk).
+        positive: Names of the coordinates that are never negative, or True for all. A step may still cross zero, so
+            formulas see max(x, 0), which keeps square roots real (the full truncation of Lord, Koekkoek and van Dijk).
     """
 
     def __init__(
@@ -41,24 +41,26 @@ class Model:
         state: str | Sequence[str] | None = None,
         parameters: str | Sequence[str] | None = None,
         constants: Mapping[str, float] | None = None,
-        positive: bool = False,
+        positive: bool | str | Collection[str] = False,
     ) -> None:
-        self.positive = positive
         drifts = list(drift) if isinstance(drift, list | tuple) else [drift]
         self.dimension = len(drifts)
         if not drifts:
             raise InputError("drift needs at least one formula.")
         if state is None:
             state = ["x"] if self.dimension == 1 else [f"x{index + 1}" for index in range(self.dimension)]
-        self.state = _names(state)
-        self.constants = {name: _constant(name, value) for name, value in (constants or {}).items()}
+        self.state = _names("state", state)
+        if not isinstance(constants, Mapping | None):
+            raise InputError(f"constants must map names to values, such as {{'sigma': 0.5}}, not {constants!r}.")
+        self.constants = {name: number(f"The constant {name}", value) for name, value in (constants or {}).items()}
         if parameters is None:
             found = set(re.findall(r"\btheta\d*\b", f"{drift} {diffusion}")) - {*self.state, *self.constants}
             parameters = sorted(found, key=lambda name: (len(name), name))
-        self.parameters = _names(parameters)
+        self.parameters = _names("parameters", parameters)
         if len(self.state) != self.dimension:
             raise InputError(f"state has {len(self.state)} names but drift has {self.dimension} formulas. Match them.")
         _require_usable([*self.state, *self.parameters, *self.constants])
+        self.positive = _positive_names(positive, self.state)
 
         self.drift = sympy.Matrix([self.parse(formula) for formula in drifts])
         self.diffusion = sympy.Matrix([[self.parse(entry) for entry in row] for row in self._as_rows(diffusion)])
@@ -85,7 +87,16 @@ class Model:
     @property
     def clipped(self) -> list[Expression]:
         """The coordinates that formulas see as max(x, 0)."""
-        return self.coordinates if self.positive else []
+        return [symbol(name) for name in self.positive]
+
+    @property
+    def floor(self) -> Floats:
+        """The least value of each coordinate: 0 or -inf."""
+        return np.array([0.0 if name in self.positive else -np.inf for name in self.state])
+
+    def clip(self, states: Floats) -> Floats:
+        """States, with coordinates on the last axis, as formulas see them."""
+        return np.maximum(states, self.floor) if self.positive else states
 
     @functools.cached_property
     def drift_code(self) -> LaneCode:
@@ -143,15 +154,22 @@ def require_model(model: object) -> Model:
     return model
 
 
-def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+def _names(argument: str, names: str | Iterable[str]) -> tuple[str, ...]:
+    # A set's order changes from one process to the next, and a mapping's values would be lost.
+    if not isinstance(names, Iterable) or isinstance(names, set | frozenset | Mapping):
+        raise InputError(f"{argument} must be a name or a list of names, not {names!r}.")
     return (names,) if isinstance(names, str) else tuple(names)
 
 
-def _constant(name: str, value: object) -> float:
-    number = finite_array(f"The constant {name}", value)
-    if number.ndim:
-        raise InputError(f"The constant {name} must be one number, not {value!r}.")
-    return float(number)
+def _positive_names(positive: object, state: tuple[str, ...]) -> tuple[str, ...]:
+    if not isinstance(positive, Iterable):
+        return state if flag("positive", positive) else ()
+    names = [positive] if isinstance(positive, str) else list(positive)
+    if isinstance(positive, Mapping) or any(name not in state for name in names):
+        raise InputError(
+            f"positive must be True, False or names from the state ({', '.join(state)}), not {positive!r}."
+        )
+    return tuple(name for name in state if name in names)
 
 
 def _require_usable(names: Sequence[str]) -> None:

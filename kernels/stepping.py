@@ -70,7 +70,7 @@ def step_code(model: Model, step: Expression, riders: Riders) -> LaneCode:
         state=rows_of(coordinates) | rows_of([*riders.model.coordinates, *riders.names]),
         inputs=list(shocks_of(model)),
         constants=[DT, *constants, *riders.constants],
-        positive=[*riders.model.clipped, *(coordinates if model.positive else [])],
+        positive=[*riders.model.clipped, *(renamed[own.index(each)] for each in model.clipped)],
         definitions=dict(zip(increments, step.xreplace(dict(zip(own, renamed, strict=True))), strict=True)),
         add=True,
     )

@@ -39,7 +39,7 @@ class QLearning:
         x0: Start = 0.0,
     ) -> None:
         require_choice("form", form, _FORMS)
-        self.model, self.theta0 = Model(value), theta0
+        self.model, self.theta0 = Model([value]), theta0
         x, q, gamma = symbol("x"), self.model.drift[0], sympy.Symbol("<discount>", positive=True)
         if form == "continuous":
             residual = self.model.parse(reward) + q.diff(x, 2) / 2 - gamma * q

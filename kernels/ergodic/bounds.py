@@ -167,7 +167,7 @@ class DeviationBound:
         self.name, self.norms, self.steps, self.paths = name, norms, require_steps(steps), whole_number("paths", paths)
         if noise not in ("gaussian", "rademacher"):
             raise self.refusal(f"the noise must have Gaussian concentration, and {noise!r} noise has not")
-        self._moments = (1, 1) if noise == "rademacher" and noises == 1 else (3, 15)
+        self._moments = (1, 1) if whole_number("noises", noises) == 1 and noise == "rademacher" else (3, 15)
         self.at(1)
 
     def refusal(self, reason: str) -> InputError:

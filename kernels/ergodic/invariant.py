@@ -46,6 +46,8 @@ class InvariantLaw:
         require_autonomous(model)
         if model.dimension != 1:
             raise InputError("Quadrature is for one dimension. In more, use Manufactured, or simulate.")
+        if model.positive and period is not None:
+            raise InputError("A model lives on the half-line or on a circle. Leave out positive= or period=.")
         self.model, self.numeric = model, Numeric(model, theta)
         self.period = None if period is None else positive("period", period)
         self.drift, self.square = model.drift[0], (model.diffusion * model.diffusion.T)[0]

@@ -50,7 +50,7 @@ class ErgodicMean:
         self.several = isinstance(f, list | tuple)
         self.functions = [model.parse(each) for each in (f if isinstance(f, list | tuple) else [f])]
         require_autonomous(model, *self.functions)
-        self.burn_in = burn_in and whole_number("burn_in", burn_in)
+        self.burn_in = 0 if burn_in == 0 else whole_number("burn_in", burn_in)
         values = dict(zip(model.parameters, self.paths.theta, strict=True)) | model.constants
         changes = [DT * summand for summand in self.summands()]
         sums = Riders(model, changes=changes, constants={symbol(name): value for name, value in values.items()})
@@ -83,7 +83,7 @@ class ErgodicMean:
             # A bounded f could otherwise make a path at infinity look sound.
             means[exploded] = np.nan
             warnings.warn(self._advice(int(exploded[:, -1].sum()), count), ExplosionWarning, stacklevel=3)
-        return means, np.maximum(states, 0.0) if model.positive else states
+        return means, model.clip(states)
 
     def describe(self) -> dict[str, str]:
         """Settings for a report."""
@@ -97,7 +97,7 @@ class ErgodicMean:
         return (
             f"{exploded} of {count} paths exploded. Euler steps overshoot where step * |drift'| exceeds 2, so try a "
             f"first step of {self.steps.first / 4:.2g} in place of {self.steps.first:.2g}. If a formula is real only "
-            "for a positive state, give the model positive=True."
+            "where a coordinate is positive, name it in the model's positive=."
         )
 
 

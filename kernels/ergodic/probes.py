@@ -20,7 +20,7 @@ class Probes:
         self.radii = np.concatenate([tails[0], np.geomspace(1e-2, 30, _COUNT), tails[1]])
         # Fixed, so that the same model always gets the same norms.
         directions = np.random.default_rng(0).standard_normal((len(self.radii), model.dimension))
-        directions = np.abs(directions) if model.positive else directions
+        directions = np.where(directions < model.floor, -directions, directions)
         self.points = self.radii[:, None] * directions / np.linalg.norm(directions, axis=1, keepdims=True)
         self.extreme = (self.radii < 1e-5) | (self.radii > 1e6)
 

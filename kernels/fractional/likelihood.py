@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import finite_array, positive
+from esseen.kernels.arguments import finite_array, flag, positive
 from esseen.kernels.fractional.covariance import hurst_index
 from esseen.kernels.fractional.discretisation import damping, without_step_bias
 from esseen.kernels.fractional.drift import Drift
@@ -74,7 +74,7 @@ class Likelihood:
         theta, information, outcome = self.maximise(sums)
         with np.errstate(all="ignore"):
             se = information**-0.5
-        if debias and self.drift.ou_rate:
+        if flag("debias", debias) and self.drift.ou_rate:
             theta, se, outcome = without_step_bias(theta, se, outcome, self.drift.ou_rate * self.dt, self.hurst)
             se = se * damping(theta, self.drift.ou_rate * self.dt)
         return Estimate.of(theta, se, outcome, x)

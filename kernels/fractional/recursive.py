@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import finite_array, positive, require_choice, steps_at
+from esseen.kernels.arguments import finite_array, flag, number, positive, require_choice, steps_at
 from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import jitted, kernel
 from esseen.kernels.errors import InputError
@@ -18,7 +18,13 @@ from esseen.kernels.fractional.likelihood import Likelihood, Sums
 from esseen.kernels.fractional.results import OK, Outcomes, read_series
 from esseen.kernels.lanes import CUBE, LANES, MATRIX, VECTOR, Floats, Integers, new_rows
 
-_METHODS = ("evolution", "switching", "newton", "gradient")
+_SETTINGS = {
+    "evolution": ("alpha", "milstein", "ito"),
+    "switching": ("alpha", "milstein", "ito", "nu"),
+    "newton": (),
+    "gradient": ("nu",),
+}
+_METHODS = tuple(_SETTINGS)
 _EVOLUTION, _SWITCHING, _NEWTON, _GRADIENT = range(4)
 _OUTCOMES = np.array([OK, "no MLE to start from", "maximum lost", "left the bounds", "exploded"])
 _NO_START, _LOST, _OUTSIDE, _EXPLODED = 1.0, 2.0, 3.0, 4.0
@@ -78,9 +84,13 @@ class Recursive:
         self.likelihood, drift, dt = likelihood, likelihood.drift, likelihood.dt
         self.first_step = int(steps_at([positive("start_time", start_time)], dt)[0])
         self.start = None if start is None else finite_array("start", start)
-        alpha = 0.5 * (method == "switching") if alpha is None else alpha and positive("alpha", alpha)
-        numbers = (dt, -math.expm1(-alpha * dt), positive("nu", nu), float(ito))
-        self._rule: Rule = (_METHODS.index(method), *numbers, bool(milstein), not drift.factors, drift.low, drift.high)
+        alpha = 0.5 * (method == "switching") if alpha is None else 0 if alpha == 0 else positive("alpha", alpha)
+        nu, ito, milstein = positive("nu", nu), number("ito", ito), flag("milstein", milstein)
+        changed = {"alpha": alpha != 0, "nu": nu != 1, "milstein": not milstein, "ito": ito != 0.5}
+        if idle := [name for name in changed if changed[name] and name not in _SETTINGS[method]]:
+            raise InputError(f"The method {method!r} has no use for {' or '.join(idle)}. Leave it out.")
+        numbers = (dt, -math.expm1(-alpha * dt), nu, ito)
+        self._rule: Rule = (_METHODS.index(method), *numbers, milstein, not drift.factors, drift.low, drift.high)
         theta = symbol(drift.model.parameters[0])
         self._code = drift.model.lane_code([c.diff(theta, r) for r in range(ORDERS) for c in drift.factors] or [theta])
         self._seen: Floats | None = None

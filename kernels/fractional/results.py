@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from esseen.kernels.arguments import fraction
+from esseen.kernels.arguments import floats, fraction
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import Floats
 
@@ -20,7 +20,7 @@ _LONGEST = 2**21 + 1
 def read_series(name: str, values: ArrayLike, fewest: int) -> Floats:
     """One series, or one in each row, as rows."""
     try:
-        series = np.asarray(values, dtype=np.float64)
+        series = floats(values)
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers.") from None
     if series.ndim not in (1, 2) or not fewest <= series.shape[-1] <= _LONGEST or not series.size:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import require_choice
+from esseen.kernels.arguments import flag, require_choice
 from esseen.kernels.fractional.discretisation import damping, without_step_bias
 from esseen.kernels.fractional.hurst import FEWEST_VALUES, quadratic_variations
 from esseen.kernels.fractional.likelihood import Likelihood
@@ -54,7 +54,7 @@ def fit(
             variance = (sums.squares - 2 * likelihood.value(sums, theta)) / n
             log_sigma, se = np.log(variance * drift.scale**2) / 2, np.sqrt(variance / information)
             objective = -n * (log_sigma + hurst * math.log(dt)) - np.log(fgn_whitener(hurst, n).spreads[:n]).sum()
-        if debias and drift.ou_rate:
+        if flag("debias", debias) and drift.ou_rate:
             theta, se, outcome = without_step_bias(theta, se, outcome, drift.ou_rate * dt, hurst)
             log_sigma = log_sigma - np.log(damping(theta, drift.ou_rate * dt))
         reasons[rows[outcome != OK]] = outcome[outcome != OK]

@@ -8,7 +8,16 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import Start, finite_array, positive, require_choice, starting_points, steps_at
+from esseen.kernels.arguments import (
+    Start,
+    finite_array,
+    flag,
+    number,
+    positive,
+    require_choice,
+    starting_points,
+    steps_at,
+)
 from esseen.kernels.errors import InputError
 from esseen.kernels.euler import Euler, Simulation, describe_start
 from esseen.kernels.formula import Expression, latex, symbol
@@ -61,6 +70,9 @@ class _Rule:
         estimates = [symbol(name) for name in model.parameters]
         changes = list((updates.euler_change if update == "euler" else updates.ito_change)(model, self.psi, alpha))
         if volatility:
+            if not isinstance(volatility, updates.Volatility):
+                raise InputError(f"volatility must be Volatility(start), such as Volatility(1.0), not {volatility!r}.")
+            number("The volatility's start", volatility.start)
             values |= {q_scale: positive("c_q", volatility.c_q), q_offset: positive("c_0", volatility.c_0)}
             estimates.append(q)
             changes.append(updates.volatility_change(model, model.parse(volatility.shape), q, q_scale / (q_offset + t)))
@@ -109,9 +121,8 @@ class SGDCT:
     ) -> None:
         updates.directions(require_model(model), "1")
         if data is None:
-            data = Euler(
-                model, dt=positive("dt", dt), theta=theta, x0=0.0 if x0 is None else x0, noise=noise or "gaussian"
-            )
+            x0, noise = 0.0 if x0 is None else x0, "gaussian" if noise is None else noise
+            data = Euler(model, dt=positive("dt", dt), theta=theta, x0=x0, noise=noise)
         elif not isinstance(data, Euler) or any(value is not None for value in (theta, dt, x0, noise)):
             raise InputError("data= takes Euler, exact_ou or PositiveCIR, which itself holds theta, dt, x0 and noise.")
         if data.model.dimension != model.dimension:
@@ -138,7 +149,7 @@ class SGDCT:
             data,
             data.theta if data.model is rule.model else guess,
             rule.c_alpha,
-            chain and not continuous,
+            not flag("continuous", continuous) and chain,
         )
 
     def describe(self) -> dict[str, str]:
