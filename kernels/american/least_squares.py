@@ -32,7 +32,8 @@ class LeastSquaresPolicy:
         basis: str | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self.option, self.basis = option, basis or ("ranked" if option.payoff_name == "max-call" else "payoff")
+        usual = "ranked" if option.payoff_name == "max-call" else "payoff"
+        self.option, self.basis = option, usual if basis is None else basis
         require_choice("basis", self.basis, BASES)
         width = option.assets + 10 + (self.basis == "quadratic") * option.assets**2 // 2
         if whole_number("paths", paths) * width > _MOST_VALUES:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from esseen.kernels.arguments import finite_array, positive, require_choice, whole_number
+from esseen.kernels.arguments import finite_array, number, positive, require_choice, whole_number
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import Floats
 from esseen.kernels.noise import draws
@@ -22,6 +22,8 @@ PAYOFFS = ("put", "call", "geometric-put", "geometric-call", "arithmetic-put", "
 
 _MOST_ASSETS, _MOST_DATES = 1000, 10_000
 _LARGEST_EXPONENT = 5
+_WEIGHT_ROUNDING = 1e-9
+_MOST_TERMS_SHOWN = 10
 
 
 class Option:
@@ -29,7 +31,7 @@ class Option:
 
     All assets share the volatility, the dividend yield and one correlation. Rates are continuous and yearly, and a
     Bachelier volatility is in the units of the price. `spot` is one number or one for each asset. A basket's `weights`
-    are scaled to sum to 1.
+    sum to 1, and are equal by default.
     """
 
     def __init__(
@@ -56,28 +58,43 @@ class Option:
             raise InputError(f"The limits are {_MOST_ASSETS:,} assets and {_MOST_DATES:,} dates.")
         self.volatility, self.maturity = positive("volatility", volatility), positive("maturity", maturity)
         numbers = {"strike": strike, "rate": rate, "dividend": dividend, "correlation": correlation}
-        self.strike, self.rate, self.dividend, self.correlation = (
-            float(finite_array(*item)) for item in numbers.items()
-        )
-
-        self.spot, shares = (
-            _for_each_asset("spot", spot, assets),
-            _for_each_asset("weights", 1 if weights is None else weights, assets),
-        )
-        self._refuse_nonsense(shares, weights is not None)
-        self.weights = shares / shares.sum()
+        self.strike, self.rate, self.dividend, self.correlation = (number(*item) for item in numbers.items())
+        self._kind, _, self._side = payoff.rpartition("-")
+        self.spot = _for_each_asset("spot", spot, assets)
+        self._refuse_nonsense()
+        self.weights = np.full(assets, 1 / assets) if weights is None else self._read_weights(weights)
         # How far an asset's price moves by expiry, roughly: the unit that frees the solvers of the currency.
         self.spread = self.volatility * math.sqrt(self.maturity) * (self.spot.mean() if self.lognormal else 1)
         self._own = math.sqrt(1 - self.correlation)
         self._common = (math.sqrt(max(1 + (assets - 1) * self.correlation, 0)) - self._own) / assets
 
-    def _refuse_nonsense(self, shares: Floats, weighted: bool) -> None:
+    def _read_weights(self, weights: ArrayLike) -> Floats:
+        if self._kind not in ("arithmetic", "geometric"):
+            raise InputError(f"A {self.payoff_name} has no weights. Leave them out, or choose a basket's payoff.")
+        shares = _for_each_asset("weights", weights, self.assets)
+        if shares.min() < 0 or not shares.any():
+            raise InputError("weights must not be negative, and must not all be 0.")
+        if abs(shares.sum() - 1) > _WEIGHT_ROUNDING:
+            total = f"{shares.sum():.12g}"
+            advice = (
+                f"The weights must sum to 1, and these sum to {total}. For a weighted mean, divide them by {total}."
+            )
+            if self._kind == "arithmetic":
+                advice += (
+                    f" For the weighted sum, also divide the strike by {total}, and multiply the price by {total}."
+                )
+            raise InputError(advice)
+        return shares
+
+    def _refuse_nonsense(self) -> None:
         lowest = -1 / max(self.assets - 1, 1)
         if not lowest <= self.correlation <= 1:
             raise InputError(
                 f"A correlation of {self.correlation:g} is impossible among {self.assets} assets. "
                 f"It must lie in [{lowest:.4g}, 1]."
             )
+        if self.correlation and self.assets == 1:
+            raise InputError("One asset has no correlation. Leave it out, or give the number of assets.")
         if self.payoff_name in ("put", "call") and self.assets > 1:
             raise InputError(f"A {self.payoff_name} is on one asset. For several, put arithmetic- or geometric- first.")
         if not self.lognormal and self.payoff_name.startswith("geometric"):
@@ -86,8 +103,6 @@ class Option:
             )
         if self.lognormal and (self.spot.min() <= 0 or self.strike < 0):
             raise InputError("Under Black-Scholes the spot must be positive, and the strike not negative.")
-        if shares.min() < 0 or not shares.sum() or (weighted and self.payoff_name == "max-call"):
-            raise InputError("weights are for baskets, must not be negative, and must not all be 0.")
         spread = self.volatility * math.sqrt(self.maturity) if self.lognormal else 0
         if (
             spread > 2
@@ -118,13 +133,28 @@ class Option:
         return np.exp(self._moved(s, z)) if self.lognormal else self._moved(s, z)
 
     def payoff(self, s: Any, z: Floats) -> Floats:
-        kind, _, side = self.payoff_name.rpartition("-")
+        kind, side = self._kind, self._side
         if kind == "geometric":
             level = np.exp(self._moved(s, z) @ self.weights)
         else:
             prices = self.prices(s, z)
             level = prices[:, 0] if self.assets == 1 else prices.max(axis=1) if kind == "max" else prices @ self.weights
         return np.asarray(np.maximum(level - self.strike if side == "call" else self.strike - level, 0.0))
+
+    @property
+    def formula(self) -> str:
+        """The payoff in the prices x1, x2... The middle terms of a long one are left out."""
+        term, joint, whole = {
+            "geometric": ("x{i}^{weight:.10g}", " * ", "{}"),
+            "max": ("x{i}", ", ", "max({})"),
+        }.get(self._kind, ("{weight:.10g}*x{i}", " + ", "({})"))
+        terms = [term.format(i=i, weight=weight) for i, weight in enumerate(self.weights, 1)]
+        if len(terms) > _MOST_TERMS_SHOWN:
+            terms[2:-1] = ["..."]
+        level = "x" if self.assets == 1 else whole.format(joint.join(terms))
+        if self._side == "put":
+            return f"max({self.strike:.10g} - {level}, 0)"
+        return f"max({level} {'+' if self.strike < 0 else '-'} {abs(self.strike):.10g}, 0)"
 
     def _moved(self, s: Any, z: Floats) -> Floats:
         """Log prices under Black-Scholes, and prices under Bachelier."""
@@ -142,7 +172,8 @@ class Option:
     def describe(self) -> dict[str, str]:
         """Settings for a report."""
         numbers = ("assets", "strike", "rate", "dividend", "volatility", "correlation", "maturity", "dates")
-        return {"model": self.model, "payoff": self.payoff_name, "spot": f"{self.spot.mean():g}"} | {
+        spot = ", ".join(f"{each:g}" for each in (self.spot if np.ptp(self.spot) else self.spot[:1]))
+        return {"model": self.model, "payoff": f"{self.payoff_name}, {self.formula}", "spot": spot} | {
             name: f"{getattr(self, name):g}" for name in numbers
         }
 

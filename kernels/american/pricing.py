@@ -32,6 +32,7 @@ class Price:
     dates: int
     paths: int
     note: str
+    payoff: str
 
     def __str__(self) -> str:
         scale = self.lower_se or abs(self.lower) * 1e-6
@@ -40,7 +41,7 @@ class Price:
         if self.upper is not None:
             width = f", {self.upper / self.lower - 1:.2%} above the lower" if self.lower > 0 else ""
             lines.append(f"upper bound  {self.upper:.{digits}f}  (standard error {self.upper_se:.2g}){width}")
-        return "\n".join([*lines, self.note])
+        return "\n".join([*lines, f"payoff       {self.payoff}", self.note])
 
 
 # The matrices are small, so more BLAS threads only wait on one another, and would change the last bits.
@@ -64,8 +65,8 @@ def price(
         basis: For "lsm"; see `LeastSquaresPolicy`.
     """
     require_choice("method", method, METHODS)
-    if basis and method != "lsm":
-        raise InputError("A basis is for the method lsm only.")
+    if basis is not None and method != "lsm":
+        raise InputError(f"The method {method} has no basis. Leave it out, or choose the method lsm.")
     count = whole_number("paths", (200_000 if method == "lsm" else 8000) if paths is None else paths)
     if not 100 <= count <= _MOST_PATHS:
         raise InputError(f"paths must be from 100 to {_MOST_PATHS:,}, not {count:,}.")
@@ -101,6 +102,7 @@ def price(
         option.dates,
         count,
         _note(option, method, means[0], errors[0]),
+        option.formula,
     )
 
 

@@ -126,6 +126,14 @@ def test_a_max_call_in_every_basis(basis):
         ("put", {"assets": 2}, "on one asset"),
         ("geometric-put", {"model": "bachelier"}, "no geometric mean"),
         ("arithmetic-put", {"assets": 3, "weights": [1, 2]}, "each of the 3 assets"),
+        ("arithmetic-put", {"assets": 2, "weights": [1, 1]}, "sum to 2.*divide the strike by 2"),
+        ("geometric-put", {"assets": 3, "weights": [0.33] * 3}, "sum to 0.99"),
+        ("arithmetic-put", {"assets": 2, "weights": 1}, "sum to 2"),
+        ("arithmetic-put", {"assets": 2, "weights": [2, -1]}, "not be negative"),
+        ("put", {"weights": [1]}, "has no weights"),
+        ("max-call", {"assets": 2, "weights": [0.5, 0.5]}, "has no weights"),
+        ("put", {"correlation": 0.5}, "no correlation"),
+        ("max-call", {"assets": 2, "dividend": [0, 0.1]}, "one number"),
         ("put", {"volatility": 20}, "fractions"),
         ("put", {"rate": 5}, "fractions"),
         ("put", {"spot": -1}, "must be positive"),
@@ -136,6 +144,42 @@ def test_a_max_call_in_every_basis(basis):
 def test_bad_input_names_its_cause(payoff, changes, message):
     with pytest.raises(InputError, match=message):
         Option(payoff, **PUT | changes)
+
+
+@pytest.mark.parametrize(
+    ("payoff", "changes", "formula"),
+    [
+        ("put", {}, "max(40 - x, 0)"),
+        ("call", {"model": "bachelier", "strike": -2}, "max(x + 2, 0)"),
+        ("max-call", {"assets": 2}, "max(max(x1, x2) - 40, 0)"),
+        ("geometric-put", {"assets": 3, "weights": [0.7, 0.2, 0.1]}, "max(40 - x1^0.7 * x2^0.2 * x3^0.1, 0)"),
+        ("arithmetic-put", {"assets": 100}, "max(40 - (0.01*x1 + 0.01*x2 + ... + 0.01*x100), 0)"),
+    ],
+)
+def test_the_payoff_is_spelled_out(payoff, changes, formula):
+    assert Option(payoff, **PUT | changes).formula == formula
+
+
+@pytest.mark.parametrize(("method", "basis"), [("sgdct", "linear"), ("sgdct", ""), ("lsm", "")])
+def test_a_basis_is_used_or_refused(method, basis):
+    with pytest.raises(InputError, match="basis"):
+        price(Option("put", **PUT), method, basis=basis)
+
+
+def test_the_command_prices_the_weights_as_given(capsys):
+    """Under Bachelier the basket is normal, so a call at the money is worth its deviation over sqrt(2 pi)."""
+    terms = "--payoff arithmetic-call --model bachelier --assets 2 --spot 100,80 --volatility 20 --maturity 1 --dates 1"
+    arguments = ["price", *terms.split(), "--method=lsm", "--steps=100"]
+    assert main([*arguments, "--weights=1,1", "--strike=180"]) == 2
+    assert "must sum to 1, and these sum to 2" in capsys.readouterr().err
+    arguments += ["--weights=0.75,0.25", "--strike=95"]
+    assert main([*arguments, "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["payoff"] == "max((0.75*x1 + 0.25*x2) - 95, 0)"
+    value = 20 * np.hypot(0.75, 0.25) / np.sqrt(2 * np.pi)
+    assert result["lower"] == pytest.approx(value, abs=6 * result["lower_se"])
+    assert main(arguments) == 0
+    assert result["payoff"] in capsys.readouterr().out
 
 
 def test_the_command(capsys):

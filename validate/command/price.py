@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dividend", type=float, default=0.0, help="the yield (default: 0)")
     add("--volatility", type=float, required=True, help="yearly, such as 0.2; under bachelier in units of the price")
     add("--correlation", type=float, default=0.0, help="between every two assets (default: 0)")
-    add("--weights", type=_numbers, help="of a basket, separated by commas (default: equal)")
+    add("--weights", type=_numbers, help="of a basket, separated by commas, with sum 1 (default: equal)")
     add("--maturity", type=float, required=True, help="in years")
     add("--dates", type=int, default=50, help="evenly spaced exercise dates, the last at maturity (default: 50)")
     add("--method", default="sgdct", help="sgdct (default), lsm, galerkin or printed")
