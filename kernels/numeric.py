@@ -50,3 +50,8 @@ class Numeric:
         for (row, column), entry in expressions.todok().items():
             out[:, row, column] = self.function(entry)(*points.T)
         return out
+
+    def slopes(self, points: Floats) -> Floats:
+        """The Jacobian of the drift at each point, without its jumps."""
+        jacobian = self.model.drift.jacobian(self.model.coordinates)
+        return self.matrix(jacobian.replace(sympy.DiracDelta, lambda *_: 0), points)

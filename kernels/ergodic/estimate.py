@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import sympy
 from numpy.typing import ArrayLike
 from scipy import special
 
-from esseen.kernels.arguments import fraction, positive, vector, whole_number
+from esseen.kernels.arguments import fraction, increasing_counts, positive, vector, whole_number
 from esseen.kernels.ergodic.bounds import NAMES, DeviationBound, SupNorms
 from esseen.kernels.ergodic.means import ErgodicMean, ExplosionWarning
+from esseen.kernels.ergodic.mixing import MixingCheck, TooShort
 from esseen.kernels.ergodic.norms import GridNorms
 from esseen.kernels.ergodic.steps import Steps, require_steps
 from esseen.kernels.errors import InputError
@@ -23,6 +23,7 @@ from esseen.kernels.numeric import Numeric
 
 _DEFAULT_STEPS = 100_000
 _MOST_WORK = 10**11
+_LONGER, _MOST_STEPS_TO_MIX = 8, 10**7
 _FALSE_DRIFT_ALARM = 1e-9
 _KINDS = {
     "proven": "proven by bound {} from the stated sup-norms",
@@ -57,7 +58,8 @@ class LongRunMean:
 class ErgodicInterval:
     """The procedure behind `long_run_mean`, which takes the same arguments, as a batched subject for `checks.coverage`.
 
-    `procedure(rng, count, sizes)` gives `count` independent intervals at each number of steps.
+    `procedure(rng, count, sizes)` gives `count` independent intervals at each number of steps. It refuses paths
+    that have not mixed or settled, as `long_run_mean` does.
     """
 
     def __init__(
@@ -80,6 +82,9 @@ class ErgodicInterval:
         self.steps = Steps(_safe_first_step(model, theta, start), 1 / 3) if steps is None else require_steps(steps)
         self.mean = ErgodicMean(model, f, self.steps, theta=theta, x0=start, noise=noise)
         self.bound: DeviationBound | None = None
+        if period is not None and model.dimension > 1:
+            raise InputError("period= is for a model in one dimension. Leave it out.")
+        self._mixing = MixingCheck(model, f, self.steps, theta=theta, x0=start, noise=noise)
         if bound is None:
             if norms is not None or paths < 8:
                 raise InputError("norms=, or fewer than 8 paths, need a bound: give bound='A', 'B', 'C' or 'D'.")
@@ -102,49 +107,66 @@ class ErgodicInterval:
         )
 
     def __call__(self, rng: np.random.Generator, count: int, sizes: ArrayLike) -> dict[str, Floats]:
-        parts = [self.intervals(rng, count, int(n))[:2] for n in np.atleast_1d(sizes)]
+        parts = [self.intervals(rng, count, n) for n in increasing_counts("sizes", sizes).tolist()]
         estimate, half_width = (np.stack(part, axis=1) for part in zip(*parts, strict=True))
         return {"estimate": estimate, "lower": estimate - half_width, "upper": estimate + half_width}
 
     def describe(self) -> dict[str, str]:
         return self.mean.describe() | {"interval": self.kind, "paths": str(self.paths)}
 
-    def intervals(self, rng: np.random.Generator, count: int, n: int) -> tuple[Floats, Floats, Any]:
-        """The estimates, their half-widths, and for each whether the paths were seen to be still drifting."""
+    def intervals(self, rng: np.random.Generator, count: int, n: int) -> tuple[Floats, Floats]:
+        """The estimates and their half-widths."""
         if self.bound is None:
             return self._extrapolated(rng, count, n)
         deviation = self.bound.at(n)
         estimates = self.mean(rng, count * self.paths, [n]).reshape(count, -1).mean(axis=1)
+        # A bound holds at any n, so only paths that stay apart in a long run are refused. Under D they contract.
+        if self.bound.name != "D" and np.isfinite(estimates).any():
+            self._mixing.require(max(n, _DEFAULT_STEPS))
         half_widths = np.full(count, deviation.half_width(self.level))
-        return estimates - deviation.centre / math.sqrt(deviation.time), half_widths, np.zeros(count, dtype=bool)
+        return estimates - deviation.centre / math.sqrt(deviation.time), half_widths
 
-    def _extrapolated(self, rng: np.random.Generator, count: int, n: int) -> tuple[Floats, Floats, Any]:
+    def _extrapolated(self, rng: np.random.Generator, count: int, n: int) -> tuple[Floats, Floats]:
         """Student's interval across paths, once the two biases that it cannot see are removed.
 
         A burn-in of a fifth removes that of the start. A second run covers the same time with twice as many steps, each
         half as long. Twice its mean less the first run's removes the m_f Gamma2 / Gamma of the scheme, and leaves a
         bias of second order.
+
+        The burn-in is long enough if its own later part already agrees with the rest. What is left of the start is far
+        larger there, so it shows before it can harm the interval.
         """
         if n < 100:
             raise InputError(f"The asymptotic interval needs many steps, and at least 100, not n = {n}.")
-        stops = np.array([n // 5, n // 2, n])
+        stops = np.array([n // 15, n // 5, n])
         with np.errstate(all="ignore"):
             fine, coarse = (
                 self._windows(self._finer, rng, count, 2 * stops),
                 self._windows(self.mean, rng, count, stops),
             )
-            means, change = 2 * fine[0] - coarse[0], (fine[1] + coarse[1]) / 2
-            # As the steps shrink their bias changes too, but by less than the two runs differ.
-            excused = np.abs((fine[0] - coarse[0]).mean(axis=1)) + 1e-9 * np.abs(means).mean(axis=1)
+            means, change = 2 * fine[..., 1] - coarse[..., 1], np.diff(fine + coarse)[..., 0] / 2
+            # The scheme's bias is twice the gap between the two runs, and changes in proportion to the mean step.
+            times, squares = (np.diff([self.steps.total(stop, power) for stop in stops]) for power in (1, 2))
+            early_step, late_step = squares / times
+            # A gap within its own noise counts as that noise, or the check would favour runs whose estimate is off.
+            gaps = (fine - coarse)[..., 1]
+            gap = np.maximum(np.abs(gaps.mean(axis=1)), self._margin(gaps, 0.01))
+            excused = 2 * gap * (early_step / late_step - 1) + 1e-9 * np.abs(means).mean(axis=1)
             drifting = np.abs(change.mean(axis=1)) > self._margin(change, _FALSE_DRIFT_ALARM) + excused
-            return means.mean(axis=1), self._margin(means, 1 - self.level), drifting
+            estimates, half_widths = means.mean(axis=1), self._margin(means, 1 - self.level)
+        # Paths that broke, or an f that never varied, have a plainer cause for the caller to name.
+        if (half_widths > 0).any():
+            self._mixing.require(n)
+        if drifting.any():
+            raise TooShort(
+                f"The paths had not settled after {n:,} steps, or time {self.steps.total(n):.3g}. Raise n or start "
+                "nearer the bulk of the law; and check with lyapunov() that the model has an invariant law at all."
+            )
+        return estimates, half_widths
 
     def _windows(self, mean: ErgodicMean, rng: np.random.Generator, count: int, stops: Integers) -> Floats:
-        """Each path's mean after the first stop, and by how much its later part exceeds its earlier part."""
-        times = np.array([mean.steps.total(stop) for stop in stops])
-        sums = mean(rng, count * self.paths, stops).reshape(count, self.paths, 3) * times
-        parts = np.diff(sums) / np.diff(times)
-        return np.stack([(sums[..., 2] - sums[..., 0]) / (times[2] - times[0]), parts[..., 1] - parts[..., 0]])
+        """Each path's mean from one stop to the next, with shape (count, paths, 2)."""
+        return mean.steps.between(stops, mean(rng, count * self.paths, stops)).reshape(count, self.paths, 2)
 
     def _margin(self, values: Floats, miss: float) -> Floats:
         return np.asarray(
@@ -163,8 +185,11 @@ def long_run_mean(
 ) -> LongRunMean:
     """The mean of f under the model's invariant law, with an interval that says what kind it is.
 
+    It refuses paths that do not mix and, for the asymptotic interval, paths that have not forgotten their start.
+
     Args:
-        n, half_width: The steps of each path (100,000), or the half-width to reach.
+        n, half_width: The steps of each path, or the half-width to reach. By default 100,000 steps, or 8 or 64 times
+            as many if the paths need them to mix.
         rng: A generator or a seed.
         level: Of the interval (0.95).
         bound: "A", "B", "C" or "D" for a non-asymptotic interval. By default it is asymptotic.
@@ -172,17 +197,23 @@ def long_run_mean(
         steps: By default they fall as k^(-1/3), from a tenth of the model's fastest time scale near x0.
         paths: Independent paths to average (256, which cost no more than one).
         period: Of a one-dimensional model on a circle, for the grid.
-        theta, x0, noise: As for `Euler`.
+        theta, x0, noise: As for `Euler`, but x0 is a fixed point.
     """
     if n is not None and half_width is not None:
         raise InputError("Give n or half_width, not both.")
     procedure, rng = ErgodicInterval(model, f, **settings), np.random.default_rng(rng)
     target = math.inf if half_width is None else positive("half_width", half_width)
-    n = _DEFAULT_STEPS if n is None else math.ceil(positive("n", n))
+    may_lengthen, n = n is None, _DEFAULT_STEPS if n is None else math.ceil(positive("n", n))
     if procedure.bound and half_width:
         n = procedure.bound.steps_needed(half_width, procedure.level)
     while True:
-        estimate, reached = _run(procedure, rng, n)
+        try:
+            estimate, reached = _run(procedure, rng, n)
+        except TooShort:
+            if not may_lengthen or _LONGER * n > _MOST_STEPS_TO_MIX:
+                raise
+            n *= _LONGER
+            continue
         if reached <= target:
             break
         # The width falls as the root of the time covered. A fresh run keeps the estimate free of this choice.
@@ -198,16 +229,11 @@ def _run(procedure: ErgodicInterval, rng: np.random.Generator, n: int) -> tuple[
         raise InputError(f"That takes {n:.1e} steps a path, past the limit of {_MOST_WORK:.0e} in all. Ask for less.")
     with warnings.catch_warnings(action="error", category=ExplosionWarning):
         try:
-            [estimate], [reached], [drifting] = procedure.intervals(rng, 1, n)
+            [estimate], [reached] = procedure.intervals(rng, 1, n)
         except ExplosionWarning as advice:
             raise InputError(str(advice)) from None
     if not math.isfinite(estimate + reached):
         raise InputError("f is NaN or infinite at some state that a path visited, perhaps at x0. Check its formula.")
-    if drifting:
-        raise InputError(
-            f"The paths had not settled after {n:,} steps, or time {procedure.steps.total(n):.3g}. Raise n or "
-            "start nearer the bulk of the law; and check with lyapunov() that the model has an invariant law at all."
-        )
     if not reached and procedure.bound is None:
         raise InputError("f had one value on all paths, which gives no interval. If it marks a rare event, raise n.")
     return float(estimate), float(reached)
@@ -218,6 +244,5 @@ def _safe_first_step(model: Model, theta: ArrayLike | Mapping[str, float] | None
     numeric = Numeric(model, theta)
     shifts = np.nan_to_num(numeric.matrix(model.diffusion, start[None])[0].T)
     points = np.vstack([start, start + shifts, start - shifts])
-    slopes = numeric.matrix(model.drift.jacobian(model.coordinates).replace(sympy.DiracDelta, lambda *_: 0), points)
-    rates = np.abs(slopes).sum(axis=2).max(axis=1)
+    rates = np.abs(numeric.slopes(points)).sum(axis=2).max(axis=1)
     return 0.1 / (float(rates[np.isfinite(rates)].max(initial=0.0)) or 1.0)

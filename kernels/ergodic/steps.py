@@ -9,6 +9,7 @@ from scipy import special
 
 from esseen.kernels.arguments import positive, whole_number
 from esseen.kernels.errors import InputError
+from esseen.kernels.lanes import Floats, Integers
 
 _SUMMED_DIRECTLY = 2048
 
@@ -41,6 +42,11 @@ class Steps:
             total += head ** (1 - s) * span * special.exprel((1 - s) * span)
             total += (n**-s - head**-s) / 2 - s * (n ** (-s - 1) - head ** (-s - 1)) / 12
         return float(self.first**power * total)
+
+    def between(self, stops: Integers, means: Floats) -> Floats:
+        """From the means up to each stop, on the last axis, the means from each stop to the next."""
+        times = np.array([self.total(stop) for stop in stops])
+        return np.asarray(np.diff(means * times) / np.diff(times))
 
 
 def require_steps(steps: object) -> Steps:
