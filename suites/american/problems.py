@@ -29,8 +29,8 @@ def basket(
     settings: dict[str, Any] = {
         "model": model,
         "assets": assets,
-        "correlation": correlation,
-        "weights": shares,
+        "correlation": correlation if assets > 1 else 0.0,
+        "weights": shares / shares.sum(),
         "dates": 100,
     }
     return Option(payoff, **settings | terms), Single.of_basket(

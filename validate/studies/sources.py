@@ -54,8 +54,8 @@ class Source:
     def refresh(self, sizes: Sequence[Size] = ()) -> None:
         """Drop all replicates if the subject has changed since they were drawn. At these sizes some are replayed."""
 
-    def replays(self, size: Size, count: int) -> bool:
-        """Whether running some of the first `count` replicates again gives the values that they gave before."""
+    def replays(self, size: Size) -> bool:
+        """Whether running some of the replicates again gives the values that they gave before."""
         return True
 
     def ignores_its_stream(self, size: Size) -> bool:
@@ -128,7 +128,7 @@ class SubjectSource(Source):
         unchanged = before.raise_alike(self.caller.conditions) and self._bindings.same_as(Bindings(self.caller.subject))
         if sizes:
             self._replays.clear()
-        if unchanged and all(self.replays(size, self.stores[size].count) for size in sizes):
+        if unchanged and all(map(self.replays, sizes)):
             return
         self.stores = {size: Store() for size in self.sizes}
         self._dispatcher = Dispatcher(self.caller, self._dispatcher.parallel)
@@ -142,11 +142,11 @@ class SubjectSource(Source):
         """After each use of the subject, so that what it changes by itself is not taken for the user's change."""
         self._bindings = Bindings(self.caller.subject)
 
-    def replays(self, size: Size, count: int) -> bool:
+    def replays(self, size: Size) -> bool:
         key = self.stream_size(size)
-        if count and key not in self._replays:
+        if self.stores[size].count and key not in self._replays:
             with borrowed_globals():
-                spans = witnesses.to_replay(self.stores[size], size, self.stride, count)
+                spans = witnesses.to_replay(self.stores[size], size, self.stride)
                 self._replays[key] = all(map(self._repeats, spans))
             self._note_bindings()
         return self._replays.get(key, True)

@@ -37,19 +37,18 @@ def choose(store: Store, stride: int) -> list[int]:
     return sorted(rarest[:enough].tolist(), reverse=True)
 
 
-def to_replay(store: Store, size: Size, stride: int, count: int) -> list[Span]:
-    """Of the first `count` replicates, the last one in 64 but at most 32, and one with an extreme value.
+def to_replay(store: Store, size: Size, stride: int) -> list[Span]:
+    """The last stream. If a stream is a few replicates, also one with an extreme value, and one in 64 but at most 32.
 
-    That one comes twice, which a subject that keeps a value for its next call cannot repeat.
+    The last comes first, since a subject that keeps a value for its next call cannot repeat the call just made.
     """
-    extreme = 0
-    if fields := store.fields(count):
-        values = next(iter(fields.values())).reshape(count, -1)[:, 0]
+    streams = store.count // stride
+    spans = [Span(size, streams - 1, 1)]
+    if stride < MOST_WITNESSES and (fields := store.fields(store.count)):
+        values = next(iter(fields.values())).reshape(store.count, -1)[:, 0]
         with np.errstate(all="ignore"):
-            extreme = int(np.argmax(np.abs(values - values[0]))) // stride
-    spans = [Span(size, extreme, 1)] * 2
-    if last := min(count // 64, MOST_WITNESSES) // stride:
-        spans.append(Span(size, count // stride - last, last))
+            spans.append(Span(size, int(np.argmax(np.abs(values - values[0]))) // stride, 1))
+        spans.append(Span(size, 0, max(min(store.count // 64, MOST_WITNESSES) // stride, 1)))
     return spans
 
 

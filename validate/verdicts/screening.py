@@ -137,5 +137,5 @@ def cautions(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
     return [
         f"{study.name} gave another value when a replicate was run again. {NO_REPLAY}"
         for study, sample in dict(drawn).items()
-        if not study.source.replays(sample.size, sample.replicates)
+        if not study.source.replays(sample.size)
     ]
