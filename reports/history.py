@@ -33,7 +33,13 @@ def render_history(evidences: Sequence[xr.DataTree]) -> str:
         )
         plots.append((f"{key[0]}: {key[1]}", figure))
     rows = [
-        [label, run["timings"]["started"], str(run["seed"]), run["status"], len(run["claims"])]
+        [
+            label,
+            run["timings"]["started"],
+            "none" if run["seed"] is None else str(run["seed"]),
+            run["status"],
+            len(run["claims"]),
+        ]
         for label, run in zip(labels, runs, strict=True)
     ]
     note = (

@@ -4,6 +4,8 @@ import argparse
 import dataclasses
 import json
 
+from esseen.command.tables import refuse_repeats
+
 _OPTION = (
     "spot",
     "strike",
@@ -20,6 +22,7 @@ _OPTION = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    refuse_repeats(parser)
     add = parser.add_argument
     add("--model", default="black-scholes", help="black-scholes (default) or bachelier")
     add(

@@ -6,9 +6,12 @@ A replay sees a change only in the replicates that it repeats. This also sees on
 import functools
 import os
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
+from typing import TypeGuard
 
 from esseen.runs.code import is_installed
+
+Namespace = Mapping[str, object]
 
 _PLAIN = (bool, int, float, complex, str, bytes, type(None))
 _LONGEST_SEQUENCE = 64
@@ -21,58 +24,68 @@ class Bindings:
     """
 
     def __init__(self, subject: object) -> None:
-        self._names = {"__call__", "__wrapped__"}
         # The values are kept, so that no other can take the identity of one.
         self._values: dict[tuple[int, object], object] = {}
-        holders: dict[int, object] = {id(subject): subject}
-        known = None
-        # A function that is found late may name an attribute of an object that was found early.
-        while known != (known := (len(self._names), len(holders))):
-            for holder in list(holders.values()):
-                for key, value in self._held_by(holder):
-                    self._values[id(holder), key] = value
-                    if not isinstance(value, _PLAIN):
-                        holders.setdefault(id(value), value)
+        names, seen, found = {"__call__", "__wrapped__"}, {id(subject)}, [subject]
+        namespaces: list[tuple[int, Namespace]] = []
+        while found:
+            functions = [each for each in found if _is_users_function(each)]
+            new_names = set().union(*(_names_in(function.__code__) for function in functions)) - names
+            names |= new_names
+            new_namespaces = [(id(holder), _namespace_of(holder)) for holder in found]
+            # A function that is found late may name an attribute of an object that was found early.
+            searches = [(namespaces, new_names), (new_namespaces, names)]
+            entries: dict[tuple[int, object], object] = {
+                (holder, name): namespace[name]
+                for searched, wanted in searches
+                for holder, namespace in searched
+                for name in namespace.keys() & wanted
+            }
+            entries |= {(id(holder), place): part for holder in found for place, part in _parts_of(holder)}
+            namespaces += [each for each in new_namespaces if each[1]]
+            self._values |= entries
+            unseen = {
+                id(each): each for each in entries.values() if id(each) not in seen and not isinstance(each, _PLAIN)
+            }
+            seen.update(unseen)
+            found = list(unseen.values())
 
     def same_as(self, other: "Bindings") -> bool:
         return self._values.keys() == other._values.keys() and all(
             _same(value, other._values[key]) for key, value in self._values.items()
         )
 
-    def _held_by(self, holder: object) -> Iterator[tuple[object, object]]:
-        if isinstance(holder, types.FunctionType):
-            yield from self._named(vars(holder))
-            if not is_installed(holder.__code__.co_filename):
-                yield from self._read_by(holder)
-        elif isinstance(holder, types.MethodType):
-            yield from enumerate((holder.__func__, holder.__self__))
-        elif isinstance(holder, staticmethod | classmethod | property):
-            yield "its function", holder.fget if isinstance(holder, property) else holder.__func__
-        elif isinstance(holder, functools.partial):
-            yield from enumerate((holder.func, *holder.args, *holder.keywords.values()))
-        elif isinstance(holder, list | tuple):
-            yield from enumerate(holder if len(holder) <= _LONGEST_SEQUENCE else ())
-        elif isinstance(holder, dict):
-            yield from self._named(holder)
-        elif holder is os.environ:
-            yield from self._named(dict(os.environ))
-        elif isinstance(holder, type):
-            for base in reversed(holder.__mro__):
-                yield from self._named(vars(base))
-        else:
-            yield from self._named(getattr(holder, "__dict__", {}))
-            yield "its class", type(holder)
 
-    def _read_by(self, function: types.FunctionType) -> Iterator[tuple[object, object]]:
-        names = _names_in(function.__code__)
-        self._names |= names
-        yield "its code", function.__code__
-        yield from ((name, function.__globals__[name]) for name in names if name in function.__globals__)
-        cells = [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
-        yield from enumerate([*cells, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()])
+def _is_users_function(value: object) -> TypeGuard[types.FunctionType]:
+    return isinstance(value, types.FunctionType) and not is_installed(value.__code__.co_filename)
 
-    def _named(self, entries: "dict[str, object] | types.MappingProxyType[str, object]") -> list[tuple[str, object]]:
-        return [(name, entries[name]) for name in entries.keys() & self._names]
+
+def _namespace_of(holder: object) -> Namespace:
+    """What it holds by name."""
+    if isinstance(holder, dict):
+        return holder
+    if holder is os.environ:
+        return dict(os.environ)
+    attributes = getattr(holder, "__dict__", None)
+    return attributes if isinstance(attributes, dict | types.MappingProxyType) else {}
+
+
+def _parts_of(holder: object) -> Iterable[tuple[object, object]]:
+    """What it holds whatever the code names."""
+    if _is_users_function(holder):
+        cells = [cell.cell_contents for cell in holder.__closure__ or () if cell != types.CellType()]
+        own = [holder.__code__, *cells, *(holder.__defaults__ or ()), *(holder.__kwdefaults__ or {}).values()]
+        read = holder.__globals__.keys() & _names_in(holder.__code__)
+        return [*enumerate(own), *((name, holder.__globals__[name]) for name in read)]
+    if isinstance(holder, types.MethodType):
+        return enumerate((holder.__func__, holder.__self__))
+    if isinstance(holder, staticmethod | classmethod | property):
+        return enumerate([holder.fget if isinstance(holder, property) else holder.__func__])
+    if isinstance(holder, functools.partial):
+        return enumerate((holder.func, *holder.args, *holder.keywords.values()))
+    if isinstance(holder, list | tuple):
+        return enumerate(holder if len(holder) <= _LONGEST_SEQUENCE else ())
+    return enumerate(holder.__bases__ if isinstance(holder, type) else [type(holder)])
 
 
 @functools.lru_cache(maxsize=4096)

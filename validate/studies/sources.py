@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,8 +51,12 @@ class Source:
     def replay(self, size: Size, index: int) -> Any:
         raise UsageError("A study made from finished results has no subject to replay.")
 
-    def refresh(self, sizes: Sequence[Size] = ()) -> None:
-        """Drop all replicates if the subject has changed since they were drawn. At these sizes some are replayed."""
+    def in_use(self, sizes: Sequence[Size] = ()) -> contextlib.AbstractContextManager[None]:
+        """Wraps all drawing. It first drops the replicates if the subject has changed since they were drawn.
+
+        At these sizes some are replayed to find that out.
+        """
+        return contextlib.nullcontext()
 
     def replays(self, size: Size) -> bool:
         """Whether running some of the replicates again gives the values that they gave before."""
@@ -76,6 +80,7 @@ class SubjectSource(Source):
         self._journal = Journal(caller) if context.checkpoint() else None
         self._replays: dict[Size, bool] = {}
         self._bindings: Bindings | None = None
+        self._unsettled = False
         self.independent_by_design = getattr(caller.subject, "esseen_thread_safe", 0) is True
 
     def stream_size(self, size: Size) -> Size:
@@ -85,9 +90,8 @@ class SubjectSource(Source):
         store, streams = self.stores[size], -(-count // self.stride)
         if store.count >= count:
             return
-        together = self._drawn_with(size)
+        together, self._unsettled = self._drawn_with(size), True
         with borrowed_globals(), cores.sharing_with_xdist(), contextlib.ExitStack() as stack:
-            stack.callback(self._note_bindings)
             if self._journal:
                 self.append(self._journal.restore(size, together, streams * self.stride))
                 stack.callback(self._journal.save, size, together)
@@ -117,15 +121,27 @@ class SubjectSource(Source):
 
     def replay(self, size: Size, index: int) -> Any:
         with contextlib.ExitStack() as stack:
-            if self._bindings and self._bindings.same_as(Bindings(self.caller.subject)):
-                stack.callback(self._note_bindings)
+            if self._has_same_bindings():
+                self._unsettled = True
+                stack.callback(self._settle)
             return self.caller.replay(size, index)
 
-    def refresh(self, sizes: Sequence[Size] = ()) -> None:
+    @contextlib.contextmanager
+    def in_use(self, sizes: Sequence[Size] = ()) -> Iterator[None]:
+        try:
+            self._drop_if_stale(sizes)
+            yield
+        finally:
+            self._settle()
+
+    def _has_same_bindings(self) -> bool:
+        return self._bindings is None or self._bindings.same_as(Bindings(self.caller.subject))
+
+    def _drop_if_stale(self, sizes: Sequence[Size]) -> None:
         before, self.caller.conditions = self.caller.conditions, Conditions.current()
-        if self._bindings is None:
+        if not any(store.count for store in self.stores.values()):
             return
-        unchanged = before.raise_alike(self.caller.conditions) and self._bindings.same_as(Bindings(self.caller.subject))
+        unchanged = before.raise_alike(self.caller.conditions) and self._has_same_bindings()
         if sizes:
             self._replays.clear()
         if unchanged and all(map(self.replays, sizes)):
@@ -138,9 +154,10 @@ class SubjectSource(Source):
             self._journal.discard()
             self._journal = None
 
-    def _note_bindings(self) -> None:
-        """After each use of the subject, so that what it changes by itself is not taken for the user's change."""
-        self._bindings = Bindings(self.caller.subject)
+    def _settle(self) -> None:
+        """After any call of the subject, so that what it changes by itself is not taken for the user's change."""
+        if self._unsettled:
+            self._bindings, self._unsettled = Bindings(self.caller.subject), False
 
     def replays(self, size: Size) -> bool:
         key = self.stream_size(size)
@@ -148,7 +165,7 @@ class SubjectSource(Source):
             with borrowed_globals():
                 spans = witnesses.to_replay(self.stores[size], size, self.stride)
                 self._replays[key] = all(map(self._repeats, spans))
-            self._note_bindings()
+            self._unsettled = True
         return self._replays.get(key, True)
 
     def _repeats(self, span: Span) -> bool:

@@ -176,11 +176,11 @@ class Study:
     def draw(self, replicates: int, at: float | None = None) -> Sample:
         """The first `replicates` replicates at a size, drawn now if they have not been. Finished results come whole."""
         size, count = self.size_at(at), whole_number("replicates", replicates)
-        self.source.refresh()
-        return self.sample(count, size)
+        with self.source.in_use():
+            return self.sample(count, size)
 
     def sample(self, count: int, size: Size) -> Sample:
-        """As `draw`, for a check, which has made sure already that the subject is still the same."""
+        """As `draw`, for a check, which has the source in use already."""
         self.source.extend(size, count)
         store = self.source.stores[size]
         count = store.count if self.source.finished else count

@@ -4,6 +4,7 @@ A claim passes when all its intervals lie inside their limits, and fails when on
 needs an interval to miss, so by the union bound over the looks its probability is at most alpha.
 """
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -73,12 +74,14 @@ def judge(
     if options.get("time_limit") and not finished:
         study.time_limit = min(schedule.time_limit, study.time_limit or math.inf)
 
-    for each in dict(targets):
-        each.source.refresh([size for owner, size in targets if owner is each])
     trial = _Trial(f"{study.name}/{check}", claim, targets, look, joint, counts_failures, tolerance, schedule, usual)
+    with contextlib.ExitStack() as stack:
+        for each in dict(targets):
+            stack.enter_context(each.source.in_use([size for owner, size in targets if owner is each]))
+        ending = trial.run()
     finding = Finding(
         **described,
-        **trial.run(),
+        **ending,
         tolerance=tolerance,
         alpha=schedule.alpha,
         settings=_settings(study, sizes),

@@ -103,8 +103,12 @@ def _cycle(study: Study, sample: Sample) -> str:
         if study.source.finished and values.ndim == 1 and _is_sorted(values):
             continue
         if lag := repeating_lag(values):
-            pattern = "in runs" if lag == 1 else f"every {lag:,}"
-            return f"the subject reseeds itself or reuses draws: its values repeat {pattern}. {advice}"
+            if lag == 1:
+                return (
+                    "the replicates depend on each other: their values repeat in runs, as when a subject reseeds "
+                    f"itself or returns the steps of one chain. {advice}, afresh for each replicate"
+                )
+            return f"the subject reseeds itself or reuses draws: its values repeat every {lag:,}. {advice}"
     return ""
 
 
