@@ -16,7 +16,7 @@ def slope(rng, n):
 
 
 def test_ols_slope():
-    """The least-squares slope is unbiased and normal, and its standard error is honest."""
+    """The least-squares slope has little bias and is near normal, and its standard error is honest."""
     study = Study(slope, sizes=[50, 200, 800], truth=SLOPE)
     assert checks.bias(study)
     assert checks.consistency(study)

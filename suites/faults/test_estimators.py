@@ -25,7 +25,7 @@ def test_workers_repeat_one_stream() -> None:
 
         return checks.coverage(Study.batched(pooled, truth=0.0), df=99, **options)
 
-    assert caught(claim, 4, 1, "one stream for all, the interval covers 95%")
+    assert caught(claim, 4, 1, "one stream for all, the interval covers near its level")
 
 
 def test_an_interval_lacks_its_critical_value() -> None:
@@ -38,7 +38,7 @@ def test_an_interval_lacks_its_critical_value() -> None:
 
         return checks.coverage(Study.batched(interval, truth=0.0), **options)
 
-    assert caught(claim, 1.0, special.stdtrit(29, 0.975), "no critical value, the interval covers 95%")
+    assert caught(claim, 1.0, special.stdtrit(29, 0.975), "no critical value, the interval covers near its level")
 
 
 def _rescaled_range(noise: Floats) -> Floats:
@@ -63,7 +63,7 @@ def test_bias_at_small_sizes() -> None:
             Study.batched(lambda rng, count: hurst(rng.standard_normal((count, 1024))), truth=0.5), **options
         )
 
-    assert caught(claim, _rescaled_range, _quadratic_variations, "the rescaled range, the estimate is unbiased")
+    assert caught(claim, _rescaled_range, _quadratic_variations, "the rescaled range, the bias is small")
 
 
 STRIKE, VOLATILITY, DATES, PATHS_A_PRICE = 100.0, 0.2, 10, 48

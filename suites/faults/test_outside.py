@@ -120,4 +120,4 @@ def test_small_sample_bias_of_ar1() -> None:
 
         return checks.bias(Study.batched(coefficient, truth=SLOPE), **options)
 
-    assert caught(claim, 1.0, n / (n - 2), f"plain least squares on {n} steps, the coefficient is unbiased")
+    assert caught(claim, 1.0, n / (n - 2), f"plain least squares on {n} steps, the bias of the coefficient is small")

@@ -163,6 +163,6 @@ def test_rare_nan() -> None:
         study = Study.batched(lambda rng, count: np.nanmean(draws(cut, rng, count, 100), axis=1), truth=0.0)
         return checks.bias(study, **options)
 
-    assert caught(unbiased, -2.39, -math.inf, "0.84% NaN, the draws are unbiased", expect="broken")
+    assert caught(unbiased, -2.39, -math.inf, "0.84% NaN, the bias of the draws is small", expect="broken")
     assert caught(seldom_fails, -2.39, -math.inf, "0.84% NaN, at most 0.1% fail")
-    assert caught(hidden, -2.39, -math.inf, "the NaN hidden inside nanmean, a mean of 100 is unbiased")
+    assert caught(hidden, -2.39, -math.inf, "the NaN hidden inside nanmean, the bias of a mean of 100 is small")

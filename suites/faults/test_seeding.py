@@ -54,5 +54,5 @@ def test_infinite_variance() -> None:
         (lambda rng, count: rng.standard_t(8, count)),
     )
     assert caught(
-        claim, faulty, repaired, "Cauchy errors centred at 1, the estimate is unbiased", expect="inconclusive"
+        claim, faulty, repaired, "Cauchy errors centred at 1, the bias is small", expect="inconclusive"
     )

@@ -106,7 +106,7 @@ def test_the_printed_likelihood() -> None:
     assert checks.consistency(
         wrong_estimate, expect="fail", title="So is the maximiser of (2.3)", source="Bishwal, (2.3)", **near
     )
-    assert checks.coverage(right, tolerance=0.6, title="The corrected information gives 95% intervals", reason=LOOSE)
+    assert checks.coverage(right, tolerance=0.6, title="The intervals from the corrected information cover near their level", reason=LOOSE)
     assert checks.coverage(
         wrong_se, tolerance=0.6, expect="fail", title="So does the printed one", source="Bishwal, (2.5)"
     )
@@ -186,7 +186,7 @@ def test_step_bias(hurst: float) -> None:
     for debias, expect in [(True, "pass"), (False, "fail")]:
         study, title = (
             Study.batched(partial(estimate, debias), truth=theta),
-            f"The {'default' if debias else 'plain'} estimate is unbiased",
+            f"The {'default' if debias else 'plain'} estimate has a small bias",
         )
         assert checks.bias(
             study, absolute=True, tolerance=0.03, expect=expect, title=title, reason="The bias of order 1/t stays."

@@ -48,7 +48,7 @@ def test_increments_and_scaling(hurst: float) -> None:
     )
     title = "An early and a late increment have one law"
     assert checks.distribution(paths, stats.norm(scale=1.5**hurst), tolerance=0.01, title=title, source="Bishwal, (P1)")
-    title = "That law is Brownian motion's"
+    title = "That law matches Brownian motion's"
     assert checks.distribution(paths, stats.norm(scale=1.5**0.5), tolerance=0.01, expect="fail", title=title)
     study = Study.batched(
         lambda rng, count, t: fractional.fbm(rng, count, 64, hurst, horizon=64)[:, t], [4, 16, 64], 0.0

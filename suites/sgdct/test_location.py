@@ -22,14 +22,14 @@ def test_exact_law() -> None:
     study = Study.batched(subjects.on_location(setting), [t], exact.mean)
     law = stats.norm(exact.mean, spread)
     assert checks.distribution(
-        study, law, title="The law is the exact one", statement=EXACT_LAW, source="Derived in this project"
+        study, law, title="The law matches the exact one", statement=EXACT_LAW, source="Derived in this project"
     )
     assert checks.distribution(
         study,
         stats.norm(exact.mean, spread * setting.sigma),
         expect="fail",
         label="printed-3.13",
-        title="The law is the one that follows from (3.13) as printed",
+        title="The law matches the one that follows from (3.13) as printed",
         statement=r"The noise of the error is printed as \(\alpha_t f'\, dW\). It is \(\alpha_t f'\, dW / \sigma\).",
         source="Bishwal, (3.13)",
     )
