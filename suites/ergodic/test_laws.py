@@ -28,7 +28,7 @@ def test_gibbs_law() -> None:
             "reason": STEP_BIAS,
         }
         law = oracles.gibbs_cdf(oracles.well, sharpness)
-        assert checks.distribution(states, law, tolerance=0.015, title=f"The state has {name} law", **about)
+        assert checks.distribution(states, law, tolerance=0.015, title=f"The state matches {name} law", **about)
         truth = oracles.gibbs_second_moment(oracles.well, sharpness)
         study = Study.batched(ErgodicMean(WELL, "x^2", Steps(0.1, 1 / 3), x0=1.0), [10_000], truth)
         assert checks.bias(

@@ -53,6 +53,4 @@ def test_infinite_variance() -> None:
         (lambda rng, count: rng.standard_cauchy(count) + 1),
         (lambda rng, count: rng.standard_t(8, count)),
     )
-    assert caught(
-        claim, faulty, repaired, "Cauchy errors centred at 1, the bias is small", expect="inconclusive"
-    )
+    assert caught(claim, faulty, repaired, "Cauchy errors centred at 1, the bias is small", expect="inconclusive")

@@ -106,7 +106,9 @@ def test_the_printed_likelihood() -> None:
     assert checks.consistency(
         wrong_estimate, expect="fail", title="So is the maximiser of (2.3)", source="Bishwal, (2.3)", **near
     )
-    assert checks.coverage(right, tolerance=0.6, title="The intervals from the corrected information cover near their level", reason=LOOSE)
+    assert checks.coverage(
+        right, tolerance=0.6, title="The intervals from the corrected information cover near their level", reason=LOOSE
+    )
     assert checks.coverage(
         wrong_se, tolerance=0.6, expect="fail", title="So does the printed one", source="Bishwal, (2.5)"
     )

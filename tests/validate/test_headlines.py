@@ -100,7 +100,9 @@ def test_a_pass_that_has_proved_a_difference_says_so():
     claim = "Certified that the test at level 0.05 has power at least 0.78"
     assert checks.rejection_rate(powered(0.8), power=0.8).headline == claim
     short = checks.rejection_rate(powered(0.789), power=0.8, first_look=2**19)
-    assert short.headline == f"{claim}, though the rejection rate is proved to be below 0.8"
+    assert re.fullmatch(
+        rf"{claim}, though the rejection rate, about 0\.7[89]\d*, is proved to be below 0.8", short.headline
+    )
     assert "is proved to be above 0" in checks.bias(normal(0.2), tolerance=1).headline
 
 
@@ -149,9 +151,20 @@ def test_the_component_that_is_refuted_is_named():
         (lambda rng, shape, n: stats.norm.ppf(rng.beta((n + 1) / 2, (n + 1) / 2, shape)), "pass"),
         (lambda rng, shape, n: rng.beta(n, 1, shape) - 1, "pass"),
         (lambda rng, shape, n: rng.binomial(n, 0.251, shape) / n - 0.251, "pass"),
+        (lambda rng, shape, n: np.maximum(rng.standard_normal(shape), 0) / np.sqrt(n), "pass"),
         (lambda rng, shape, n: rng.choice([-1, 1], shape) / np.sqrt(n), "pass"),
     ],
 )
 def test_consistency_sees_what_does_not_shrink(errors, verdict):
     study = Study.batched(lambda rng, count, n: errors(rng, (count, 3), n), [64, 256, 1024], 0.0)
     assert checks.consistency(study).verdict == verdict
+
+
+def test_a_factor_that_is_just_the_one_allowed_is_not_refuted_by_rounding():
+    assert checks.consistency(Study.batched(lambda rng, m, n: rng.binomial(n, 0.01, (m, 2)) / n, [100, 400], 0.01))
+
+
+def test_a_slow_rate_is_refuted_with_the_way_to_state_it():
+    study = Study.batched(lambda rng, count, n: rng.standard_normal((count, 2)) * n**-0.1, [64, 256], 0.0)
+    assert "does shrink" in checks.consistency(study, first_look=2**16).notes[0]
+    assert checks.consistency(study, tolerance=0.95)

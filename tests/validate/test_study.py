@@ -71,7 +71,7 @@ def test_a_plain_subject_is_drawn_only_at_the_sizes_needed_and_only_once():
     findings = checks.bias(study, tolerance=0.5, at=10), checks.mean(study, at_most=1, at=10)
     assert all(findings)
     assert set(calls) == {10}
-    assert len(calls) == max(finding.replicates for finding in findings) + 2 * 34  # Each check replays 34.
+    assert 1 < len(calls) / max(finding.replicates for finding in findings) < 1.01  # A few are replayed.
 
 
 def test_a_batched_subject_always_gets_whole_blocks_and_all_sizes():

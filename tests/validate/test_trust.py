@@ -1,6 +1,7 @@
 """What the error rate rests on: independent replicates, of the subject as it is now, and enough of them."""
 
 import copy
+import dataclasses
 import os
 import pickle
 import sys
@@ -45,6 +46,7 @@ DEPENDENT = {
     "a shared scale": lambda rng, count: rng.standard_normal(count) / np.sqrt(rng.chisquare(3)),
     "a shared probability": lambda rng, count: rng.random(count) < rng.beta(2, 20),
     "one component": lambda rng, count: rng.standard_normal((count, 30)) + (np.arange(30) == 29) * rng.normal(),
+    "a small pool of seeds": lambda rng, count: np.random.default_rng(rng.integers(5)).standard_normal(count),
     "antithetic rows": antithetic,
     "resampled rows": lambda rng, count: rng.choice(rng.standard_normal(count), count),
     "lanes that share a stream": lanes,
@@ -92,12 +94,34 @@ def test_the_screen_keeps_to_its_level(draw):
     assert stats.binom.sf((pvalues < 0.05).sum() - 1, 400, 0.05) > 1e-6
 
 
+def test_a_refutation_that_a_pool_of_seeds_explains_says_so():
+    def pooled(seeds):
+        return Study(lambda rng: np.random.default_rng(rng.integers(seeds)).standard_normal())
+
+    assert "wide range" in checks.distribution(pooled(100), stats.norm()).notes[0]
+    assert not checks.distribution(pooled(2**32), stats.norm(1)).notes
+    assert not checks.distribution(Study(lambda rng: rng.poisson(900) / 7), stats.norm()).notes
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_subject_that_only_copies_the_global_state_gets_a_fresh_one(batched):
+    def subject(rng, count=None):
+        state = np.random.get_state()
+        value = np.random.random(count)
+        np.random.set_state(state)
+        return value
+
+    study = Study.batched(subject) if batched else Study(subject)
+    assert len(np.unique(study.draw(5000).estimate)) == 5000
+
+
 def test_finished_results_may_come_in_any_order():
     values = np.random.default_rng(0).standard_normal((10, 3000))
     assert checks.bias(Study.from_results(np.sort(values).ravel(), truth=0.0))
 
 
-SHIFT = 0.0
+SHIFT, ARRAY = 0.0, np.zeros(3)
+SLOTTED = dataclasses.make_dataclass("Slotted", ["rare"], slots=True)(0.0)
 SETTINGS = {"rare": 0.0}
 HELPERS = types.SimpleNamespace(rare=0.0)
 
@@ -117,11 +141,11 @@ def test_a_changed_global_is_not_judged_on_the_old_replicates(monkeypatch):
 
 
 @pytest.mark.parametrize("batched", [False, True])
-def test_a_change_inside_an_array_is_seen_by_the_replay(batched):
-    shift = np.zeros(1)
+def test_a_change_inside_a_large_array_is_seen_by_the_replay(batched):
+    shift = np.zeros(2**18)
     study = Study(lambda rng: shift[0] + rng.standard_normal(), truth=0.0)
     if batched:
-        study = Study.batched(lambda rng, count: shift + rng.standard_normal(count), truth=0.0)
+        study = Study.batched(lambda rng, count: shift[0] + rng.standard_normal(count), truth=0.0)
     assert checks.bias(study)
     shift += 5
     assert checks.bias(study).verdict == "fail"
@@ -131,6 +155,9 @@ def test_a_change_inside_an_array_is_seen_by_the_replay(batched):
     ("rate", "change"),
     [
         (lambda: SETTINGS["rare"], lambda patch: patch.setitem(SETTINGS, "rare", 0.002)),
+        (lambda: sum(SETTINGS.values()), lambda patch: patch.setitem(SETTINGS, "other", 0.002)),
+        (lambda: SLOTTED.rare, lambda patch: patch.setattr(SLOTTED, "rare", 0.002)),
+        (lambda: ARRAY[0], lambda patch: ARRAY.fill(0.002)),
         (lambda: HELPERS.rare, lambda patch: patch.setattr(HELPERS, "rare", 0.002)),
         (lambda: float(os.environ.get("RARE_RATE", 0)), lambda patch: patch.setenv("RARE_RATE", "0.002")),
     ],

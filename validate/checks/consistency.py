@@ -22,8 +22,8 @@ _QUANTILES = (0.5, 0.9)
 _DEFAULT_FACTOR = 0.75
 # Not the median itself, which errors with a gap at zero leave anywhere in that gap.
 _CENTRE = (0.48, 0.52)
-# At the default factor, an offset below this share of the median |error| need not shrink, nor need so few gross errors.
-_SMALL_OFFSET, _FEW_GROSS_ERRORS = 0.2, 0.005
+# At the default factor, a median below this share of the 0.9 quantile need not shrink, nor need so few gross errors.
+_SMALL, _FEW_GROSS_ERRORS = 1 / 12, 0.005
 _INTERVALS = 9
 
 
@@ -37,9 +37,9 @@ def consistency(
 ) -> Finding:
     """Claim that the error shrinks by the factor `tolerance` over a fourfold size.
 
-    That holds of the median and the 0.9 quantile of |error|; of the median error, unless it is below a fifth of the
-    median |error|; and of the share of gross errors, unless that is below 0.5%. A gross error is more than twice the
-    0.9 quantile at the smaller size.
+    That holds of the 0.9 quantile of |error|; of the median |error| and the median error, unless they are below a
+    twelfth of that quantile; and of the share of gross errors, unless that is below 0.5%. A gross error is more than
+    twice the 0.9 quantile at the smaller size.
 
     No finite run can decide a limit, so this compares the top size with the one nearest a quarter of it. If their ratio
     is r, the factor is tolerance^(log r / log 4). It is exact and needs no moments.
@@ -61,33 +61,36 @@ def consistency(
             [intervals.order_statistics(np.abs(sample.error), p, level, sample.failed) for sample in samples]
             for p in _QUANTILES
         ]
-        changes = {f"the {p:g} quantile of |error|": pair for p, pair in zip(_QUANTILES, quantiles, strict=True)}
         headroom = _DEFAULT_FACTOR**-fourfolds
-        before, after = _offsets(samples[0], samples[1], level)
-        changes["the median error"] = [
-            _larger(before, quantiles[0][1].map(lambda size: headroom * _SMALL_OFFSET * size)),
-            after,
-        ]
-        before, after = (_share_beyond(sample, quantiles[1][0].map(lambda size: 2 * size), level) for sample in samples)
-        changes["the share of gross errors"] = [
-            before.map(lambda share: max(share, headroom * _FEW_GROSS_ERRORS)),
-            after,
-        ]
+        small = quantiles[1][1].map(lambda size: headroom * _SMALL * size)
+        gross = [_share_beyond(sample, quantiles[1][0].map(lambda size: 2 * size), level) for sample in samples]
+        offsets = _offsets(samples[0], samples[1], level)
+        changes = {
+            "the median |error|": (_larger(quantiles[0][0], small), quantiles[0][1]),
+            "the 0.9 quantile of |error|": (quantiles[1][0], quantiles[1][1]),
+            "the median error": (_larger(offsets[0], small), offsets[1]),
+            "the share of gross errors": (
+                gross[0].map(lambda share: max(share, headroom * _FEW_GROSS_ERRORS)),
+                gross[1],
+            ),
+        }
         measures = [
             Measure(f"the factor on {name} for a fourfold size", _factor(before, after, fourfolds), at_most=tolerance)
             for name, (before, after) in changes.items()
         ]
+        slow = any(measure.verdict == "fail" and measure.interval.upper < 1 for measure in measures[:2])
+        remark = "The error does shrink. For a rate n^-r, give a tolerance= between 4^-r and 1." if slow else ""
         rows = [
             (p, size, quantile.estimate, quantile.lower, quantile.upper)
             for p, pair in zip(_QUANTILES, quantiles, strict=True)
             for size, quantile in zip((earlier, top), pair, strict=True)
         ]
         columns = dict(zip(("quantile", "size", "error", "lower", "upper"), zip(*rows, strict=True), strict=True))
-        return Look(measures, lambda: Figure("shrinkage", columns, {"factor": tolerance**fourfolds}))
+        return Look(measures, lambda: Figure("shrinkage", columns, {"factor": tolerance**fourfolds}), remark)
 
     claim = (
-        f"from size {earlier:g} to {top:g} the typical error shrinks to {sentences.percent(tolerance**fourfolds, 4)} "
-        "or less, as do any sizeable offset and share of gross errors"
+        f"from size {earlier:g} to {top:g} the typical error shrinks to {sentences.percent(tolerance)} or less for a "
+        "fourfold size, as do any sizeable offset and share of gross errors"
     )
     return judge(study, "consistency", claim, look, tolerance=tolerance, sizes=[earlier, top], **options)
 
@@ -121,7 +124,8 @@ def _factor(before: Interval, after: Interval, fourfolds: float) -> Interval:
         if top <= 0:
             return 0.0
         with np.errstate(over="ignore"):
-            return float(np.power(top / bottom, 1 / fourfolds)) if bottom > 0 else math.inf
+            # Errors on a grid can have just the factor allowed, which rounding must not turn into a refutation.
+            return float(f"{np.power(top / bottom, 1 / fourfolds):.12g}") if bottom > 0 else math.inf
 
     ends = ratio(after.lower, before.upper), ratio(after.upper, before.lower)
     return Interval(ratio(after.estimate, before.estimate), *ends, after.method)

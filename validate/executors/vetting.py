@@ -11,6 +11,7 @@ from esseen.executors.errands import Errand
 from esseen.executors.interface import Executor, NotNow, Unavailable
 from esseen.studies import witnesses
 from esseen.studies.calls import Caller, Chunk, Span
+from esseen.studies.outcomes import agree
 from esseen.studies.sample import Size
 from esseen.studies.store import Store
 
@@ -76,7 +77,7 @@ class Vetting:
                 offset = int(np.argmax(broken)) // stride * stride
                 here = self.draw_here(Span(size, (first + offset) // stride, 1)).parts[0][size]
                 there = {key: array[offset : offset + stride] for key, array in part[size].fields.items()}
-                if not witnesses.agree(here.fields, there, _exactly()):
+                if not agree(here.fields, there, _exactly()):
                     raised = part[size].incidents.first_exception
                     raise Unavailable(f"a replicate broke only in another process{f' ({raised[1]})' if raised else ''}")
                 self._confirmed_failures += 1

@@ -6,21 +6,25 @@ A replay sees a change only in the replicates that it repeats. This also sees on
 import functools
 import os
 import types
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import TypeGuard
+
+import numpy as np
 
 from esseen.runs.code import is_installed
 
 Namespace = Mapping[str, object]
 
-_PLAIN = (bool, int, float, complex, str, bytes, type(None))
-_LONGEST_SEQUENCE = 64
+_PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic)
+_MOST_ITEMS, _MOST_BYTES = 64, 2**20
 
 
 class Bindings:
     """The globals, closures, defaults, attributes and dictionary entries that a subject's code names.
 
-    Functions are followed as far as installed packages. Arrays and other large values count by identity alone.
+    Functions are followed as far as installed packages. Of a small object or container that is reached, every plain
+    value counts, named or not. Large ones count by identity alone.
     """
 
     def __init__(self, subject: object) -> None:
@@ -42,6 +46,12 @@ class Bindings:
                 for name in namespace.keys() & wanted
             }
             entries |= {(id(holder), place): part for holder in found for place, part in _parts_of(holder)}
+            entries |= {
+                (holder, name): value
+                for holder, namespace in new_namespaces
+                for name, value in (namespace.items() if len(namespace) <= _MOST_ITEMS else ())
+                if isinstance(value, _PLAIN)
+            }
             namespaces += [each for each in new_namespaces if each[1]]
             self._values |= entries
             unseen = {
@@ -65,9 +75,12 @@ def _namespace_of(holder: object) -> Namespace:
     if isinstance(holder, dict):
         return holder
     if holder is os.environ:
-        return dict(os.environ)
+        return {name: text for name, text in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
     attributes = getattr(holder, "__dict__", None)
-    return attributes if isinstance(attributes, dict | types.MappingProxyType) else {}
+    if isinstance(attributes, dict | types.MappingProxyType):
+        return attributes
+    slots = (name for base in type(holder).__mro__ for name in vars(base).get("__slots__", ()))
+    return {name: getattr(holder, name, None) for name in slots if not name.startswith("__")}
 
 
 def _parts_of(holder: object) -> Iterable[tuple[object, object]]:
@@ -83,8 +96,10 @@ def _parts_of(holder: object) -> Iterable[tuple[object, object]]:
         return enumerate([holder.fget if isinstance(holder, property) else holder.__func__])
     if isinstance(holder, functools.partial):
         return enumerate((holder.func, *holder.args, *holder.keywords.values()))
-    if isinstance(holder, list | tuple):
-        return enumerate(holder if len(holder) <= _LONGEST_SEQUENCE else ())
+    if isinstance(holder, list | tuple | set):
+        return enumerate(holder if len(holder) <= _MOST_ITEMS else ())
+    if type(holder) is np.ndarray and holder.nbytes <= _MOST_BYTES:
+        return enumerate([zlib.crc32(holder.tobytes())])
     return enumerate(holder.__bases__ if isinstance(holder, type) else [type(holder)])
 
 
@@ -96,4 +111,4 @@ def _names_in(code: types.CodeType) -> frozenset[str]:
 
 
 def _same(first: object, second: object) -> bool:
-    return first is second or (isinstance(first, _PLAIN) and type(first) is type(second) and first == second)
+    return first is second or (isinstance(first, _PLAIN) and type(first) is type(second) and bool(first == second))

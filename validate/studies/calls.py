@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 import time
 import traceback
 from abc import ABC, abstractmethod
@@ -118,6 +119,7 @@ class Caller(ABC):
     stride = 1
     draws_from_random = False
     """Whether it has been seen to use Python's global generator."""
+    _is_quick, _seconds_to_seed = False, math.inf
     _seeders: tuple[Seeder, ...] = ()
     """Those of the global generators that it has been seen to use."""
 
@@ -136,7 +138,7 @@ class Caller(ABC):
         """What follows `rng` in a call."""
 
     @abstractmethod
-    def _call(self, span: Span, words: Words) -> list[Part]: ...
+    def _call(self, span: Span, words: Words, seeders: Sequence[Seeder]) -> list[Part]: ...
 
     @abstractmethod
     def _row(self, outcome: Any, size: Size, index: int) -> Any:
@@ -174,29 +176,32 @@ class Caller(ABC):
         return reseeds or (not used and ends == untouched)
 
     def _parts(self, span: Span) -> list[Part]:
+        """As if both global generators were seeded for every stream."""
         words = self._words(span)
         if _in_threads.get():
-            return self._call(span, words)
+            return self._call(span, words, ())
+        started = time.perf_counter()
         seed_globals(words[0])
+        self._seconds_to_seed = min(self._seconds_to_seed, time.perf_counter() - started)
         untouched = probe_globals()
-        # Seeding a global generator costs more than many subjects do, so first see whether it moves at all.
+        # Seeding can cost many times what the subject does, so a quick one gets it only for a generator that it moves.
+        # A slower one could copy a state without moving it, as emcee does.
         while True:
+            seeders = self._seeders if self._is_quick else GLOBAL_SEEDERS
             seed_globals(words[0])
-            parts = self._call(span, words)
-            probes = zip(GLOBAL_SEEDERS, untouched, probe_globals(), strict=True)
-            unseeded = tuple(seed for seed, before, after in probes if before != after and seed not in self._seeders)
-            self._seeders += unseeded
-            self.draws_from_random = GLOBAL_SEEDERS[1] in self._seeders
-            if not unseeded or span.streams == 1:
-                return parts
-
-    def _generators(self, words: Words) -> Iterator[np.random.Generator]:
-        """That of each stream in turn, once the global generators that the subject uses are seeded for it."""
-        seedings = [seeder(words) for seeder in self._seeders]
-        for state in words:
-            for seeding in seedings:
-                next(seeding)
-            yield generator(state)
+            started = time.perf_counter()
+            parts = self._call(span, words, seeders)
+            pace = (time.perf_counter() - started) / span.streams / self._seconds_to_seed
+            self._is_quick = self.stride == 1 and pace < (1 + len(seeders)) / 2
+            probes = zip(GLOBAL_SEEDERS, untouched, ends := probe_globals(), strict=True)
+            moved = tuple(seed for seed, before, after in probes if before != after and seed not in seeders)
+            if not moved:
+                break
+            self._seeders, self._is_quick = self._seeders + moved, True
+        if GLOBAL_SEEDERS[1] in seeders:
+            seed_globals(words[-1])
+            self.draws_from_random |= ends[1] != probe_globals()[1]
+        return parts
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
@@ -220,11 +225,11 @@ class PlainCaller(Caller):
     def _row(self, outcome: Any, size: Size, index: int) -> Any:
         return outcome
 
-    def _call(self, span: Span, words: Words) -> list[Part]:
+    def _call(self, span: Span, words: Words, seeders: Sequence[Seeder]) -> list[Part]:
         calls, subject, arguments = _Calls(span.first), self.subject, tuple(self._arguments(span.size).values())
         outcomes: list[float | Fields | None] = []
         with _watching(calls):
-            for calls.index, rng in enumerate(self._generators(words), span.first):
+            for calls.index, rng in enumerate(_generators(words, seeders), span.first):
                 try:
                     outcome = subject(rng, *arguments)
                 except Exception as error:
@@ -256,8 +261,10 @@ class BatchedCaller(Caller):
         row = {key: array[index % self.stride] for key, array in batch.fields.items()}
         return row["estimate"] if list(row) == ["estimate"] else row
 
-    def _call(self, span: Span, words: Words) -> list[Part]:
-        return [self._block(span.size, stream, rng) for stream, rng in enumerate(self._generators(words), span.first)]
+    def _call(self, span: Span, words: Words, seeders: Sequence[Seeder]) -> list[Part]:
+        return [
+            self._block(span.size, stream, rng) for stream, rng in enumerate(_generators(words, seeders), span.first)
+        ]
 
     def _block(self, size: Size, stream: int, rng: np.random.Generator) -> Part:
         calls = _Calls(stream * self.stride)
@@ -268,6 +275,15 @@ class BatchedCaller(Caller):
             calls.note_exception(error)
             return dict.fromkeys(self.sizes, Rows(self.stride, {}, calls.incidents))
         return read_batch(outcome, self.stride, self.sizes, calls.incidents)
+
+
+def _generators(words: Words, seeders: Sequence[Seeder]) -> Iterator[np.random.Generator]:
+    """That of each stream in turn, once these global generators are seeded for it."""
+    seedings = [seeder(words) for seeder in seeders]
+    for state in words:
+        for seeding in seedings:
+            next(seeding)
+        yield generator(state)
 
 
 def read_batch(outcome: Any, count: int | None, sizes: Sequence[Size], incidents: Incidents) -> Part:

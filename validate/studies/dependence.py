@@ -87,8 +87,8 @@ def _between_groups(scores: NDArray[np.float32], group: int, rows_a_score: int =
         (total - count - count * math.log(total / count)) / 2 if total > count > 0 else 0.0
         for total, count in zip(totals.tolist(), np.count_nonzero(squares, axis=1).tolist(), strict=True)
     ]
-    aspect = "level" if exponents[0] >= exponents[1] else "spread"
-    return Dependence(2 * math.exp(-max(exponents)), f"groups of {group:,} neighbours share their {aspect}")
+    aspect = "mean" if exponents[0] >= exponents[1] else "spread"
+    return Dependence(2 * math.exp(-max(exponents)), f"stretches of {group:,} differ too much in their {aspect}")
 
 
 def _ties_within_blocks(values: Floats, intact: NDArray[np.bool_], block: int) -> Dependence:

@@ -14,6 +14,8 @@ from esseen.errors import UsageError
 FIELDS = ("estimate", "se", "lower", "upper", "pvalue")
 Fields = dict[str, Floats]
 LARGEST_INTEGER = 2**53
+# What threaded libraries and other processors change by rounding.
+_ROUNDING = 1e-9
 
 _FORMS = "a number, a vector, or a mapping with 'estimate' and any of 'se', 'lower', 'upper' and 'pvalue'"
 
@@ -126,3 +128,15 @@ def broken_rows(fields: Fields) -> NDArray[np.bool_]:
             sound = sound & (array <= 1)
     broken: NDArray[np.bool_] = ~sound.reshape(len(sound), -1).all(axis=1)
     return broken
+
+
+@np.errstate(all="ignore")
+def agree(first: Fields, second: Fields, exactly: bool) -> bool:
+    """Whether these are the same replicates. A field that one side lacks stands for NaN, as after an exception."""
+    if any(first[key].shape != second[key].shape for key in first.keys() & second.keys()):
+        return False
+    tolerance = 0 if exactly else _ROUNDING
+    return all(
+        np.allclose(first.get(key, np.nan), second.get(key, np.nan), rtol=tolerance, atol=0, equal_nan=True)
+        for key in first.keys() | second.keys()
+    )

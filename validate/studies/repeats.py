@@ -9,6 +9,7 @@ from esseen.arguments import Floats
 
 _FALSE_ALARM = 1e-15
 _WINDOW = 32
+_POOLED_ROWS, _POOLED_TIES = 4096, 40
 
 
 def repeating_lag(rows: Floats) -> int | None:
@@ -35,6 +36,28 @@ def repeating_lag(rows: Floats) -> int | None:
         if log_as_regular - gammaln(total + 1) + gammaln(counts + 1).sum() < math.log(_FALSE_ALARM):
             return lag
     return None
+
+
+def repeated_blocks(values: Floats, block: int) -> int:
+    """How many blocks are copies of an earlier one, or 0 if they are too few to matter or to rule out chance.
+
+    A block of independent values matches another with probability at most one over the number of its orders.
+    """
+    blocks = values[: len(values) // block * block].reshape(-1, block)
+    _, first, counts = np.unique(signatures(blocks), return_index=True, return_counts=True)
+    if (copies := len(blocks) - len(first)) < max(3, len(blocks) // 20):
+        return 0
+    orders = gammaln(block + 1) - gammaln(np.unique(blocks[first[counts.argmax()]], return_counts=True)[1] + 1).sum()
+    return copies if 2 * math.log(len(blocks)) - orders < math.log(_FALSE_ALARM) else 0
+
+
+def looks_like_a_pool(values: Floats) -> bool:
+    """Whether many values come again and again, though they lie on no grid."""
+    distinct, counts = np.unique(values[:_POOLED_ROWS], return_counts=True)
+    if np.count_nonzero(counts > 1) < _POOLED_TIES:
+        return False
+    gaps = np.diff(distinct)
+    return bool(np.quantile(gaps, 0.5) > 10 * np.quantile(gaps, 0.02))
 
 
 def signatures(rows: Floats) -> Floats:

@@ -18,7 +18,7 @@ from esseen.studies.calls import Caller, Part, Span
 from esseen.studies.conditions import Conditions
 from esseen.studies.journal import Journal
 from esseen.studies.memory import require_room
-from esseen.studies.outcomes import read_fields
+from esseen.studies.outcomes import agree, read_fields
 from esseen.studies.sample import Size
 from esseen.studies.store import Store
 from esseen.studies.streams import borrowed_globals
@@ -173,7 +173,7 @@ class SubjectSource(Source):
         for part in self.caller.draw(span).parts:
             end = first + part[span.size].count
             stored = {size: self.stores[size].rows(first, end).fields for size in part}
-            if not all(witnesses.agree(rows.fields, stored[size], exactly=False) for size, rows in part.items()):
+            if not all(agree(rows.fields, stored[size], exactly=False) for size, rows in part.items()):
                 return False
             first = end
         return True
@@ -181,7 +181,7 @@ class SubjectSource(Source):
     def matches(self, size: Size, index: int, outcome: Any) -> bool:
         """Whether an outcome is the stored replicate."""
         fields = {key: array[np.newaxis] for key, array in read_fields(outcome).items()}
-        return witnesses.agree(fields, self.stores[size].rows(index, index + 1).fields, exactly=False)
+        return agree(fields, self.stores[size].rows(index, index + 1).fields, exactly=False)
 
     def ignores_its_stream(self, size: Size) -> bool:
         return self.caller.ignores_its_stream(size)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from esseen.studies.calls import Caller, Span
-from esseen.studies.outcomes import Fields
+from esseen.studies.outcomes import agree
 from esseen.studies.repeats import signatures
 from esseen.studies.sample import Size
 from esseen.studies.store import Rows, Store
@@ -18,8 +18,6 @@ from esseen.studies.store import Rows, Store
 _CHANCE = 1e-9
 MOST_WITNESSES = 32
 _MOST_CONSIDERED = 2**16
-# What threaded libraries and other processors change by rounding.
-_ROUNDING = 1e-9
 
 
 def choose(store: Store, stride: int) -> list[int]:
@@ -60,16 +58,4 @@ def confirm(store: Store, streams: Sequence[int], testimony: Sequence[Rows], exa
     return all(
         agree(rows.fields, store.rows(stream * rows.count, (stream + 1) * rows.count).fields, exactly)
         for stream, rows in zip(streams, testimony, strict=True)
-    )
-
-
-@np.errstate(all="ignore")
-def agree(first: Fields, second: Fields, exactly: bool) -> bool:
-    """A field that one side lacks stands for NaN, as after an exception."""
-    if any(first[key].shape != second[key].shape for key in first.keys() & second.keys()):
-        return False
-    tolerance = 0 if exactly else _ROUNDING
-    return all(
-        np.allclose(first.get(key, np.nan), second.get(key, np.nan), rtol=tolerance, atol=0, equal_nan=True)
-        for key in first.keys() | second.keys()
     )

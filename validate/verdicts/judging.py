@@ -266,6 +266,8 @@ class _Trial:
             notes += [deciding.interval.withheld, look.advice]
         elif self._is_asymptotic():
             sentence += sentences.rarest_seen(self.schedule.rarest_event(self.replicates))
+        if verdict == "fail" and not self.counts_failures:
+            notes.append(screening.pooling(self.drawn))
         if not self.counts_failures and (failed := sum(sample.failed for _, sample in self.drawn)):
             treatment = (
                 "is conditional on a replicate not failing" if self.asymptotic_share else "takes each at its worst"

@@ -7,7 +7,7 @@ import numpy as np
 from esseen.arguments import Floats
 from esseen.intervals import clopper_pearson
 from esseen.studies.dependence import NONE, Dependence, dependence
-from esseen.studies.repeats import repeating_lag
+from esseen.studies.repeats import looks_like_a_pool, repeated_blocks, repeating_lag
 from esseen.studies.sample import Sample
 from esseen.studies.store import Place
 from esseen.studies.study import NO_REPLAY, Study
@@ -16,6 +16,7 @@ from esseen.verdicts.sentences import at_size
 
 _MOST_WARNINGS = 5
 _MOST_COLUMNS = 16
+_FEW_SEEDS = "If the subject seeds another generator, draw that seed from a wide range, such as rng.integers(2**32)"
 FALSE_ALARM = 1e-9
 """Bounds the probability that one look at one size finds independent replicates dependent."""
 SUSPICION = 0.05
@@ -96,6 +97,9 @@ def _cycle(study: Study, sample: Sample) -> str:
             f"all {len(rows):,} replicates are one and the same, because the subject reseeds itself or draws nothing. "
             f"{advice}; compare a deterministic result with close"
         )
+    block = study.source.stride
+    if block > 1 and not sample.failed and (copies := repeated_blocks(next(iter(sample.columns.values()))[0], block)):
+        return f"the replicates depend on each other: {copies:,} blocks are copies of others. {_FEW_SEEDS}"
     # A single field or component can come from a fixed seed while the rest do not.
     columns = [column for array in sample.columns.values() for column in array[:_MOST_COLUMNS]]
     for values in columns + [rows] * (rows.ndim > 1):
@@ -108,7 +112,10 @@ def _cycle(study: Study, sample: Sample) -> str:
                     "the replicates depend on each other: their values repeat in runs, as when a subject reseeds "
                     f"itself or returns the steps of one chain. {advice}, afresh for each replicate"
                 )
-            return f"the subject reseeds itself or reuses draws: its values repeat every {lag:,}. {advice}"
+            return (
+                f"the replicates depend on each other: their values repeat every {lag:,}, as when a subject reseeds "
+                f"itself or reuses draws. {advice}"
+            )
     return ""
 
 
@@ -134,6 +141,12 @@ def notes(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
     if len(found) > _MOST_WARNINGS:
         found[_MOST_WARNINGS:] = [f"There were {len(found) - _MOST_WARNINGS} more kinds of warning."]
     return found
+
+
+def pooling(drawn: Sequence[tuple[Study, Sample]]) -> str:
+    """Draws from a small pool of seeds are independent, but their law is the pool's. That may explain a refutation."""
+    pooled = any(looks_like_a_pool(next(iter(sample.columns.values()))[0]) for _, sample in drawn)
+    return f"Many values come up more than once. {_FEW_SEEDS}." if pooled else ""
 
 
 def cautions(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:

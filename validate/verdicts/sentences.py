@@ -46,11 +46,11 @@ def headline(outcome: str, claim: str, difference: str = "") -> str:
 def difference(measures: Sequence[Measure]) -> str:
     """The first measure that is proved to differ from what was stated, within the tolerance as it may be."""
     for measure in measures:
-        low, high = measure.stated
-        if measure.interval.lower > high:
-            return f"{measure.name} is proved to be above {high:.10g}"
-        if measure.interval.upper < low:
-            return f"{measure.name} is proved to be below {low:.10g}"
+        (low, high), interval = measure.stated, measure.interval
+        if interval.lower > high or interval.upper < low:
+            side, stated = ("above", high) if interval.lower > high else ("below", low)
+            digits = _digits_to_show(abs(interval.estimate - stated), abs(interval.estimate))
+            return f"{measure.name}, about {interval.estimate:.{digits}g}, is proved to be {side} {stated:.10g}"
     return ""
 
 
