@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from rich.console import Console
-from scipy import special
 from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.stats.stattools import jarque_bera
 from statsmodels.tsa.stattools import acf
@@ -19,46 +19,40 @@ from esseen.errors import UsageError
 from esseen.files.performance import performance
 from esseen.files.series import Series, read_series
 from esseen.intervals import dkw_margin
-from esseen.kernels.fitting import FITTERS, Fitter, Formula
+from esseen.kernels.fitting import FITTERS, Estimates, Fitter, Parameter, formula_fitter
 from esseen.runs.folder import write_page
-from esseen.studies.study import Study
 from esseen.verdicts.measure import Figure, finite_or_none
 
-_REPLICATES, _FEWEST_REPLICATES, _SIMULATED_VALUES = 2048, 128, 2**23
+_FEWEST_REPLICATES, _SIMULATED_VALUES = 128, 2**23
 _PLOTTED = 4000
 
 
 def fit(options: argparse.Namespace) -> int:
-    reach = special.ndtri((1 + fraction("--level", options.level)) / 2)
-    fitter, series = Formula(options.drift) if options.drift else FITTERS[options.model], read_series(options)
-    found = {
-        name: (float(value[0]), float(se[0]))
-        for name, (value, se) in fitter.fit(series.values[None], series.dt).items()
-    }
-    if not np.isfinite(list(found.values())).all():
+    level = fraction("--level", options.level)
+    fitter, series = formula_fitter(options.drift) if options.drift else FITTERS[options.model], read_series(options)
+    found = fitter.fit(series.values[None], series.dt, level, options.seed)
+    if _failed(found)[0]:
         raise UsageError(
             f"{fitter.equation} does not fit this series: the likelihood has no single maximum. Try another model."
         )
-    at = {name: value for name, (value, _) in found.items()}
-    if options.model and at.get("speed", 1) <= 0:
-        raise UsageError(
-            f"The series does not revert to a mean (the speed comes out as {at['speed']:.3g}). Try its increments."
-        )
+    at = {name: float(each.value[0]) for name, each in found.items()}
     residuals = fitter.residuals(series.values, series.dt, at)
     result: dict[str, Any] = {
-        "format": 1,
+        "format": 2,
         "model": fitter.equation,
         "values": len(series.values),
         "dt": series.dt,
-        "level": options.level,
+        "level": level,
+        "seed": options.seed,
         "estimates": {
-            name: {"value": v, "se": se, "lower": v - reach * se, "upper": v + reach * se}
-            for name, (v, se) in found.items()
+            name: {field: finite_or_none(column[0]) for field, column in each._asdict().items()}
+            for name, each in found.items()
         },
         "diagnostics": _diagnostics(residuals),
-        "validation": _validation(fitter, series, at, options) if options.validate else None,
+        "validation": _validation(fitter, series, at, level, options.seed) if options.validate else None,
     }
-    lead, tables = f"{fitter.equation}, fitted to {len(series.values):,} values; {series.spacing}.", _tables(result)
+    lead = f"{fitter.equation}, fitted to {len(series.values):,} values; {series.spacing}."
+    tables = _tables(result, fitter.method)
     report = (
         write_page(options.out, f"Fit of {options.column}", lead, tables, _plots(series, residuals))
         if options.out
@@ -86,48 +80,66 @@ def _diagnostics(residuals: Floats) -> dict[str, float | None]:
     }
 
 
-def _validation(fitter: Fitter, series: Series, at: dict[str, float], options: argparse.Namespace) -> dict[str, Any]:
-    """A study at the fitted values, with the length and the start of this series."""
+def _failed(found: Estimates) -> NDArray[np.bool_]:
+    return np.asarray(np.isnan([(each.lower, each.upper) for each in found.values()]).any(axis=(0, 1)))
 
-    def refit(rng: np.random.Generator, count: int) -> dict[str, Floats]:
-        found = fitter.fit(fitter.simulate(rng, count, series.values, series.dt, at), series.dt)
-        return {
-            "estimate": np.column_stack([found[name][0] for name in at]),
-            "se": np.column_stack([found[name][1] for name in at]),
-        }
 
+def _validation(fitter: Fitter, series: Series, at: dict[str, float], level: float, seed: int) -> dict[str, Any]:
+    """The whole fit again, intervals included, on series from the fitted values with this length and start."""
     affordable = _SIMULATED_VALUES // len(series.values)
-    study = Study.batched(
-        refit, truth=list(at.values()), name="fit", seed=options.seed, block=min(max(affordable // 8, 2), 256)
-    )
-    sample = study.draw(min(max(affordable, _FEWEST_REPLICATES), _REPLICATES))
-    if sample.replicates - sample.failed < 2:
+    count, block = min(max(affordable, _FEWEST_REPLICATES), fitter.most_replicates), min(max(affordable // 8, 2), 256)
+    # A stream apart from that of the critical values.
+    rng, blocks = np.random.default_rng(seed).spawn(1)[0], []
+    for first in range(0, count, block):
+        # A fitter refuses a lone series that it cannot fit, so a block has at least two.
+        simulated = fitter.simulate(rng, max(min(block, count - first), 2), series.values, series.dt, at)
+        blocks.append(fitter.fit(simulated, series.dt, level, seed))
+    found = {name: Parameter(*np.hstack([each[name] for each in blocks])[:, :count]) for name in at}
+    failed = int(_failed(found).sum())
+    if count - failed < 2:
         raise UsageError(
             "No series simulated at the fitted values could be fitted again, so the fit cannot be validated."
         )
-    measures = {}
-    for name, component in zip(at, sample.components(), strict=True):
-        found = performance({**component.fields, "truth": np.full(len(component.estimate), at[name])}, options.level)
-        (bias, bias_error), (cover, cover_error) = found["bias"], found["cover"]
-        relative = finite_or_none(bias / abs(at[name]) if at[name] else math.nan)
-        measures[name] = {
-            "bias": bias,
-            "bias_mcse": bias_error,
-            "relative_bias": relative,
-            "coverage": cover,
-            "coverage_mcse": cover_error,
-        }
-    return {"replicates": sample.replicates, "failed": sample.failed, "estimates": measures}
+    measures = {name: _measures(found[name], truth, level) for name, truth in at.items()}
+    return {"replicates": count, "failed": failed, "estimates": measures}
 
 
-def _tables(result: dict[str, Any]) -> list[dict[str, Any]]:
+def _measures(found: Parameter, truth: float, level: float) -> dict[str, float | None]:
+    count = len(found.value)
+    bias, bias_error = performance({"estimate": found.value, "truth": np.full(count, truth)}, level)["bias"]
+    coverage = math.nan if math.isnan(truth) else found.covers(truth).mean()
+    measures = {
+        "bias": bias,
+        "bias_mcse": bias_error,
+        "relative_bias": bias / abs(truth) if truth else math.nan,
+        "coverage": coverage,
+        "coverage_mcse": math.sqrt(coverage * (1 - coverage) / count),
+        "unbounded": (np.isinf(found.lower) | np.isinf(found.upper)).mean(),
+    }
+    return {name: finite_or_none(value) for name, value in measures.items()}
+
+
+def _estimates(result: dict[str, Any], method: str) -> dict[str, Any]:
+    estimates, absent = result["estimates"], {"value": "none", "se": "-", "lower": "unbounded", "upper": "unbounded"}
+    note = f"The {100 * result['level']:g}% intervals {method}. They are not the value plus or minus a multiple of se."
+    if unbounded := [name for name, each in estimates.items() if None in (each["lower"], each["upper"])]:
+        note += f" This series does not bound {' or '.join(unbounded)}."
+    if "mean" in estimates and estimates.get("speed", {}).get("lower") == 0:
+        note += " It does not rule out a speed of 0, at which there is no mean."
+    return {
+        "title": "Estimates",
+        "columns": ["name", *absent],
+        "rows": [
+            [name, *(word if each[field] is None else each[field] for field, word in absent.items())]
+            for name, each in estimates.items()
+        ],
+        "note": note if result["validation"] else f"{note} --validate measures the coverage.",
+    }
+
+
+def _tables(result: dict[str, Any], method: str) -> list[dict[str, Any]]:
     tables = [
-        {
-            "title": "Estimates",
-            "columns": ["name", "value", "se", "lower", "upper"],
-            "rows": [[name, *each.values()] for name, each in result["estimates"].items()],
-            "note": f"The {100 * result['level']:g}% intervals are asymptotic. --validate measures them.",
-        },
+        _estimates(result, method),
         {
             "title": "Residuals",
             "columns": ["hypothesis", "p-value"],
@@ -137,15 +149,24 @@ def _tables(result: dict[str, Any]) -> list[dict[str, Any]]:
     ]
     if validation := result["validation"]:
         rows = [
-            [name, m["bias"], m["bias_mcse"], f"{m['relative_bias'] or 0:+.1%}", m["coverage"], m["coverage_mcse"]]
+            [
+                name,
+                m["bias"],
+                m["bias_mcse"],
+                "-" if m["relative_bias"] is None else f"{m['relative_bias']:+.1%}",
+                m["coverage"],
+                m["coverage_mcse"],
+                f"{m['unbounded']:.0%}",
+            ]
             for name, m in validation["estimates"].items()
+            if m["coverage"] is not None
         ]
         note = f"From {validation['replicates']:,} series simulated at the fitted values, "
-        note += f"of which {validation['failed']} could not be fitted."
+        note += f"of which {validation['failed']} could not be fitted and count as not covered."
         tables.append(
             {
                 "title": "Validation",
-                "columns": ["name", "bias", "MCSE", "relative", "coverage", "MCSE"],
+                "columns": ["name", "bias", "MCSE", "relative", "coverage", "MCSE", "unbounded"],
                 "rows": rows,
                 "note": note,
             }

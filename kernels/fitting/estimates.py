@@ -1,0 +1,103 @@
+"""What every fitter returns, and the one convention for the error of sigma."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from esseen.kernels.lanes import Floats
+
+LARGEST_SHIFT = 3
+"""No critical value is sought further than this beyond the normal one."""
+HIGHEST_LEVEL = 0.99
+"""Beyond it too few replicates lie in the tails, so critical values grow as the normal law's do."""
+
+
+class Parameter(NamedTuple):
+    """Each field has an entry for each series. A limit is infinite where there is none, and NaN where the fit failed.
+
+    The value and standard error are also NaN where the series leaves them undefined, as for the mean at speed 0.
+    """
+
+    value: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+
+    def within(self, lowest: float, highest: float = np.inf) -> "Parameter":
+        value, lower, upper = (each.clip(lowest, highest) for each in (self.value, self.lower, self.upper))
+        return Parameter(value, self.se, lower, upper)
+
+    def failing(self, rows: NDArray[np.bool_]) -> "Parameter":
+        return Parameter(*(np.where(rows, np.nan, each) for each in self))
+
+    def covers(self, truth: float) -> Floats:
+        """1 or 0 for each series. A failed fit is a miss."""
+        return ((self.lower <= truth) & (truth <= self.upper)).astype(np.float64)
+
+
+Estimates = dict[str, Parameter]
+Values = Mapping[str, float]
+
+
+class Fitter(Protocol):
+    @property
+    def equation(self) -> str: ...
+
+    @property
+    def method(self) -> str:
+        """How the intervals are found, to follow "The 95% intervals"."""
+
+    @property
+    def most_replicates(self) -> int:
+        """How many series can be fitted in a validation that a user will wait for."""
+
+    def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
+        """Of the series in each row. The seed is that of the simulated critical values."""
+
+    def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
+        """Of one series. They are uncorrelated, with variance 1, if the model is right."""
+
+    def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
+        """Series of the same length, and from the same start."""
+
+
+def normal_reach(level: float) -> float:
+    return float(special.ndtri((1 + level) / 2))
+
+
+def normal_score(t: Floats, freedom: int) -> Floats:
+    """The normal quantile with the probability that t has under Student's law, by Wallace's approximation."""
+    return np.asarray(np.sign(t) * np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom)))
+
+
+def student_score(z: Floats, freedom: int) -> Floats:
+    """The inverse of `normal_score`."""
+    return np.asarray(np.sign(z) * np.sqrt(freedom * np.expm1(z**2 / (freedom - 0.5))))
+
+
+def noise_scale(
+    sigma: Floats,
+    shocks: Floats,
+    freedom: int,
+    level: float,
+    inherited: tuple[Floats | float, Floats | float, Floats | float] = (0.0, 0.0, 0.0),
+) -> Parameter:
+    """Sigma, from a row of shocks in any one unit, with the variance sigma^2 (kurtosis - 1) / (4 freedom).
+
+    The kurtosis is that of the shocks, and at least the normal law's 3. The limits are those of the chi-square law with
+    that variance. `inherited` is what the other parameters add to log sigma: a standard error, and the distances to the
+    lower and upper limit. Each adds in squares.
+    """
+    squares = shocks**2
+    kurtosis = np.maximum((squares**2).mean(axis=-1) / squares.mean(axis=-1) ** 2, 3)
+    matched = 2 * freedom / (kurtosis - 1)
+    below, above = (np.log(special.chdtri(matched, (1 + side * level) / 2) / matched) / 2 for side in (-1, 1))
+    return Parameter(
+        sigma,
+        sigma * np.hypot(np.sqrt(0.5 / matched), inherited[0]),
+        sigma * np.exp(-np.hypot(below, inherited[1])),
+        sigma * np.exp(np.hypot(above, inherited[2])),
+    )

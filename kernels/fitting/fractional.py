@@ -1,0 +1,147 @@
+"""Fractional Gaussian noise, and the OU model that it drives."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from esseen.kernels import fractional
+from esseen.kernels.errors import InputError
+from esseen.kernels.fitting.estimates import Estimates, Parameter, Values, noise_scale, normal_reach
+from esseen.kernels.fitting.reverting import mean_given
+from esseen.kernels.fitting.root_test import accepted, root_score
+from esseen.kernels.fractional.whitening import fgn_whitener
+from esseen.kernels.lanes import Floats
+from esseen.kernels.model import Model
+
+_NUDGE = 0.01
+_APPROXIMATE = "are approximate, and can cover less in a short series whose hurst is near 0 or 1"
+
+
+class Noise:
+    """Whittle's H, then the mean and scale by generalised least squares at that H."""
+
+    equation = "X = mean + sigma times fractional Gaussian noise of variance 1"
+    method = _APPROXIMATE
+    most_replicates = 2048
+
+    def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
+        hurst, n = _hurst(fractional.whittle(x), level), x.shape[1]
+        # The mean, the logs of its standard error and of sigma, and the slopes of all three in H.
+        values, slopes, shocks = np.full((3, len(x)), np.nan), np.full((3, len(x)), np.nan), np.full(x.shape, np.nan)
+        for near, rows in _sharing_a_whitener(hurst.value):
+            (found, shocks[rows]), (above, _), (below, _) = (
+                self._given(x[rows], near + shift) for shift in (0, _NUDGE, -_NUDGE)
+            )
+            slopes[:, rows] = (above - below) / (2 * _NUDGE)
+            values[:, rows] = found + slopes[:, rows] * (hurst.value[rows] - near)
+        mean, (mean_se, sigma) = values[0], np.exp(values[1:])
+        with np.errstate(all="ignore"):
+            reach = mean_se * _student_reach(_inherited(hurst, slopes[1])[2], n, level)
+            return {
+                "hurst": hurst,
+                "mean": Parameter(mean, mean_se, mean - reach, mean + reach),
+                "sigma": noise_scale(sigma, shocks, n - 1, level, _inherited(hurst, slopes[2])),
+            }
+
+    def _given(self, x: Floats, hurst: float) -> tuple[Floats, Floats]:
+        whitener, rough = fgn_whitener(hurst, x.shape[1]), x.mean(axis=1)
+        ones, white = whitener.whiten(np.ones(x.shape[1])), whitener.whiten(x - rough[:, None])
+        mean = white @ ones / (ones @ ones)
+        shocks = white - mean[:, None] * ones
+        log_sigma = np.log(np.square(shocks).sum(axis=1) / (x.shape[1] - 1)) / 2
+        return np.stack([rough + mean, log_sigma - math.log(ones @ ones) / 2, log_sigma]), shocks
+
+    def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
+        return fgn_whitener(at["hurst"], len(x)).whiten(x - at["mean"]) / at["sigma"]
+
+    def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
+        return at["mean"] + at["sigma"] * fractional.fgn(rng, count, len(like), at["hurst"])
+
+
+class FractionalOU:
+    """The level is the series' own mean, whose error is sigma T^(H-1) / speed. The rest is the joint likelihood.
+
+    The speed's limits use the critical values of H = 1/2, or the normal law's where those are wider. The mean's are
+    the range of (the series' mean + (last - first value) / (speed T)), and its error, over the speeds accepted.
+    """
+
+    equation = "dX = speed (mean - X) dt + sigma dW^H"
+    method = f"{_APPROXIMATE}, or that starts far from its mean"
+    most_replicates = 2048
+
+    def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
+        centred, n = x - x.mean(axis=1, keepdims=True), x.shape[1] - 1
+        fit = fractional.fit(Model("-theta*x"), centred, dt)
+        if len(x) == 1 and fit.theta.outcome[0] != "ok":
+            raise InputError(f"Fractional OU does not fit this series: {fit.theta.outcome[0]}. Try fgn or ou.")
+        hurst, rate, rate_se = _hurst(fit.hurst, level), fit.theta.value[:, None], fit.theta.se[:, None]
+        shocks = centred[:, 1:] - np.exp(-rate * dt) * centred[:, :-1]
+        for near, rows in _sharing_a_whitener(hurst.value):
+            shocks[rows] = fgn_whitener(near, n).whiten(shocks[rows])
+
+        def score(t: Floats) -> Floats:
+            return root_score(t, np.exp(-(rate + t * rate_se) * dt), 0 * rate, n, level, seed)
+
+        with np.errstate(all="ignore"):
+            t, room = accepted(score, n, level)
+            speeds, normal, (lower, upper) = rate + t * rate_se, normal_reach(level), fit.theta.interval(level)
+            speed = Parameter(fit.theta.value, fit.theta.se, np.minimum(speeds[:, 0], lower), upper).within(0)
+            average, horizon = np.where(np.isfinite(speed.value), x.mean(axis=1), np.nan), dt * n
+            # The sd of the noise's average over the series, whose log moves by log n for each unit of H.
+            noise = fit.sigma.value * horizon ** (hurst.value - 1)
+            widening = _student_reach(normal * math.log(n) * hurst.se, n, level) / normal
+            middles = average[:, None] + (x[:, -1:] - x[:, :1]) / (speeds * horizon)
+            reach = room * (widening * noise)[:, None] / speeds
+            means = np.column_stack([average, middles - reach, middles + reach])
+            mean = mean_given(speed, Parameter(average, noise / speed.value, means.min(axis=1), means.max(axis=1)))
+            from_hurst = np.sqrt(((fit.sigma.se / fit.sigma.value) ** 2 - 0.5 / n).clip(0))
+            far = normal * from_hurst
+            sigma = noise_scale(fit.sigma.value, shocks, n, level, (from_hurst, far, far))
+        return {"hurst": hurst, "speed": speed, "sigma": sigma, "mean": mean}
+
+    def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
+        kept, x = math.exp(-at["speed"] * dt), x - _level(at)
+        return np.asarray(
+            fgn_whitener(at["hurst"], len(x) - 1).whiten(x[1:] - kept * x[:-1])
+            / (at["sigma"] * dt ** at["hurst"] * kept**0.5)
+        )
+
+    def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
+        start = like[0] - _level(at)
+        return _level(at) + fractional.fou(
+            rng, count, len(like) - 1, at["hurst"], theta=-at["speed"], dt=dt, sigma=at["sigma"], x0=start
+        )
+
+
+def _level(at: Values) -> float:
+    """At speed 0 there is no mean, and any number serves."""
+    return at["mean"] if at["speed"] else 0.0
+
+
+def _hurst(estimate: fractional.Estimate, level: float) -> Parameter:
+    return Parameter(estimate.value, estimate.se, *estimate.interval(level)).within(0, 1)
+
+
+def _sharing_a_whitener(hurst: Floats) -> Iterator[tuple[float, NDArray[np.bool_]]]:
+    """Values of H, rounded far below their own error, each with the series that have it."""
+    rounded = np.round(hurst, 3 if len(hurst) == 1 else 2).clip(0.02, 0.98)
+    for value in np.unique(rounded[np.isfinite(rounded)]):
+        yield float(value), rounded == value
+
+
+def _inherited(hurst: Parameter, slope: Floats) -> tuple[Floats, Floats, Floats]:
+    """What the doubt about H adds to the log of a scale with this slope in H: an error, and distances to two limits.
+
+    The scale is taken to be a power of 1 - H, since it has no bound as H nears 1.
+    """
+    moves = slope * (1 - hurst.value) * np.log((1 - hurst.value) / (1 - np.stack([hurst.lower, hurst.upper])))
+    return np.abs(slope) * hurst.se, -moves.min(axis=0), moves.max(axis=0)
+
+
+def _student_reach(above: Floats, n: int, level: float) -> Floats:
+    """The critical value for a standard error whose log may lie this much higher, by Satterthwaite's rule."""
+    freedom = 1 / (1 / n + 2 * (above / normal_reach(level)) ** 2)
+    return np.where(freedom == 0, np.inf, special.stdtrit(freedom, (1 + level) / 2))

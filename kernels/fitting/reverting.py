@@ -1,0 +1,66 @@
+"""The Ornstein-Uhlenbeck and Cox-Ingersoll-Ross models."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from esseen.kernels.errors import InputError
+from esseen.kernels.fitting.autoregression import Autoregression, gaussian_paths, unit_shocks
+from esseen.kernels.fitting.estimates import Estimates, Parameter, Values
+from esseen.kernels.lanes import Floats
+from esseen.kernels.sgdct import ExactCIR
+
+# Standard errors of the root above 1. A series of any speed from 0 up gets there less than once in 100,000 times.
+_EXPLOSIVE = 6
+# Stands for a speed or an inflow of 0, which the exact sampler does not take.
+_ALL_BUT_ZERO = 1e-100
+
+
+@dataclass(frozen=True)
+class Reverting:
+    """OU or CIR. Both have the conditional mean m + (x - m) exp(-speed dt), which is fitted by least squares.
+
+    For OU that is the exact MLE given the first value. For CIR it is the quasi-likelihood estimate.
+    """
+
+    square_root: bool
+
+    method = "invert a simulated test"
+    most_replicates = 2048
+
+    @property
+    def equation(self) -> str:
+        return f"dX = speed (mean - X) dt + sigma {'sqrt(X) ' * self.square_root}dW"
+
+    def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
+        if self.square_root and x.min() <= 0 and len(x) == 1:
+            raise InputError(f"CIR needs positive values, and value number {np.argmin(x) + 1} is {x.min():g}. Use ou.")
+        regression = Autoregression(x, dt, level, seed, square_root=self.square_root)
+        explosive = (regression.root > 1 + _EXPLOSIVE * regression.root_se)[:, 0]
+        if len(x) == 1 and explosive[0]:
+            raise InputError("The series does not revert to a mean: it grows ever faster. Try its logarithm.")
+        speed = regression.estimate(lambda _, speed: speed).within(0)
+        mean = mean_given(speed, regression.estimate(lambda inflow, speed: inflow / speed))
+        found = {"speed": speed, "mean": mean.within(0) if self.square_root else mean, "sigma": regression.sigma()}
+        return {name: each.failing(explosive) for name, each in found.items()}
+
+    def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
+        return unit_shocks(x, dt, _inflow(at), at["speed"], square_root=self.square_root) / at["sigma"]
+
+    def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
+        if not self.square_root:
+            return gaussian_paths(rng, count, like, dt, _inflow(at), at["speed"], at["sigma"])
+        speed, inflow = max(at["speed"], _ALL_BUT_ZERO), max(_inflow(at), _ALL_BUT_ZERO)
+        return ExactCIR(speed, inflow / speed, at["sigma"], x0=like[0])(rng, count, dt * np.arange(len(like)))
+
+
+def _inflow(at: Values) -> float:
+    """At speed 0 there is no mean, and no drift."""
+    return at["speed"] * at["mean"] if at["speed"] else 0.0
+
+
+def mean_given(speed: Parameter, mean: Parameter) -> Parameter:
+    """At speed 0 every mean gives the same law. So it has no value there, and no limits unless 0 is ruled out."""
+    value, se = (np.where(speed.value == 0, np.nan, each) for each in (mean.value, mean.se))
+    open_ended = speed.lower == 0
+    return Parameter(value, se, np.where(open_ended, -np.inf, mean.lower), np.where(open_ended, np.inf, mean.upper))
