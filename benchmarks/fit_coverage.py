@@ -120,10 +120,13 @@ def _show(model: str, setting: str, shares: dict[str, float]) -> None:
 def main(seed: int) -> None:
     for name, case in CASES.items():
         for label, setting in SETTINGS.items():
-            # With no drift, most series of this CIR end at 0, where the model takes no values.
-            if name != "cir near 0" or setting.speed:
-                # The trend is simulated anew for each series, which takes a thousand times as long.
-                _show(name, label, measure_case(case, setting, 250 if name == "trend" else 2000, seed))
+            if name == "trend":
+                # Its test is simulated anew for each series, which takes a thousand times as long.
+                if setting.start != AWAY and setting.steps < 1000:
+                    _show(name, label, measure_case(case, setting, 400, seed))
+            # With no drift, most series of a CIR near 0 end there, and the model takes only positive values.
+            elif name != "cir near 0" or setting.speed:
+                _show(name, label, measure_case(case, setting, 2000, seed))
     for hurst in (0.1, 0.3, 0.7, 0.9):
         for n in (120, 1260):
             x = MEAN + fgn(np.random.default_rng([seed, n]), 2000, n, hurst)

@@ -99,7 +99,7 @@ class Autoregression:
         return (end - root * self._centre) / (self._dt * special.exprel(-speed * self._dt)), speed
 
     def estimate(self, function: Callable[[Floats, Floats], Floats], *, pole: bool = False) -> Parameter:
-        """Of function(inflow, speed). With a `pole` at speed 0, it has no limits unless the data rule that speed out."""
+        """Of function(inflow, speed). With a `pole` at speed 0, it has no limits unless that speed is ruled out."""
         roots, ends = self._outline
         with np.errstate(all="ignore"):
 
@@ -114,7 +114,7 @@ class Autoregression:
             doubled = function(2 * inflows, 2 * speeds)
             values = np.where((roots <= 0) & (np.abs(doubled) > 1.5 * np.abs(values)), values * np.inf, values)
             open_ended = pole & (speeds.min(axis=1) <= 0) & (speeds.max(axis=1) >= 0)
-            # Near a unit root the bias can put the estimate just outside the region, so the interval is stretched to it.
+            # Near a unit root the bias can put the estimate just outside the region, so the interval stretches to it.
             lower = np.where(open_ended, -np.inf, np.minimum(values.min(axis=1), value))
             upper = np.where(open_ended, np.inf, np.maximum(values.max(axis=1), value))
             return self._where_fitted(Parameter(value, se[:, 0], lower, upper))

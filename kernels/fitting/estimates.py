@@ -12,7 +12,7 @@ from esseen.kernels.lanes import Floats
 LARGEST_SHIFT = 3
 """No critical value is sought further than this beyond the normal one."""
 HIGHEST_LEVEL = 0.99
-"""Beyond it too few replicates lie in the tails, so critical values grow as the normal law's do."""
+"""Beyond it too few replicates lie in the tails, so they are extended as normal ones."""
 
 
 class Parameter(NamedTuple):

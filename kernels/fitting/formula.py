@@ -7,9 +7,11 @@ import numpy as np
 import sympy
 
 from esseen.kernels.errors import InputError
+from esseen.kernels.euler import Euler
 from esseen.kernels.fitting.autoregression import Autoregression, gaussian_paths, unit_shocks
-from esseen.kernels.fitting.estimates import Estimates, Fitter, Values
-from esseen.kernels.fitting.euler_fit import EulerFit
+from esseen.kernels.fitting.drift import Drift, damping
+from esseen.kernels.fitting.estimates import Estimates, Fitter, Parameter, Values
+from esseen.kernels.fitting.profiles import Profiles
 from esseen.kernels.formula import FUNCTIONS, Expression, symbol
 from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
@@ -75,3 +77,29 @@ class Linear:
 
     def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
         return gaussian_paths(rng, count, like, dt, *self._inflow_and_speed(at), at["sigma"])
+
+
+class EulerFit:
+    """Any other drift, by least squares on Euler's scheme. It starts from 1 each, and finds a local optimum."""
+
+    method = "invert a simulated test of Euler's scheme, so they need a step that is short for this drift"
+    most_replicates = 128
+
+    def __init__(self, equation: str, model: Model) -> None:
+        self.equation, self._model, self._names, self._drift = equation, model, model.parameters[:-1], Drift(model)
+
+    def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
+        out = np.full((len(self._names) + 1, 4, len(x)), np.nan)
+        with np.errstate(all="ignore"):
+            for row, series in enumerate(x):
+                if found := Profiles(self._drift, series, dt, level, seed).estimates(np.ones(len(self._names))):
+                    out[:, :, row] = found
+        return {name: Parameter(*each) for name, each in zip(self._model.parameters, out, strict=True)}
+
+    def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
+        values = np.array([at[name] for name in self._names])
+        return self._drift.shocks(values, x, dt) / (at["sigma"] * damping(self._drift.root(values, x, dt)))
+
+    def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
+        # Finer than the data, so that the bias of fitting Euler's scheme to a diffusion shows too.
+        return Euler(self._model, dt=dt / 8, theta=at, x0=like[0])(rng, count, dt * np.arange(len(like)))

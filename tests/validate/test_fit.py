@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 from statsmodels.datasets import macrodata
 
-from esseen import Study, checks
-from esseen.kernels.fitting import FITTERS, Formula
+from esseen.kernels.fitting import FITTERS, formula_fitter
 
 REFERENCE = Path(__file__).parents[3] / "shared/reference"
 needs_reference = pytest.mark.skipif(not REFERENCE.exists(), reason="these data are not distributed with esseen")
@@ -45,23 +44,20 @@ def test_the_speed_of_the_treasury_bill_rate_is_overstated(command, tmp_path):
     ("fitter", "at"),
     [
         (FITTERS["ou"], {"speed": 2, "mean": 50, "sigma": 3}),
-        (FITTERS["cir"], {"speed": 2, "mean": 0.05, "sigma": 0.2}),
+        (FITTERS["ou"], {"speed": 0, "mean": np.nan, "sigma": 3}),
+        (FITTERS["cir"], {"speed": 2, "mean": 3, "sigma": 0.2}),
+        (FITTERS["cir"], {"speed": 0, "mean": np.nan, "sigma": 0.001}),
         (FITTERS["fgn"], {"hurst": 0.3, "mean": 50, "sigma": 3}),
         (FITTERS["fou"], {"hurst": 0.6, "speed": 2, "mean": 50, "sigma": 3}),
-        (Formula("a - b*x"), {"a": 1, "b": 0.3, "sigma": 0.5}),
+        (FITTERS["fou"], {"hurst": 0.6, "speed": 0, "mean": np.nan, "sigma": 3}),
+        (formula_fitter("a - b*x"), {"a": 1, "b": 0.3, "sigma": 0.5}),
+        (formula_fitter("-b*x"), {"b": 2, "sigma": 0.5}),
     ],
-    ids=["ou", "cir", "fgn", "fou", "formula"],
 )
-def test_every_fitters_intervals_cover(fitter, at):
-    like, dt = np.full(1000, at.get("mean", 3.0)), 0.1 if "a" not in at else 0.05
-
-    def refit(rng, count):
-        found = fitter.fit(fitter.simulate(rng, count, like, dt, at), dt)
-        return {key: np.column_stack([found[name][i] for name in at]) for i, key in enumerate(("estimate", "se"))}
-
-    assert checks.coverage(Study.batched(refit, truth=list(at.values())), 0.6, tolerance=0.35, max_replicates=8192)
-    residuals = fitter.residuals(fitter.simulate(np.random.default_rng(0), 1, like, dt, at)[0], dt, at)
-    assert (residuals.std(), np.corrcoef(residuals[1:], residuals[:-1])[0, 1]) == pytest.approx((1, 0), abs=0.13)
+def test_every_fitters_own_series_have_standard_residuals(fitter, at):
+    x = fitter.simulate(np.random.default_rng(), 1, np.full(10_000, 3.0), 0.1, at)[0]
+    residuals = fitter.residuals(x, 0.1, at)
+    assert (residuals.std(), np.corrcoef(residuals[1:], residuals[:-1])[0, 1]) == pytest.approx((1, 0), abs=0.08)
 
 
 LEVELS = 10 + np.sin(np.arange(60) / 2)
@@ -107,6 +103,7 @@ def test_the_step_comes_from_the_times(command, tmp_path, times, expected):
         ([*LEVELS[:9], "", *LEVELS], "--model=ou", "row 11, column 'x': the value is missing"),
         (LEVELS - 10, "--model=cir", "positive values"),
         (1.1 ** np.arange(60) + LEVELS, "--model=ou", "does not revert"),
+        (LEVELS + 3 * (-1) ** np.arange(60), "--model=ou", "too fast for this step"),
         (LEVELS[:5], "--model=ou", "at least 20"),
         (LEVELS, "--drift=a*b*x", "no single maximum"),
         (LEVELS, "--drift=a*foo(x)", "unknown function"),

@@ -121,9 +121,9 @@ def _measures(found: Parameter, truth: float, level: float) -> dict[str, float |
 
 def _estimates(result: dict[str, Any], method: str) -> dict[str, Any]:
     estimates, absent = result["estimates"], {"value": "none", "se": "-", "lower": "unbounded", "upper": "unbounded"}
-    note = f"The {100 * result['level']:g}% intervals {method}. They are not the value plus or minus a multiple of se."
+    note = f"The {100 * result['level']:g}% intervals {method}."
     if unbounded := [name for name, each in estimates.items() if None in (each["lower"], each["upper"])]:
-        note += f" This series does not bound {' or '.join(unbounded)}."
+        note += f" This series leaves the interval of {' and '.join(unbounded)} unbounded."
     if "mean" in estimates and estimates.get("speed", {}).get("lower") == 0:
         note += " It does not rule out a speed of 0, at which there is no mean."
     return {
