@@ -19,7 +19,10 @@ class Drift:
     def __init__(self, model: Model) -> None:
         variables = [symbol(name) for name in ("x", "t", *model.parameters[:-1])]
         self.at = as_function(model.drift[0], variables, {})
-        self._slopes = [as_function(model.drift[0].diff(each), variables, {}) for each in variables[2:]]
+        slopes = [model.drift[0].diff(each) for each in variables[2:]]
+        self._slopes = [as_function(slope, variables, {}) for slope in slopes]
+        self.shifts = [index for index, slope in enumerate(slopes) if not slope.has(symbol("x"))]
+        """The places of the parameters that move the drift alike at every x, such as a mean or a trend."""
 
     def slopes(self, x: Floats, t: Floats, values: Floats) -> Floats:
         """Of the drift in each parameter, along a new last axis."""
@@ -32,7 +35,7 @@ class Drift:
         """The share of a displacement that is left after a step, on average over the series, by regression."""
         x, t = x[:-1], dt * np.arange(len(x) - 1)
         pull = self.at(x, t, *values) - self.at(x.mean(), t, *values)
-        return float(1 + np.nan_to_num(dt * np.mean(pull * (x - x.mean())) / x.var()))
+        return float(1 + np.nan_to_num(dt * np.mean(pull * (x - x.mean())) / (x.var() or 1)))
 
 
 def damping(root: float) -> float:

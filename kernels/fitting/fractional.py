@@ -10,7 +10,7 @@ from scipy import special
 from esseen.kernels import fractional
 from esseen.kernels.errors import InputError
 from esseen.kernels.fitting.estimates import Estimates, Parameter, Values, noise_scale, normal_reach
-from esseen.kernels.fitting.reverting import mean_given
+from esseen.kernels.fitting.reverting import explosive, mean_given
 from esseen.kernels.fitting.root_test import accepted, root_score
 from esseen.kernels.fractional.whitening import fgn_whitener
 from esseen.kernels.lanes import Floats
@@ -100,7 +100,11 @@ class FractionalOU:
             from_hurst = np.sqrt(((fit.sigma.se / fit.sigma.value) ** 2 - 0.5 / n).clip(0))
             far = normal * from_hurst
             sigma = noise_scale(fit.sigma.value, shocks, n, level, (from_hurst, far, far))
-        return {"hurst": hurst, "speed": speed, "sigma": sigma, "mean": mean}
+        found, growing = (
+            {"hurst": hurst, "speed": speed, "sigma": sigma, "mean": mean},
+            explosive(-fit.theta.value, fit.theta.se),
+        )
+        return {name: each.failing(growing) for name, each in found.items()}
 
     def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
         kept, x = math.exp(-at["speed"] * dt), x - _level(at)

@@ -120,23 +120,19 @@ class Profiles:
         return points
 
     def _floors(self, best: _Point, ladders: list[list[list[_Point]]]) -> Floats:
-        """For each parameter, its least critical value: the two-sided one at the slowest reversion that is plausible.
+        """For each parameter, its least critical value: the larger tail's at the slowest reversion that is plausible.
 
-        A fit overstates the reversion, so series that are simulated at it are too tame. The parameter that leads to
-        the slowest needs no floor, since its own test holds the reversion still.
+        A fit overstates the reversion, so series that are simulated at it are too tame. A parameter of the reversion
+        itself needs no floor, since its own test holds it still.
         """
         floors = np.full(len(ladders), self._reach)
-        plausible = [
-            (abs(self._reversions(point)), index, point)
-            for index, pair in enumerate(ladders)
-            for point in pair[0] + pair[1]
-            if self._score(best, point) <= self._plausible
-        ]
-        reversions, leader, slowest = min(plausible, key=lambda each: each[0])
-        for index in range(len(ladders)):
-            if index != leader and reversions < _MANY_REVERSIONS:
-                (scores,) = self._simulated([slowest], index)
-                floors[index] = self._critical_value(np.append(scores, -scores))
+        points = [point for pair in ladders for ladder in pair for point in ladder]
+        plausible = [point for point in points if self._score(best, point) <= self._plausible]
+        slowest = min(plausible, key=lambda point: abs(self._reversions(point)))
+        if self._reversions(slowest) < _MANY_REVERSIONS:
+            for index in self._drift.shifts:
+                (scores,) = self._simulated([slowest], index, at_rest=True)
+                floors[index] = max(self._critical_value(scores), self._critical_value(-scores))
         return floors
 
     def _limits(self, ladders: list[list[_Point]], index: int, se: float, floor: float) -> tuple[float, float]:
@@ -201,16 +197,21 @@ class Profiles:
         others, _ = np.linalg.qr(np.delete(self._drift.slopes(x, times, values), index, axis=1))
         return np.asarray(self._noise - others @ (others.T @ self._noise))
 
-    def _simulated(self, points: list[_Point], index: int) -> list[Floats]:
-        """For each point, the normal scores of one parameter's t statistic in series that are simulated there."""
-        steps, n = len(self._noise), len(self._times)
+    def _simulated(self, points: list[_Point], index: int, *, at_rest: bool = False) -> list[Floats]:
+        """For each point, the normal scores of one parameter's t statistic in series that are simulated there.
+
+        Series `at_rest` start at this one's mean, and have no drift there. That leaves the test least to go on.
+        """
+        steps, n, centre = len(self._noise), len(self._times), self._x.mean()
         step, values = self._dt * n / steps, np.array([point.values for point in points])
         spreads = np.sqrt([[point.squares / n * step] for point in points])
-        paths = np.full((steps, len(points), _REPLICATES), self._x[0])
-        times = step * np.arange(steps, dtype=np.float64)
-        noise = np.stack([self._conditioned(each, index, times) for each in values], axis=1)
+        paths = np.full((steps, len(points), _REPLICATES), centre if at_rest else self._x[0])
+        times, columns = step * np.arange(steps, dtype=np.float64), values.T[:, :, None]
+        noise = np.stack([self._noise if at_rest else self._conditioned(each, index, times) for each in values], axis=1)
         for i, time in enumerate(times[:-1]):
-            drift = self._drift.at(paths[i], time, *values.T[:, :, None])
+            drift = self._drift.at(paths[i], time, *columns)
+            if at_rest:
+                drift -= self._drift.at(centre, time, *columns)
             paths[i + 1] = paths[i] + step * drift + spreads * noise[i]
         return [
             _scores(self._drift.slopes(paths[:, i].T, times, each), noise[:, i].T, index)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from esseen.kernels.errors import InputError
 from esseen.kernels.fitting.autoregression import Autoregression, gaussian_paths, unit_shocks
@@ -10,7 +11,7 @@ from esseen.kernels.fitting.estimates import Estimates, Parameter, Values
 from esseen.kernels.lanes import Floats
 from esseen.kernels.sgdct import ExactCIR
 
-# Standard errors of the root above 1. A series of any speed from 0 up gets there less than once in 100,000 times.
+# In standard errors. A series of any speed from 0 up gets there less than once in 100,000 times.
 _EXPLOSIVE = 6
 # Stands for a speed or an inflow of 0, which the exact sampler does not take.
 _ALL_BUT_ZERO = 1e-100
@@ -36,13 +37,11 @@ class Reverting:
         if self.square_root and x.min() <= 0 and len(x) == 1:
             raise InputError(f"CIR needs positive values, and value number {np.argmin(x) + 1} is {x.min():g}. Use ou.")
         regression = Autoregression(x, dt, level, seed, square_root=self.square_root)
-        explosive = (regression.root > 1 + _EXPLOSIVE * regression.root_se)[:, 0]
-        if len(x) == 1 and explosive[0]:
-            raise InputError("The series does not revert to a mean: it grows ever faster. Try its logarithm.")
+        growing = explosive(regression.root[:, 0] - 1, regression.root_se[:, 0])
         speed = regression.estimate(lambda _, speed: speed).within(0)
         mean = mean_given(speed, regression.estimate(lambda inflow, speed: inflow / speed))
         found = {"speed": speed, "mean": mean.within(0) if self.square_root else mean, "sigma": regression.sigma()}
-        return {name: each.failing(explosive) for name, each in found.items()}
+        return {name: each.failing(growing) for name, each in found.items()}
 
     def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
         return unit_shocks(x, dt, _inflow(at), at["speed"], square_root=self.square_root) / at["sigma"]
@@ -57,6 +56,14 @@ class Reverting:
 def _inflow(at: Values) -> float:
     """At speed 0 there is no mean, and no drift."""
     return at["speed"] * at["mean"] if at["speed"] else 0.0
+
+
+def explosive(growth: Floats, se: Floats) -> NDArray[np.bool_]:
+    """Which series grow beyond doubt, as no speed from 0 up allows. A lone one is refused."""
+    growing = growth > _EXPLOSIVE * se
+    if growing.tolist() == [True]:
+        raise InputError("The series does not revert to a mean: it grows ever faster. Try its logarithm.")
+    return growing
 
 
 def mean_given(speed: Parameter, mean: Parameter) -> Parameter:

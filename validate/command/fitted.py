@@ -124,7 +124,10 @@ def _estimates(result: dict[str, Any], method: str) -> dict[str, Any]:
     note = f"The {100 * result['level']:g}% intervals {method}."
     if unbounded := [name for name, each in estimates.items() if None in (each["lower"], each["upper"])]:
         note += f" This series leaves the interval of {' and '.join(unbounded)} unbounded."
-    if "mean" in estimates and estimates.get("speed", {}).get("lower") == 0:
+    speed = estimates.get("speed", {}) if "mean" in estimates else {}
+    if speed.get("upper") == 0:
+        note += " It moves away from its start faster than even a speed of 0 explains, which speaks against the model."
+    elif speed.get("lower") == 0:
         note += " It does not rule out a speed of 0, at which there is no mean."
     return {
         "title": "Estimates",
