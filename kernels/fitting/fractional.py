@@ -100,10 +100,8 @@ class FractionalOU:
             from_hurst = np.sqrt(((fit.sigma.se / fit.sigma.value) ** 2 - 0.5 / n).clip(0))
             far = normal * from_hurst
             sigma = noise_scale(fit.sigma.value, shocks, n, level, (from_hurst, far, far))
-        found, growing = (
-            {"hurst": hurst, "speed": speed, "sigma": sigma, "mean": mean},
-            explosive(-fit.theta.value, fit.theta.se),
-        )
+        found = {"hurst": hurst, "speed": speed, "sigma": sigma, "mean": mean}
+        growing = explosive(-fit.theta.value, fit.theta.se)
         return {name: each.failing(growing) for name, each in found.items()}
 
     def residuals(self, x: Floats, dt: float, at: Values) -> Floats:

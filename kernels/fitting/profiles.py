@@ -27,6 +27,7 @@ _REPLICATES, _MOST_STEPS = 500, 200
 # In a series this many reversion times long, the normal law's critical values serve.
 _MANY_REVERSIONS = 100
 _WORST_CONDITION = 1e7
+_HALVINGS = 14
 
 
 class _Point(NamedTuple):
@@ -155,15 +156,14 @@ class Profiles:
             return math.copysign(math.inf, points[-1].values[index] - best.values[index])
         inner, outer = points[last].values[index], points[last + 1].values[index]
 
-        def excess(share: float) -> float:
-            point = self._holding(points[last], index, inner + share * (outer - inner))
-            allowed = float(np.interp(share, [0, 1], critical[last : last + 2]))
-            return min(self._score(best, point), 2 * self._plain) - allowed
-
-        # A fit that is repeated from another start may cross a critical value that it lay close to.
-        if excess(0) >= 0 or excess(1) <= 0:
-            return float(outer)
-        return float(inner + optimize.brentq(excess, 0, 1, xtol=1e-6) * (outer - inner))
+        # Bisection that returns its accepted end, so that a limit at the edge of the formula's domain lies inside it.
+        share = 0.0
+        for halving in range(1, _HALVINGS + 1):
+            trial = share + 0.5**halving
+            point = self._holding(points[last], index, inner + trial * (outer - inner))
+            if self._score(best, point) <= np.interp(trial, [0, 1], critical[last : last + 2]):
+                share = trial
+        return float(inner + share * (outer - inner))
 
     def _critical_values(self, best: _Point, points: list[_Point], index: int, floor: float) -> Floats:
         """The floor stands where a simulation could not move the limit."""
