@@ -3,6 +3,7 @@
 The plugin imports this in every pytest run, so it uses the standard library alone.
 """
 
+import functools
 import inspect
 import sys
 from collections import Counter
@@ -26,11 +27,27 @@ PROFILES = ("quick", "thorough")
 
 @dataclass
 class Scope:
-    """A test, a fixture or the top level of a module, while it runs. Its name is the same in every invocation."""
+    """A test, a fixture or the top level of a module, while it runs. Its name is the same in every invocation.
 
-    name: str
+    Attributes:
+        find_prefix: Gives the folder that tells it from a namesake, if it has one. That takes a search of the project.
+        shared: Its studies may serve several tests.
+    """
+
+    short_name: str
     path: Path
+    find_prefix: Callable[[], str] = str
+    shared: bool = False
+    asked_for_profile: bool = False
     ordinals: Counter[object] = field(default_factory=Counter)
+
+    @functools.cached_property
+    def prefix(self) -> str:
+        return self.find_prefix()
+
+    @property
+    def name(self) -> str:
+        return self.prefix + self.short_name
 
     def next_ordinal(self, kind: object) -> int:
         self.ordinals[kind] += 1
@@ -64,10 +81,11 @@ class Context:
     checkpoint: "Checkpoint | None" = None
     on_look: Callable[[str, int], None] | None = None
     on_notice: Callable[[str], None] | None = None
+    prefix_of_module: Callable[[Path], str] = lambda path: ""
     scopes: list[Scope] = field(default_factory=list)
     findings: list[tuple["Finding", Identity, Scope]] = field(default_factory=list)
     studies: list[tuple["Study", Scope]] | None = None
-    """Those made since the last test ended, if the run pins or compares them."""
+    """Those that have yet to meet the baseline, if the run has one."""
     asserted_false: bool = False
     _origins: dict[str, str] = field(default_factory=dict)
     _modules: dict[Path, Scope] = field(default_factory=dict)
@@ -81,8 +99,11 @@ class Context:
         frame = inspect.currentframe()
         while frame and frame.f_code.co_name != "<module>":
             frame = frame.f_back
-        path = Path(frame.f_code.co_filename if frame else "thread")
-        return self._modules.setdefault(path, Scope(path.stem, path))
+        return self.top_level(Path(frame.f_code.co_filename if frame else "thread"))
+
+    def top_level(self, path: Path) -> Scope:
+        prefix = functools.partial(self.prefix_of_module, path)
+        return self._modules.setdefault(path, Scope(path.stem, path, prefix, shared=True))
 
     def identify(self, name: str | None) -> Identity:
         scope = self.scope()
@@ -143,7 +164,7 @@ def notify(notice: str) -> None:
 
 
 def enrol(study: "Study") -> None:
-    if contexts and contexts[-1].studies is not None and _recording.get():
+    if contexts and contexts[-1].studies is not None and _recording.get() and not is_inside_subject():
         contexts[-1].studies.append((study, contexts[-1].scope()))
 
 
@@ -190,4 +211,5 @@ def unrecorded() -> Iterator[None]:
 
 def profile() -> str:
     """The profile of this run: "quick" or "thorough"."""
+    current().scope().asked_for_profile = True
     return current().profile

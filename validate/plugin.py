@@ -14,11 +14,14 @@ from esseen.errors import UsageError
 from esseen.runs import ordering, settings
 from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.events import EventLog
+from esseen.runs.naming import scope_of_test
+from esseen.runs.project import Project
 from esseen.runs.relay import Relay
-from esseen.runs.tracker import Tracker, stable_name
+from esseen.runs.settings import LONG, THOROUGH
+from esseen.runs.tracker import Tracker
 
-THOROUGH, LONG = "esseen_thorough", "esseen_long"
 _CONTEXT = pytest.StashKey[context.Context]()
+_PROJECT = pytest.StashKey[Project]()
 # What the controller decides once for all workers, which must collect the same tests in the same order.
 _PLAN = pytest.StashKey[dict[str, Any]]()
 
@@ -57,7 +60,14 @@ def _set_up(config: pytest.Config) -> context.Context:
         checkpoint = Checkpoint(Path(folder), chosen, plan.get("resumed", chosen.resume))
     else:
         checkpoint = Checkpoint.of_new_run(chosen)
-    checkpoint.watch.also(config.inipath, chosen.baseline)
+    checkpoint.watch.also(config.inipath, chosen.baseline, chosen.pin)
+    start = config.invocation_params.dir
+    folders = [Path(os.path.abspath(start / file)).parent for file in (chosen.pin, chosen.baseline) if file]
+    # Of the baseline's folder and the working folder, the outer one is more likely to hold the whole project.
+    project = config.stash[_PROJECT] = Project(
+        [*(folder for folder in folders if folder in start.parents), start, *folders]
+    )
+    meetings, relay = None, None
     if worker:
         if log:
             from esseen.lifetime import end_with_parent
@@ -76,13 +86,35 @@ def _set_up(config: pytest.Config) -> context.Context:
         # xdist gives each worker a temporary folder within one that belongs to the run.
         shared = Path(option.basetemp).parent if option.basetemp else Path(os.devnull)
         state.idle_cores = shared / f"esseen-{worker['testrunuid']}"
-    config.pluginmanager.register(Tracker(config, state, chosen, log))
+    if chosen.pin or chosen.baseline:
+        from esseen.runs.meeting import Meetings
+        from esseen.runs.selection import Selection
+
+        def announce(due: list[str]) -> None:
+            if relay:
+                relay.expect(due)
+            else:
+                config.workeroutput["esseen_due"] = json.dumps(due)  # type: ignore[attr-defined]
+
+        selection = Selection(config, project, chosen.profile, plan["finished"])
+        meetings = Meetings(chosen, selection, announce)
+        config.pluginmanager.register(selection)
+        config.pluginmanager.register(meetings)
+    config.pluginmanager.register(Tracker(config, state, project, meetings, log))
     return state
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     node.workerinput["esseen_plan"] = json.dumps(node.config.stash[_PLAN])
+
+
+def pytest_collectstart(collector: pytest.Collector) -> None:
+    """Under `esseen run`, two test files may share a name. pytest's default import mode would refuse the second."""
+    if collector.config.option.esseen_events and isinstance(collector, pytest.Module):
+        earlier = getattr(sys.modules.get(collector.path.stem), "__file__", None)
+        if earlier and Path(earlier).name == collector.path.name and Path(earlier) != collector.path:
+            del sys.modules[collector.path.stem]
 
 
 @pytest.hookimpl(trylast=True)
@@ -95,7 +127,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         items[:] = [item for item in items if item not in gone]
         config.hook.pytest_deselected(items=left_out)
     if plan["seconds"] is not None and (worker := getattr(config, "workerinput", None)):
-        seconds = [plan["seconds"].get(stable_name(item), _guessed_seconds(item)) for item in items]
+        project = config.stash[_PROJECT]
+        seconds = [plan["seconds"].get(scope_of_test(project, item).name, _guessed_seconds(item)) for item in items]
         items[:] = ordering.long_first(items, seconds, worker["workercount"])
 
 

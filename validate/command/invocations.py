@@ -48,6 +48,7 @@ def invocations(options: Settings) -> list[Invocation]:
     shared += [f"--esseen-time-limit={options.time_limit}"] if options.time_limit else []
     passed_on = ("out", "pin", "baseline", "scheduler")
     shared += [f"--esseen-{name}={value}" for name in passed_on if (value := getattr(options, name))]
+    shared += [f"--esseen-accept={name}" for name in options.accept]
     shared += [f"-k={options.keyword}"] if options.keyword else []
 
     planned = []

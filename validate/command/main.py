@@ -19,7 +19,7 @@ exit status:
   0  every claim is as expected
   1  a claim failed or a test broke
   2  bad usage or input, or no claim was made
-  3  nothing failed, but something is inconclusive"""
+  3  nothing failed, but something is inconclusive, or the studies are not those of the baseline"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -47,7 +47,8 @@ def run(options: argparse.Namespace, replaying: bool = False) -> int:
         for invocation in planned:
             if not gathered.interrupted:
                 _follow(invocation, checkpoint, gathered, display)
-        if not (gathered.claims or gathered.studies or gathered.problems or gathered.interrupted):
+        of_baseline = gathered.ledger.studies or gathered.ledger.absent() or settings.accept
+        if not (gathered.claims or of_baseline or gathered.problems or gathered.interrupted):
             checkpoint.close(complete=True)
             raise UsageError(_why_no_claim(gathered, options.keyword))
         display.announce("writing the report")

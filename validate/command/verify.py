@@ -40,6 +40,11 @@ def _replay(summary: Summary) -> int:
         {claim["id"]: (claim["verdict"], claim["sentence"]) for claim in claims}
         for claims in (summary["claims"], again)
     )
+    # A study that the run pinned had nothing to be compared with then.
+    pinned = {name for key in ("added", "accepted") for name in summary["baseline"].get(key, [])}
+    for claim in again:
+        if claim["check"] == "baseline" and claim["study"] in pinned:
+            del after[claim["id"]]
     differing = sorted(key for key in before | after if before.get(key) != after.get(key))
     for key in differing:
         print(f"The replay differs in {printable(key)}.")

@@ -1,4 +1,4 @@
-"""The things about a study that a baseline holds it to, each with a paired and an unpaired interval for its change."""
+"""The moments that a baseline holds a study to, each with a paired and an unpaired interval for its change."""
 
 import math
 from collections.abc import Callable
@@ -12,27 +12,45 @@ from esseen.checks._shared import centring_error
 from esseen.intervals import Interval
 
 Moment = Callable[[Floats], tuple[float, Floats]]
-"""From values to a smooth function of their means, and its influence values."""
+"""From values, with a row for each replicate, to a smooth function of their means, and its influence values."""
+
+_ROUNDING = 1e-6
 
 
 def _mean(values: Floats) -> tuple[float, Floats]:
     return float(values.mean()), values - values.mean()
 
 
+def _log_mean(values: Floats) -> tuple[float, Floats]:
+    mean = float(values.mean())
+    return (math.log(mean), values / mean) if mean > 0 else (-math.inf, values)
+
+
 def _log_rms(values: Floats) -> tuple[float, Floats]:
-    squares = np.square(values)
-    mean = float(squares.mean())
-    return (math.log(mean) / 2, squares / (2 * mean)) if mean else (-math.inf, squares)
+    log_square, influence = _log_mean(np.square(values))
+    return log_square / 2, influence / 2
 
 
 def _log_variance(values: Floats) -> tuple[float, Floats]:
-    log_spread, influence = _log_rms(values - values.mean())
-    return 2 * log_spread, 2 * influence
+    return _log_mean(np.square(values - values.mean()))
+
+
+def _correlation(values: Floats) -> tuple[float, Floats]:
+    """With x and y standardised, a replicate's influence on the correlation r is xy - r (x^2 + y^2) / 2."""
+    x, y = ((column - column.mean()) / column.std() for column in values.T)
+    correlation = float(np.mean(x * y))
+    return correlation, x * y - correlation * (x * x + y * y) / 2
 
 
 @dataclass(frozen=True)
 class Aspect:
-    """Values are in units of the baseline's RMSE or standard deviation. A ratio is compared on the log scale."""
+    """Values are in the unit of their guard. A ratio is compared on the log scale.
+
+    Attributes:
+        centred: It is taken about the sample's mean.
+        may_be_fixed: A sound subject can give every replicate the same influence: a fair coin on its variance, an
+            interval of fixed width, two components that add up to a constant.
+    """
 
     name: str
     moment: Moment
@@ -40,36 +58,51 @@ class Aspect:
     ratio: bool = False
     only_worse: bool = False
     absolute: bool = False
+    centred: bool = False
+    may_be_fixed: bool = False
 
     def interval(self, values: Floats, level: float) -> Interval:
-        estimate, influence = self.moment(values)
+        with np.errstate(all="ignore"):
+            estimate, influence = self.moment(values)
+            fixed = self.may_be_fixed and math.isfinite(estimate) and np.ptp(influence) < _ROUNDING
+        if fixed:
+            return Interval(estimate, estimate, estimate, "no variation", False).widened(_unseen(len(values), level))
         interval = intervals.widened_student(influence, level, estimate)
-        if self.moment is _log_variance:
+        if self.centred:
             interval = interval.widened(centring_error(len(values), level))
         return interval.absolute() if self.absolute and not interval.withheld else interval
 
     def paired(self, new: Floats, old: Floats, level: float) -> tuple[float, float]:
         """Limits on the change, from replicates paired by index. It is valid even where the streams have diverged.
 
-        The guard applies to each side, since the differences may be sparse. For the same reason 3 s log(2/level) / M is
-        added, with s the larger side's spread: a heuristic for changed replicates that have not shown yet.
+        The guard applies to each side, since the differences may be sparse. For the same reason `_unseen` is added, in
+        units of the larger side's spread.
         """
         if any(self.interval(side, level).withheld for side in (new, old)):
             return -math.inf, math.inf
         (after, new_influence), (before, old_influence), count = self.moment(new), self.moment(old), len(new)
         reach = intervals.widened_quantile(count, count / intervals.EFFECTIVE_REPLICATES, level)
         margin = float(reach * np.std(new_influence - old_influence, ddof=1)) / math.sqrt(count)
-        margin += 3 * max(new_influence.std(), old_influence.std()) * math.log(2 / level) / count
+        spread = float(max(new_influence.std(), old_influence.std()))
+        margin += _unseen(count, level) * (spread if spread > _ROUNDING else 1)
         change = after - before
         return (-abs(change) - margin, abs(change) + margin) if self.absolute else (change - margin, change + margin)
 
 
-OF_ESTIMATORS = {
+def _unseen(count: int, level: float) -> float:
+    """3 log(2 / level) / M: a heuristic for replicates that differ, but have not shown yet."""
+    return 3 * math.log(2 / level) / count
+
+
+ASPECTS = {
     "rmse": Aspect("the RMSE over the baseline's", _log_rms, 0.025, ratio=True, only_worse=True),
     "bias": Aspect("the growth of |bias|, in baseline RMSEs", _mean, 0.05, only_worse=True, absolute=True),
-}
-OF_SAMPLERS = {
     "mean": Aspect("the shift of the mean, in baseline standard deviations", _mean, 0.05),
-    "variance": Aspect("the variance over the baseline's", _log_variance, 0.05, ratio=True),
+    "variance": Aspect(
+        "the variance over the baseline's", _log_variance, 0.05, ratio=True, centred=True, may_be_fixed=True
+    ),
+    "width": Aspect(
+        "the intervals' mean width over the baseline's", _log_mean, 0.05, ratio=True, only_worse=True, may_be_fixed=True
+    ),
+    "correlation": Aspect("the change in the correlation", _correlation, 0.05, centred=True, may_be_fixed=True),
 }
-ASPECTS = OF_ESTIMATORS | OF_SAMPLERS

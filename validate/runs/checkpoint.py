@@ -49,7 +49,8 @@ def _deciding(settings: Settings) -> dict[str, Any]:
         "the profile": settings.profile,
         "the time limit": settings.time_limit,
         "the baseline": settings.baseline and os.path.normpath(settings.baseline),
-        "pinning": settings.pin is not None,
+        "the file to pin": settings.pin and os.path.normpath(settings.pin),
+        "--accept": sorted(settings.accept),
     }
 
 

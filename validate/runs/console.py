@@ -1,14 +1,16 @@
 """What a run prints at its end."""
 
 import io
+import itertools
 from collections import Counter
 from pathlib import Path
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
+from esseen.runs import changes, ledger
 from esseen.runs.gathering import Claim, Summary
 
 _STANDINGS = {"certified": "green", "control": "blue", "inconclusive": "yellow", "failed": "red"}
@@ -45,6 +47,8 @@ def print_closing(console: Console, summary: Summary, report: Path | None, detai
         console.print(line, soft_wrap=True)
     if summary["claims"]:
         console.print(_table(summary["claims"]))
+    if changed := changes.table(summary, with_passes=False):
+        console.print(_changes(changed))
     for caution in summary["cautions"]:
         console.print(plain(caution, "yellow"), soft_wrap=True)
     conclusion, colour = CONCLUSIONS[summary["status"]]
@@ -53,7 +57,8 @@ def print_closing(console: Console, summary: Summary, report: Path | None, detai
         conclusion += f" chance of any wrong verdict is at most {summary['alpha']['total']:.2g}."
     console.print(plain(conclusion, f"bold {colour}"), soft_wrap=True)
     if summary["baseline"]["pinned"]:
-        console.print("The baseline is pinned.")
+        counts = ", ".join(f"{len(summary['baseline'][key])} {key}" for key in ("added", "accepted", "dropped"))
+        console.print(f"The baseline is pinned: {counts}.")
     if report:
         console.print(plain(f"Report: {report}"), soft_wrap=True)
 
@@ -88,6 +93,17 @@ def _table(claims: list[Claim]) -> Table:
     return table
 
 
+def _changes(rows: list[changes.Row]) -> Group:
+    """A table for each study, under its name, which may be too long for a column."""
+    parts: list[Text | Table] = []
+    for study, of_study in itertools.groupby(rows, lambda row: row.study):
+        table = Table(*changes.Row._fields[1:], box=box.SIMPLE_HEAD, pad_edge=False)
+        for row in of_study:
+            table.add_row(*map(plain, row[1:]))
+        parts += [plain(study, "bold"), table]
+    return Group(*parts)
+
+
 def cautions(summary: Summary) -> list[str]:
     found = []
     if summary["partial"]:
@@ -98,16 +114,5 @@ def cautions(summary: Summary) -> list[str]:
         found.append(f"Negative controls with no passing twin (same check and tolerance), which show little: {lonely}.")
     if summary["alpha"]["total"] > summary["alpha"]["budget"] * (1 + 1e-9):
         found.append(f"The alphas add up to more than the budget of {summary['alpha']['budget']:g}. Lower alpha=.")
-    baseline = summary["baseline"]
-    found += [
-        f"{name} was not compared, because {why}. Pin again to accept it."
-        for name, why in baseline["uncompared"].items()
-    ]
-    found += [f"{name} has no baseline, because {why}." for name, why in baseline["unpinned"].items()]
-    if missing := baseline["missing"]:
-        found.append(f"In the baseline, but not in this run (removed, renamed or not selected): {', '.join(missing)}.")
-    if kept := baseline["pinned"] and baseline["kept"]:
-        found.append(f"Studies that did not run keep their pins: {kept}. To drop them, delete the file and pin again.")
-    if baseline["pinned"] is False:
-        found.append("The baseline was not written, because the run did not pass or made no study.")
+    found += ledger.cautions(summary["baseline"])
     return found

@@ -3,11 +3,12 @@
 import re
 from xml.etree import ElementTree
 
+from esseen.runs import changes
 from esseen.runs.console import CONCLUSIONS, printable
 from esseen.runs.gathering import Summary
 
 MARK = "<!-- written by esseen -->"
-_MOST_ROWS = 40
+_MOST_ROWS, _MOST_FIGURES = 40, 200
 
 
 def junit(summary: Summary) -> str:
@@ -31,6 +32,11 @@ def junit(summary: Summary) -> str:
         add("esseen", problem["test"], "error", problem["message"])
     for skip in summary["skipped"]:
         add("esseen", skip["test"], "skipped", skip["reason"])
+    baseline = summary["baseline"]
+    for name in baseline["vanished"]:
+        add("esseen", name, "error", "It is pinned, but was not made.")
+    for name, why in baseline["uncompared"].items():
+        add("esseen", name, "error", f"It was not compared, because {why}.")
     if summary["partial"]:
         add("esseen", "run", "error", "The run stopped before all tests had run.")
     for name, path in [("tests", "*"), ("failures", "*/failure"), ("errors", "*/error"), ("skipped", "*/skipped")]:
@@ -56,7 +62,18 @@ def markdown(summary: Summary) -> str:
         lines += ["", "| Outcome | Claim or test | What happened |", "| --- | --- | --- |"]
         lines += [f"| {kind} | {_as_text(name)} | {_as_text(text)} |" for kind, name, text in rows[:_MOST_ROWS]]
         lines += ["", f"The report has {len(rows) - _MOST_ROWS} more."] * (len(rows) > _MOST_ROWS)
+    lines += _old_beside_new(summary)
     return "\n".join(lines) + "\n"
+
+
+def _old_beside_new(summary: Summary) -> list[str]:
+    rows = changes.table(summary, with_passes=True)
+    if not rows:
+        return []
+    lines = ["", "#### Against the baseline", "", f"| {' | '.join(map(str.capitalize, changes.Row._fields))} |"]
+    lines += ["| --- | ---: | --- | ---: | ---: | --- |"]
+    lines += [f"| {_as_text(row.study)} | {' | '.join(row[1:])} |" for row in rows[:_MOST_FIGURES]]
+    return lines + ["", f"summary.json has {len(rows) - _MOST_FIGURES} more."] * (len(rows) > _MOST_FIGURES)
 
 
 def _as_text(text: str) -> str:

@@ -6,11 +6,12 @@ import os
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from esseen.context import duplicate_name
-from esseen.regression.baseline import earlier_pins, read_baseline
 from esseen.runs.events import Event
+from esseen.runs.ledger import Ledger
 from esseen.runs.provenance import provenance, versions
 from esseen.runs.settings import Settings
 
@@ -24,10 +25,11 @@ Summary = dict[str, Any]
 
 
 class Run:
-    def __init__(self, settings: Settings, started: float) -> None:
+    def __init__(self, settings: Settings, started: float, folder: Path = Path()) -> None:
+        """`folder` is the one in which the run was started."""
         self.settings, self.started = settings, started
         self.provenance = provenance(settings.out)
-        self.studies: dict[str, dict[str, Any]] = {}
+        self.ledger = Ledger(settings, folder)
         self.claims: dict[str, Claim] = {}
         self.figures: dict[str, Mapping[str, Any]] = {}
         self.problems: list[Event] = []
@@ -44,7 +46,9 @@ class Run:
             case "finished":
                 self.finished += event["count"]
             case "studies":
-                self.studies |= event["studies"]
+                self.ledger.add(event["studies"])
+            case "due":
+                self.ledger.due.update(event["studies"])
             case "skipped":
                 self.skipped.append({"test": event["test"], "reason": event["reason"]})
             case "problem":
@@ -77,31 +81,21 @@ class Run:
             if figure:
                 self.figures[key] = figure
 
-    def _baseline(self, partial: bool) -> dict[str, Any]:
-        """Every study that a baseline does not protect, with the reason."""
-        known = read_baseline(self.settings.baseline.absolute()) if self.settings.baseline else {}
-        studies = dict(sorted(self.studies.items()))
-        unpinned = {name: standing.get("pin", standing).get("unpinned") for name, standing in studies.items()}
-        return {
-            "uncompared": {name: why for name, standing in studies.items() if (why := standing.get("uncompared"))},
-            "unpinned": {name: why for name, why in unpinned.items() if why},
-            "missing": [] if partial else sorted(known.keys() - studies.keys()),
-            "kept": len(earlier_pins(self.settings.pin).keys() - studies.keys()) if self.settings.pin else 0,
-        }
-
     def summary(self) -> Summary:
         claims = [self.claims[key] for key in sorted(self.claims)]
-        problems = sorted(self.problems, key=lambda problem: (problem["test"], problem["message"]))
         partial = self.interrupted or self.finished < self.collected
+        for message in () if partial or self.problems else list(self.ledger.unmet_accepts()):
+            self.add_problem("usage", "--accept", message)
+        problems = sorted(self.problems, key=lambda problem: (problem["test"], problem["message"]))
         total, asymptotic = (math.fsum(claim[key] for claim in claims) for key in ("alpha", "alpha_asymptotic"))
-        settings, baseline = self.settings, self._baseline(partial)
-        status = _status(
-            claims, problems, partial or bool(baseline["uncompared"] and not settings.pin), bool(self.studies)
-        )
-        baseline["pinned"] = bool(settings.pin and status == "pass" and self.studies) if settings.pin else None
+        settings, baseline = self.settings, self.ledger.account(partial)
+        has_studies = bool(self.ledger.studies or self.ledger.absent())
+        status = _status(claims, problems, partial or self.ledger.is_unsettled(baseline), has_studies)
+        baseline["pinned"] = (status == "pass" and has_studies) if settings.pin else None
         # Relative, so that a report does not give away the paths of the machine.
         targets = [os.path.relpath(each) if os.path.isabs(each) else each for each in settings.targets]
         command = {"targets": targets, "keyword": settings.keyword, "time_limit": settings.time_limit}
+        compared = settings.pin if self.ledger.baselines.written else settings.baseline
         return {
             "format": FORMAT,
             "generator": "esseen",
@@ -116,7 +110,7 @@ class Run:
             "problems": [{key: problem[key] for key in ("kind", "test", "message")} for problem in problems],
             "skipped": sorted(self.skipped, key=lambda skip: skip["test"]),
             "baseline": baseline,
-            "command": command | {"baseline": settings.baseline and os.path.relpath(settings.baseline)},
+            "command": command | {"baseline": compared and os.path.relpath(compared)},
             "provenance": self.provenance,
             "versions": versions(),
             "tables": [],

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from esseen.regression.baseline import read_baseline, require_replaceable, update_baseline
+from esseen.regression import baseline
+from esseen.runs.baselines import Baselines
 from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.console import cautions
 from esseen.runs.folder import publish, require_writable
@@ -13,10 +14,9 @@ from esseen.runs.settings import Settings
 def prepare(settings: Settings) -> None:
     """Find out before a long run what would spoil it."""
     require_writable(settings.out)
-    if settings.baseline:
-        read_baseline(settings.baseline.absolute())
     if settings.pin:
-        require_replaceable(settings.pin)
+        baseline.require_writable(settings.pin)
+    Baselines.of(settings)
     if settings.scheduler:
         from esseen.executors.cluster import connect
 
@@ -27,9 +27,11 @@ def publish_run(run: Run, checkpoint: Checkpoint) -> tuple[Summary, Path | None]
     summary, settings = run.summary(), run.settings
     summary["cautions"] = cautions(summary)
     # With nothing to show, an earlier report is worth more than an empty one.
-    has_news = run.claims or run.interrupted or summary["status"] == "fail"
+    has_news = (
+        run.claims or run.interrupted or summary["status"] in ("fail", "inconclusive") or summary["baseline"]["figures"]
+    )
     report = publish(summary, run.figures, settings.out) if has_news else None
-    if settings.pin and summary["baseline"]["pinned"]:
-        update_baseline(settings.pin, {name: standing["pin"] for name, standing in run.studies.items()})
+    if summary["baseline"]["pinned"]:
+        run.ledger.write()
     checkpoint.close(complete=not summary["partial"] and all(problem["kind"] != "crash" for problem in run.problems))
     return summary, report

@@ -52,10 +52,16 @@ class Relay:
         self._collected(ids)
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, error: object) -> None:
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        self.expect(json.loads(getattr(node, "workeroutput", {}).get("esseen_due", "[]")))
         if error and not self.collected:
             message = "A worker process died while it imported the test files."
             self._emit({"event": "problem", "kind": "crash", "test": "collection", "message": message, "detail": ""})
+
+    def expect(self, due: list[str]) -> None:
+        """Take the names of pinned studies that this run should make."""
+        if due:
+            self._emit({"event": "due", "studies": due})
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._note_trouble(report)
@@ -91,12 +97,12 @@ class Relay:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        made_claims = any(event["event"] in ("claims", "studies") for event in self.events)
+        has_news = self.settings.accept or any(event["event"] in ("claims", "studies", "due") for event in self.events)
         if self.earlier and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
         if self.log or session.exitstatus == FullDisk.PYTEST_STATUS:
             return
-        if not (made_claims or (self.config.option.esseen_out and (self.events or self._stopped))):
+        if not (has_news or (self.config.option.esseen_out and (self.events or self._stopped))):
             if self.checkpoint.folder.exists():
                 self.checkpoint.close(complete=False)
             return
@@ -105,12 +111,12 @@ class Relay:
         from esseen.runs.gathering import Run
         from esseen.runs.publishing import publish_run
 
-        run = Run(self.settings, self.started)
-        run.interrupted = self._stopped
         counts = [{"event": "collected", "count": self.collected}, {"event": "finished", "count": self.finished}]
-        for event in [*self.events, *counts]:
-            run.add(event)
         try:
+            run = Run(self.settings, self.started, self.config.invocation_params.dir)
+            run.interrupted = self._stopped
+            for event in [*self.events, *counts]:
+                run.add(event)
             summary, report = publish_run(run, self.checkpoint)
             self.closing_text = closing_text(summary, report)
             good = summary["status"] == "pass"

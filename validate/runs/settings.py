@@ -5,7 +5,7 @@ import math
 import os
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from esseen.context import DEFAULT_SEED, PROFILES
 from esseen.errors import UsageError
 
 DEFAULT_FOLDER = Path("esseen-report")
+THOROUGH, LONG = "esseen_thorough", "esseen_long"
 
 # Larger integers do not survive JSON readers that hold numbers as doubles.
 _SEED_LIMIT = 2**53
@@ -52,8 +53,13 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "seed": {"type": _seed, "metavar": "N", "help": f"a whole number, or 'random' (default: {DEFAULT_SEED})"},
     "profile": {"type": _profile, "metavar": "NAME", "help": "quick (default), or thorough, which adds slow claims"},
     "time-limit": {"type": _seconds, "metavar": "SECONDS", "help": "end a check that is undecided after this long"},
-    "pin": {"type": Path, "metavar": "FILE", "help": "store every study as a baseline, if the run passes"},
-    "baseline": {"type": Path, "metavar": "FILE", "help": "claim that every study is no worse than in this baseline"},
+    "pin": {"type": Path, "metavar": "FILE", "help": "add new studies to this baseline, and compare the others"},
+    "accept": {
+        "action": "append",
+        "metavar": "NAME",
+        "help": "renew this study's pin, or drop it if the study is gone",
+    },
+    "baseline": {"type": Path, "metavar": "FILE", "help": "compare every study with its pin in this baseline"},
     "scheduler": {"type": str, "metavar": "ADDRESS", "help": "draw replicates on the Dask cluster at this address"},
     "resume": {"action": "store_true", "help": "continue the run that was cut short in this folder"},
 }
@@ -67,6 +73,7 @@ class Settings:
     profile: str = PROFILES[0]
     time_limit: float | None = None
     pin: Path | None = None
+    accept: Sequence[str] = ()
     baseline: Path | None = None
     scheduler: str | None = None
     resume: bool = False
@@ -81,11 +88,12 @@ class Settings:
         chosen = {
             name: value for name, value in given.items() if name in cls.__annotations__ and value not in (None, [])
         }
-        configured = _configured(project) if project else {}
-        if "pin" in chosen:
-            # Pinning accepts the code as it is, so only a baseline that is asked for in the same breath can stop it.
-            configured.pop("baseline", None)
-        return cls(**configured | chosen)
+        settings = cls(**(_configured(project) if project else {}) | chosen)
+        if not settings.accept or settings.pin:
+            return settings
+        if not settings.baseline:
+            raise UsageError("--accept needs the file that holds the pin. Give it with --baseline or --pin.")
+        return replace(settings, pin=settings.baseline)
 
 
 def _configured(project: Path) -> dict[str, Any]:
@@ -98,7 +106,7 @@ def _configured(project: Path) -> dict[str, Any]:
         table = tomllib.loads(content.decode("utf-8-sig")).get("tool", {}).get("esseen", {})
     except ValueError as error:
         raise UsageError(f"Cannot read {file}: {error}") from None
-    readers = {name: details["type"] for name, details in OPTIONS.items() if name not in ("pin", "resume")}
+    readers = {name: details["type"] for name, details in OPTIONS.items() if name not in ("pin", "accept", "resume")}
     readers |= {"workers": _workers}
     found: dict[str, Any] = {}
     for name, value in table.items():

@@ -1,7 +1,7 @@
 """The plugin's half where the tests run: it names their studies and attaches their findings to reports."""
 
 import contextlib
-import importlib.util
+import functools
 import inspect
 import json
 import os
@@ -16,19 +16,22 @@ import pytest
 from esseen.context import Context, Identity, Scope
 from esseen.errors import FullDisk, is_bad_input
 from esseen.runs.events import EventLog
-from esseen.runs.settings import Settings
+from esseen.runs.naming import scope_of_fixture, scope_of_test, short_name
+from esseen.runs.project import Project
 
 if TYPE_CHECKING:
+    from esseen.runs.meeting import Meetings
     from esseen.verdicts.finding import Finding
 
 
 class Tracker:
-    def __init__(self, config: pytest.Config, state: Context, settings: Settings, log: EventLog | None) -> None:
-        self.config, self.state, self.log = config, state, log
-        self.pins = settings.pin is not None
-        self.baseline = settings.baseline and settings.baseline.absolute()
+    def __init__(
+        self, config: pytest.Config, state: Context, project: Project, meetings: "Meetings | None", log: EventLog | None
+    ) -> None:
+        self.config, self.state, self.project, self.meetings, self.log = config, state, project, meetings, log
         self._standings: dict[str, dict[str, Any]] = {}
-        state.studies = [] if self.pins or self.baseline else None
+        state.studies = [] if meetings else None
+        state.prefix_of_module = functools.partial(project.prefix, words=None)
         self._parameters: dict[str, dict[str, str]] = {}
         self._worth_saving = False
         state.on_notice = self._notify
@@ -43,8 +46,13 @@ class Tracker:
             self.state.checkpoint.test_started = time.monotonic()
         self.state.patching = not {"monkeypatch", "mocker"}.isdisjoint(getattr(item, "fixturenames", ()))
         self._worth_saving = self.log is not None
-        with self._inside(Scope(stable_name(item), item.path)):
-            return (yield)
+        try:
+            with self._inside(scope_of_test(self.project, item)):
+                return (yield)
+        finally:
+            # The studies of a test that was skipped or broke halfway must not pass for those of the next.
+            if self.state.studies:
+                self.state.studies[:] = [(study, scope) for study, scope in self.state.studies if scope.shared]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: Any) -> Generator[None, object, object]:
@@ -58,14 +66,9 @@ class Tracker:
             )
         self._parameters[fixturedef.argname] = parameters
 
-        if fixturedef.scope in ("session", "package"):
-            path = Path(getattr(inspect.getmodule(fixturedef.func), "__file__", None) or "conftest")
-            owner = path.stem
-        else:
-            path, owner = request.node.path, stable_name(request.node)
         # A test's own name already ends in its parameters.
         suffix = f"[{'-'.join(parameters.values())}]" if parameters and fixturedef.scope != "function" else ""
-        with self._inside(Scope(f"{owner}:{fixturedef.argname}{suffix}", path)):
+        with self._inside(scope_of_fixture(self.project, fixturedef, request.node, suffix)):
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -77,41 +80,32 @@ class Tracker:
         return report
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, None, None]:
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         """Studies meet their baseline even after a failed assert, which is just when the comparison helps most."""
         try:
             yield
         except AssertionError:
-            self._meet_baselines()
+            self._meet_baselines(item)
             raise
-        self._meet_baselines()
+        self._meet_baselines(item)
 
-    def _meet_baselines(self) -> None:
-        while self.state.studies:
-            from esseen.regression import baseline, comparing
-
-            study, scope = self.state.studies.pop(0)
+    def _meet_baselines(self, item: pytest.Item) -> None:
+        state, meetings = self.state, self.meetings
+        if not (meetings and state.studies):
+            return
+        for study, scope in list(state.studies):
+            # What a test file made for its own tests waits for one of them, and is left out with them.
+            if scope.path != item.path and scope.path in meetings.selection.imported:
+                continue
+            state.studies.remove((study, scope))
             if not hasattr(study, "source"):
                 continue
-            standing = self._standings[study.name] = {}
-            if self.baseline:
-                pinned = baseline.read_baseline(self.baseline).get(study.name)
-                why_not = (
-                    "it is not in the baseline"
-                    if pinned is None
-                    else comparing.mismatch(study, pinned)
-                    if "size" in pinned
-                    else ""
-                )
-                standing["uncompared"] = why_not
-                if pinned and "size" in pinned and not why_not:
-                    # The study's own scope, so that the claim is the same whichever test comes to make it.
-                    with self._inside(scope):
-                        comparing.compare(study, pinned)
-                elif pinned and not why_not:
-                    standing["unpinned"] = pinned["unpinned"]
-            if self.pins:
-                standing["pin"] = comparing.pin(study)
+            by_profile = any(each.asked_for_profile for each in (scope, state.scope(), state.top_level(item.path)))
+            place = meetings.selection.place(scope.path, item, state.profile if by_profile else None)
+            waiting = {getattr(other, "name", "") for other, _ in state.studies}
+            # The study's own scope, so that the claim is the same whichever test comes to make it.
+            with self._inside(scope):
+                self._standings[study.name] = meetings.meet(study, scope, place, waiting).to_json()
 
     # Outermost, so that neither skip nor xfail can hide a false finding.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -126,7 +120,7 @@ class Tracker:
         if call.when == "teardown" and self._worth_saving and state.checkpoint:
             try:
                 state.checkpoint.note_code()
-                report.__dict__["esseen_save_as"] = stable_name(item)
+                report.__dict__["esseen_save_as"] = scope_of_test(self.project, item).name
             except FullDisk as full:
                 report.__dict__["esseen_full_disk"] = str(full)
         if self._standings:
@@ -134,7 +128,9 @@ class Tracker:
         if not state.findings:
             return report
 
-        report.__dict__["esseen_claims"] = json.dumps([_claim(item, *recorded) for recorded in state.findings])
+        report.__dict__["esseen_claims"] = json.dumps(
+            [_claim(self.project, item, *recorded) for recorded in state.findings]
+        )
         false = [finding for finding, _, _ in state.findings if not finding.as_expected]
         stopped_on_finding = error and error.errisinstance(AssertionError) and state.asserted_false
         if false and (not report.failed or stopped_on_finding):
@@ -164,18 +160,12 @@ class Tracker:
             print(f"\nesseen: {notice}", file=sys.stderr, flush=True)
 
 
-def stable_name(node: Any) -> str:
-    """The file's stem, then class and test. Node ids would change with the folder that pytest starts in."""
-    within_file = [each.name for each in node.listchain() if isinstance(each, pytest.Class | pytest.Item)]
-    return ":".join([node.path.stem, *within_file])
-
-
-def _claim(item: pytest.Item, finding: "Finding", identity: Identity, scope: Scope) -> dict[str, Any]:
+def _claim(project: Project, item: pytest.Item, finding: "Finding", identity: Identity, scope: Scope) -> dict[str, Any]:
     # Which test first uses a shared fixture depends on the selection, so its claims take nothing from that test.
-    own = scope.name == stable_name(item)
+    own = (scope.short_name, scope.path) == (short_name(item), item.path)
     topic = (inspect.getdoc(getattr(item, "function", None)) or "") if own and hasattr(item, "function") else ""
     place = {
-        "suite": _suite_of(scope.path),
+        "suite": _suite_of(project, scope),
         "test": scope.name,
         "topic": " ".join(topic.partition("\n\n")[0].split()),
         "position": [(item.location[1] or 0) if own else 0, scope.next_ordinal("claim")],
@@ -184,12 +174,9 @@ def _claim(item: pytest.Item, finding: "Finding", identity: Identity, scope: Sco
     return {"claim": finding.to_json() | place, "figure": figure, "origin": identity.origin}
 
 
-def _suite_of(path: Path) -> str:
-    built_in = importlib.util.find_spec("esseen.suites")
-    is_built_in = (
-        built_in and built_in.origin and Path(built_in.origin).resolve().parent == path.resolve().parent.parent
-    )
-    return path.parent.name if is_built_in else path.stem
+def _suite_of(project: Project, scope: Scope) -> str:
+    in_suite = project.suites == scope.path.resolve().parent.parent
+    return scope.path.parent.name if in_suite else scope.prefix + scope.path.stem
 
 
 def _explain_bad_input(report: pytest.TestReport | pytest.CollectReport, error: pytest.ExceptionInfo[Any]) -> None:

@@ -1,0 +1,158 @@
+"""What a baseline records of a study. The plugin reads these in any pytest run, so they use the standard library."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+Figures = Mapping[str, float]
+"""Numbers for people to read, such as the RMSE, by name. No verdict rests on them."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a study was made, and a test that needs it. Files are named from the project's root."""
+
+    file: str
+    test_file: str
+    test: str
+    markers: tuple[str, ...] = ()
+    profile: str | None = None
+    """That of the run that pinned it, if its code asked for the profile."""
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{**stored, "markers": tuple(stored["markers"])})
+
+
+@dataclass(frozen=True)
+class Guard:
+    """One quantity that a study is held to: the baseline's interval for it, and how far it may move.
+
+    Attributes:
+        components: The one that it concerns, or the two whose dependence it measures.
+        unit: What values are divided by before a moment is taken.
+        points: The thresholds of a share, or the grid of a law.
+        shares: A law's distribution function on its grid, which is true to within `upper`.
+    """
+
+    kind: str
+    components: tuple[int, ...]
+    estimate: float
+    lower: float
+    upper: float
+    tolerance: float
+    unit: float = 1.0
+    points: tuple[float, ...] = ()
+    shares: tuple[float, ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{**stored, **{key: tuple(stored[key]) for key in ("components", "points", "shares")}})
+
+
+@dataclass(frozen=True)
+class SizePin:
+    """A study at one size. `fields` and `truth` are None where the file did not record them.
+
+    Attributes:
+        estimator: It has an estimate and a truth, so that it may become better.
+        stored: The first replicates of each series, packed.
+    """
+
+    size: float | None
+    replicates: int
+    figures: Figures
+    dimension: int
+    estimator: bool
+    fields: tuple[str, ...] | None
+    truth: tuple[float, ...] | None
+    guards: tuple[Guard, ...]
+    stored: Mapping[str, str]
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        listed = {key: tuple(stored[key]) for key in ("fields", "truth") if stored[key] is not None}
+        return cls(**{**stored, **listed, "guards": tuple(map(Guard.from_json, stored["guards"]))})
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A study at each of its sizes, the largest last; or why it could not be pinned.
+
+    Attributes:
+        streams: The name under which the stored replicates were drawn, which a renamed study no longer has.
+    """
+
+    streams: str
+    seed: int | None = None
+    place: Place | None = None
+    unpinned: str = ""
+    sizes: tuple[SizePin, ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        place = stored["place"] and Place.from_json(stored["place"])
+        return cls(**{**stored, "place": place, "sizes": tuple(map(SizePin.from_json, stored["sizes"]))})
+
+    @property
+    def readings(self) -> tuple["Reading", ...]:
+        return tuple(Reading(each.size, each.replicates, each.figures) for each in self.sizes)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The figures of a study at one size, and the verdict of its comparison there, if it had one."""
+
+    size: float | None
+    replicates: int
+    figures: Figures
+    verdict: str = ""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a study of this run stands to the baseline.
+
+    Attributes:
+        pinned_as: The name of its pin, if it has one. It is the study's own, unless that has changed.
+        renamed: That pin was found by its replicates.
+        obstacle: Why it could not be compared with that pin.
+        lacks: What that pin does not guard.
+        readings: What the comparison saw.
+        fresh: A pin of the study as it is now, if the run is to store one.
+    """
+
+    place: Place
+    pinned_as: str = ""
+    renamed: bool = False
+    obstacle: str = ""
+    lacks: tuple[str, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    fresh: Pin | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, sent: Mapping[str, Any]) -> Self:
+        return replace(
+            cls(Place.from_json(sent["place"]), sent["pinned_as"], sent["renamed"], sent["obstacle"]),
+            lacks=tuple(sent["lacks"]),
+            readings=tuple(Reading(**each) for each in sent["readings"]),
+            fresh=sent["fresh"] and Pin.from_json(sent["fresh"]),
+        )
+
+
+def figure_name(name: str, components: tuple[int, ...], dimension: int) -> str:
+    if len(components) == 2:
+        return f"{name} of components {components[0]} and {components[1]}"
+    return f"{name} of component {components[0]}" if dimension > 1 else name
+
+
+def series_name(series: str, component: int) -> str:
+    """The key of a series among the stored replicates."""
+    return f"{series} {component}"
+
+
+def readable(number: float) -> float:
+    return float(f"{number:.6g}")
