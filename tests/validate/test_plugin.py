@@ -132,3 +132,78 @@ def test_thorough_tests_run_only_in_that_profile(project):
     assert ids(project) == ["test_a:test_quick/close/quick"]
     project.pytest("--esseen-profile=thorough")
     assert ids(project) == ["test_a:test_quick/close/thorough", "test_a:test_slow/close/1"]
+
+
+HOOKS = """
+    import unittest
+    def claim():
+        assert checks.mean(Study.batched(normal), at_most=1)
+    def setup_module():
+        claim()
+    def setup_function():
+        claim()
+    def test_function():
+        pass
+    class TestPlain:
+        @classmethod
+        def setup_class(cls):
+            claim()
+        def setup_method(self):
+            claim()
+        def test_method(self):
+            pass
+    class Case(unittest.TestCase):
+        @classmethod
+        def setUpClass(cls):
+            claim()
+        def setUp(self):
+            claim()
+        def test_case(self):
+            pass
+"""
+
+
+def test_studies_made_in_setup_hooks_have_one_name_in_every_import_mode(project):
+    project.write("deep/test_a.py", HOOKS)
+    assert project.pytest().returncode == 0
+    usual = project.summary()["claims"]
+    assert len(usual) == 6
+    assert "test_a:_xunit_setup_module_fixture_test_a:1/mean/1" in ids(project)
+    assert project.pytest("--import-mode=importlib").returncode == 0
+    assert project.summary()["claims"] == usual
+
+
+def test_only_names_that_clash_take_their_folder_whatever_is_selected(project):
+    source = """
+        TOP = Study.batched(normal)
+        def test_fit(everywhere):
+            for study in (TOP, everywhere, Study.batched(normal)):
+                assert checks.mean(study, at_most=1, label="x")
+        def test_{own}():
+            assert checks.close(1, 1, 0, label="x")
+    """
+    fixture = "@pytest.fixture(scope='session')\ndef everywhere():\n    return Study.batched(normal)"
+    for folder in ("ols", "ridge"):
+        project.write(f"{folder}/test_model.py", source.format(own=folder))
+        project.write(f"{folder}/conftest.py", fixture)
+    project.write("build/ols/test_model.py", source.format(own="ols"))
+    assert project.pytest("--import-mode=importlib", "-n2").returncode == 0
+    together = project.summary()["claims"]
+    assert project.pytest("ols").returncode == 0
+    assert ids(project) == [
+        "ols/conftest:everywhere:1/mean/x",
+        "ols/test_model:1/mean/x",
+        "ols/test_model:test_fit:1/mean/x",
+        "test_model:test_ols/close/x",
+    ]
+    assert len(together) == 8
+    assert all(claim in together for claim in project.summary()["claims"])
+
+
+def test_a_configured_baseline_keeps_an_unrelated_run_light(project):
+    project.write("stats/test_a.py", "def test_a():\n    Study.batched(normal)")
+    assert project.pytest("--esseen-pin=b.json").returncode == 0
+    project.write("pyproject.toml", "[tool.esseen]\nbaseline = 'b.json'", header="")
+    project.write("unit/test_b.py", "import sys\ndef test_b():\n    assert 'numpy' not in sys.modules", header="")
+    result = project.pytest("unit")
+    assert (result.returncode, "= esseen =" in result.stdout) == (0, False)

@@ -75,18 +75,25 @@ class Aspect:
     def paired(self, new: Floats, old: Floats, level: float) -> tuple[float, float]:
         """Limits on the change, from replicates paired by index. It is valid even where the streams have diverged.
 
-        The guard applies to each side, since the differences may be sparse. For the same reason `_unseen` is added, in
-        units of the larger side's spread.
+        The guard against heavy tails applies to each side, since the differences may be sparse, unless there are none.
+        For the same reason `_unseen` is added, in units of the larger side's spread.
         """
-        if any(self.interval(side, level).withheld for side in (new, old)):
+        if not repeat(new, old) and any(self.interval(side, level).withheld for side in (new, old)):
             return -math.inf, math.inf
-        (after, new_influence), (before, old_influence), count = self.moment(new), self.moment(old), len(new)
+        with np.errstate(all="ignore"):
+            (after, new_influence), (before, old_influence), count = self.moment(new), self.moment(old), len(new)
+        if not math.isfinite(after - before):
+            return -math.inf, math.inf
         reach = intervals.widened_quantile(count, count / intervals.EFFECTIVE_REPLICATES, level)
         margin = float(reach * np.std(new_influence - old_influence, ddof=1)) / math.sqrt(count)
         spread = float(max(new_influence.std(), old_influence.std()))
         margin += _unseen(count, level) * (spread if spread > _ROUNDING else 1)
         change = after - before
         return (-abs(change) - margin, abs(change) + margin) if self.absolute else (change - margin, change + margin)
+
+
+def repeat(new: Floats, old: Floats) -> bool:
+    return bool(np.allclose(new, old, rtol=_ROUNDING, atol=0) and np.allclose(new, old, rtol=0, atol=1e-3))
 
 
 def _unseen(count: int, level: float) -> float:

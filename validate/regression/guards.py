@@ -13,7 +13,7 @@ import numpy as np
 from esseen import intervals
 from esseen.arguments import Floats
 from esseen.intervals import Interval
-from esseen.regression.aspects import ASPECTS
+from esseen.regression.aspects import ASPECTS, repeat
 from esseen.regression.pins import Guard, figure_name, series_name
 from esseen.regression.series import Series, Values
 from esseen.verdicts.measure import Measure
@@ -41,7 +41,9 @@ def observed(guard: Guard, series: Series) -> Values:
             return first < guard.points[0]
         case "above" | "wide" | "widest":
             return first > guard.points[0]
-    return first / guard.unit if guard.kind in ASPECTS else first
+    if guard.kind not in ASPECTS:
+        return first
+    return (np.clip(first, guard.points[0], guard.points[1]) if guard.points else first) / guard.unit
 
 
 def share(events: Values, level: float) -> Interval:
@@ -76,6 +78,9 @@ def _moment_change(guard: Guard, values: Floats, new: Floats, old: Floats, level
     aspect, tolerance = ASPECTS[guard.kind], guard.tolerance
     paired = aspect.paired(new, old, level) if len(old) > 1 else (-math.inf, math.inf)
     change = _difference(aspect.interval(values, level), guard, paired)
+    # Replicates that repeat the stored ones need no interval of their own, unless those after them have run wild.
+    if change.withheld and repeat(new, old) and abs(change.estimate) <= tolerance and math.isfinite(paired[1]):
+        change = Interval(sum(paired) / 2, *paired, "repeated replicates", exact=False)
     if aspect.ratio:
         change = change.map(lambda log: math.exp(min(log, 700)))
     lowest = -math.inf if aspect.only_worse else 1 / (1 + tolerance) if aspect.ratio else -tolerance
@@ -125,7 +130,8 @@ def _name(guard: Guard) -> str:
             return f"the share of intervals of width above {guard.points[0]:.4g}"
         case "dependence":
             return "the change in the dependence (the share on one side of their medians)"
-    return ASPECTS[guard.kind].name
+    clipped = " (clipped at {:.4g} and {:.4g})".format(*guard.points) if guard.points else ""
+    return ASPECTS[guard.kind].name + clipped
 
 
 def promise(guards: Sequence[Guard]) -> str:
@@ -139,12 +145,12 @@ def promise(guards: Sequence[Guard]) -> str:
 
 def _promise(kind: str, guards: Sequence[Guard]) -> str:
     most, amount = max(guard.tolerance for guard in guards), max(guard.tolerance * guard.unit for guard in guards)
-    percent = f"{100 * most:.3g}"
+    percent, clipped = f"{100 * most:.3g}", any(guard.points for guard in guards)
     return {
-        "rmse": f"the RMSE is at most {percent}% larger",
+        "rmse": f"the RMSE{' of the clipped errors' * clipped} is at most {percent}% larger",
         "bias": f"|bias| is at most {amount:.3g} larger",
         "mean": f"the mean is within {amount:.3g}",
-        "variance": f"the variance is within {percent}%",
+        "variance": f"the variance{' of the clipped values' * clipped} is within {percent}%",
         "law": f"the distribution function is within {most:.3g} at each percentile",
         "pvalues": f"the p-values' distribution function is within {most:.3g} at each percentile",
         "below": f"at most {percent}% of values lie beyond each end of the range",

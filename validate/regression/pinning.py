@@ -25,6 +25,9 @@ _MOST_COMPONENTS, _MOST_CORRELATED = 100, 10
 _PERCENTILES = np.linspace(0.01, 0.99, 99)
 _SHARE_TOLERANCE, _MISS_TOLERANCE, _RANGE_TOLERANCE, _WIDEST_TOLERANCE = 0.02, 0.25, 0.0015, 0.01
 _LAST_BITS = 1e-9
+# With fewer replicates it is luck whether squares, or values of greater kurtosis, give an interval on another seed.
+_STEADY_TAILS, _MILD_KURTOSIS = 2**14, 10
+_CLIPPED = (0.01, 0.05, 0.2)
 # The stored replicates, by the most series of numbers that a study may have for them. The last serve only to
 # recognise a renamed study.
 _STORED = {3: 2**13, 48: 2**12, math.inf: 2**5}
@@ -101,17 +104,31 @@ class _Chooser:
 
     def _of_values(self, index: int, estimator: bool) -> Iterator[Guard]:
         values = self.series[series_name("values", index)]
-        with np.errstate(over="ignore", invalid="ignore"):
-            spread = float(np.sqrt(np.mean(values**2)) if estimator else values.std())
-        kinds = ("rmse", "bias") if estimator else ("mean", "variance")
-        moments = [self._moment(_blank(kind, index, unit=spread if 0 < spread < math.inf else 1.0)) for kind in kinds]
-        yield from filter(None, moments)
+        spread = self._spread("rmse" if estimator else "variance", index)
+        centre = self._moment(_blank("bias" if estimator else "mean", index, unit=_unit(values, estimator)))
+        if centre and len(values) < _AT_OTHER_SIZES and _is_heavy(values / centre.unit):
+            centre = None
+        yield from filter(None, (spread, centre) if estimator else (centre, spread))
         # Where moments cannot be trusted, the law stands in for them.
-        if not (estimator and all(moments)):
+        if not (estimator and spread and centre):
             yield self._law("law", index)
         if not estimator:
             yield self._edge("below", index, _beyond(values.min(), -_LAST_BITS), _RANGE_TOLERANCE)
             yield self._edge("above", index, _beyond(values.max(), _LAST_BITS), _RANGE_TOLERANCE)
+
+    def _spread(self, kind: str, index: int) -> Guard | None:
+        """Of the values as they are, or else clipped as little as gives an interval."""
+        values, estimator = self.series[series_name("values", index)], kind == "rmse"
+        if len(values) >= _STEADY_TAILS and (whole := self._moment(_blank(kind, index, unit=_unit(values, estimator)))):
+            return whole
+        for share in _CLIPPED:
+            cap = float(np.quantile(np.abs(values), 1 - share))
+            ends = (-cap, cap) if estimator else tuple(np.quantile(values, [share / 2, 1 - share / 2]).tolist())
+            unit = _unit(np.clip(values, ends[0], ends[1]), estimator)
+            clipped = self._moment(_blank(kind, index, unit=unit, points=ends))
+            if clipped and not _is_heavy(ASPECTS[kind].moment(guards.observed(clipped, self.series))[1]):
+                return clipped
+        return None
 
     def _of_widths(self, index: int) -> Iterator[Guard]:
         widths, slack = self.series[series_name("widths", index)], ASPECTS["width"].tolerance
@@ -131,9 +148,11 @@ class _Chooser:
             yield correlation or self._share(_blank("dependence", i, j, points=(medians[i], medians[j])))
 
     def _moment(self, guard: Guard) -> Guard | None:
-        """None unless each half of the replicates gives an interval too, since another seed must give one as well."""
+        """None unless each part of the replicates gives an interval too, since another seed must give one as well."""
         aspect, values = ASPECTS[guard.kind], guards.observed(guard, self.series)
-        parts = [values, *np.array_split(values, 4 if len(values) >= _AT_OTHER_SIZES else 2)]
+        # Halves only where the replicates are few, and nothing as sharp could stand in.
+        scarce = len(values) < _AT_OTHER_SIZES and guard.kind not in ("width", "correlation")
+        parts = [values, *np.array_split(values, 2 if scarce else 4)]
         if len(values) < 4 or any(aspect.interval(part, self.level).withheld for part in parts):
             return None
         return self._set(guard, aspect.interval(values, self.level), aspect.tolerance, aspect.ratio)
@@ -166,6 +185,17 @@ class _Chooser:
 
 def _blank(kind: str, *components: int, unit: float = 1.0, points: tuple[float, ...] = ()) -> Guard:
     return Guard(kind, components, 0.0, 0.0, 0.0, 0.0, unit, points)
+
+
+def _is_heavy(values: Floats) -> bool:
+    squares = np.square(values - values.mean())
+    return bool(np.mean(squares**2) > _MILD_KURTOSIS * squares.mean() ** 2)
+
+
+def _unit(values: Floats, estimator: bool) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = float(np.sqrt(np.mean(values**2)) if estimator else values.std())
+    return spread if 0 < spread < math.inf else 1.0
 
 
 def _pilot(values: Floats) -> Floats:

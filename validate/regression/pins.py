@@ -31,7 +31,7 @@ class Guard:
     Attributes:
         components: The one that it concerns, or the two whose dependence it measures.
         unit: What values are divided by before a moment is taken.
-        points: The thresholds of a share, or the grid of a law.
+        points: The thresholds of a share, the grid of a law, or where values are clipped before a moment is taken.
         shares: A law's distribution function on its grid, which is true to within `upper`.
     """
 

@@ -1,0 +1,232 @@
+"""What a pin holds a study to, and what it lets pass."""
+
+import numpy as np
+import pytest
+
+from esseen import Study, checks
+from esseen.regression.comparing import compare, lacks, mismatch
+from esseen.regression.pinning import pin
+from esseen.regression.renaming import repeats
+
+
+def study(draw, seed=0, name="a", **options):
+    return Study.batched(draw, name=name, seed=seed, block=4096, parallel=False, **options)
+
+
+def against(old, new, seed=0, **options):
+    [finding] = compare(study(new, seed, **options), pin(study(old, **options)))
+    return finding
+
+
+def refuted(finding):
+    """The name of the measure that failed most clearly."""
+    assert finding.verdict == "fail", finding
+    return finding.measures[0].name
+
+
+def mean_of(used=20, order=1, shift=0.0, inflate=1.0):
+    def subject(rng, count):
+        values = rng.standard_normal(20 * count)[::order].reshape(count, 20)[:, :used]
+        return {"estimate": values.mean(axis=1) + shift, "se": np.full(count, inflate * used**-0.5)}
+
+    return subject
+
+
+def with_intervals(half_width):
+    def subject(rng, count):
+        estimate, reach = rng.standard_normal(count), half_width(rng, count)
+        return {"estimate": estimate, "lower": estimate - reach, "upper": estimate + reach}
+
+    return subject
+
+
+def correlated(correlation, dimension=2, noise=lambda rng, shape: rng.standard_normal(shape)):
+    """The first and the last component."""
+
+    def subject(rng, count):
+        values = noise(rng, (count, dimension))
+        values[:, -1] = correlation * values[:, 0] + np.sqrt(1 - correlation**2) * values[:, -1]
+        return values
+
+    return subject
+
+
+def gamma(negative=0.0):
+    return lambda rng, count: rng.gamma(2, size=count) * np.where(rng.random(count) < negative, -0.01, 1)
+
+
+HALF_WIDTHS = {
+    "constant": lambda rng, count: np.full(count, 1.96),
+    "student": lambda rng, count: 2 * np.sqrt(rng.chisquare(9, count) / 9),
+    "discrete": lambda rng, count: 1.0 + rng.integers(0, 2, count),
+    "heavy": lambda rng, count: 1 + np.abs(rng.standard_cauchy(count)),
+    "unbounded": lambda rng, count: np.where(rng.random(count) < 0.2, np.inf, 2),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sample_mean_against_its_baseline(seed):
+    baseline = pin(study(mean_of(), seed, truth=0))
+    [same], [reordered], [wasteful] = (
+        compare(study(draw, seed, truth=0), baseline)
+        for draw in (mean_of(), mean_of(order=-1), mean_of(18, inflate=0.9**0.5))
+    )
+    assert (same.verdict, reordered.verdict, wasteful.verdict) == ("pass", "pass", "fail")
+    assert same.replicates <= 2**14
+    [rmse] = [measure.interval for measure in wasteful.measures if "RMSE over" in measure.name]
+    assert rmse.lower < (20 / 18) ** 0.5 < rmse.upper
+    for limit in ("RMSE is at most 2.5% larger", "mean width is at most 5% larger", "points lower"):
+        assert limit in same.claim
+
+
+def test_only_worse_fails():
+    assert against(mean_of(15), mean_of(), truth=0)
+    assert "|bias|" in refuted(against(mean_of(15), mean_of(shift=0.04, inflate=1.1), truth=0))
+    assert "loss of coverage" in refuted(against(mean_of(15), mean_of(15, inflate=0.9), truth=0))
+
+
+@pytest.mark.parametrize("half_width", HALF_WIDTHS.values(), ids=HALF_WIDTHS)
+def test_intervals_ten_times_as_wide_fail_by_name(half_width):
+    old, wide = with_intervals(half_width), with_intervals(lambda rng, count: 10 * half_width(rng, count))
+    assert "width" in refuted(against(old, wide, truth=0))
+    assert against(old, old, truth=0).replicates <= 2**14
+    assert against(old, old, seed=1, truth=0)
+
+
+def test_a_one_sided_interval_has_a_width_too():
+    def bound(reach):
+        return lambda rng, count: {"estimate": (z := rng.standard_normal(count)), "lower": z - reach}
+
+    assert "width" in refuted(against(bound(1.64), bound(16.4), truth=0))
+    assert against(bound(1.64), bound(1.64), seed=1, truth=0)
+
+
+@pytest.mark.parametrize("truth", [None, 0])
+@pytest.mark.parametrize("new", [-0.8, 1.0])
+def test_a_changed_correlation_fails_by_name(new, truth):
+    finding = against(correlated(0.8), correlated(new), truth=truth)
+    assert "correlation of components 0 and 1" in refuted(finding)
+    assert finding.measures[0].interval.lower < new - 0.8 < finding.measures[0].interval.upper
+    assert against(correlated(0.8), correlated(0.8), seed=1, truth=truth)
+
+
+@pytest.mark.parametrize("form", [{"noise": lambda rng, shape: rng.standard_cauchy(shape)}, {"dimension": 12}])
+def test_dependence_is_guarded_without_moments_and_in_many_dimensions(form):
+    baseline = pin(study(correlated(0.8, **form)))
+    assert "dependence" in refuted(*compare(study(correlated(-0.8, **form)), baseline))
+    assert all(compare(study(correlated(0.8, **form), seed=1), baseline))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_impossible_draws_fail_by_name(seed):
+    """Two in a thousand, so that the bug shows on any seed."""
+    assert "below the baseline's range" in refuted(against(gamma(), gamma(0.002), seed))
+    assert against(gamma(), gamma(), seed)
+
+
+def test_one_negative_draw_in_a_thousand_is_refuted():
+    def every_thousandth(rng, count):
+        values = rng.gamma(2, size=count)
+        values[rng.choice(count, count // 1000, replace=False)] = -0.01
+        return values
+
+    assert "below the baseline's range" in refuted(against(gamma(), every_thousandth))
+
+
+def test_changed_pvalues_beside_an_estimate_fail_by_name():
+    def testing(power):
+        return lambda rng, count: {"estimate": rng.standard_normal(count), "pvalue": rng.random(count) ** power}
+
+    assert "p-values" in refuted(against(testing(4), testing(2), truth=0))
+    assert against(testing(4), testing(4), seed=1, truth=0)
+
+
+def test_every_size_is_guarded_within_one_alpha():
+    def sized(at_smallest, seed=0):
+        def draw(rng, count, sizes):
+            return rng.standard_normal((count, 3)) / np.sqrt(sizes) * [at_smallest, 1, 1]
+
+        return study(draw, seed, sizes=[16, 64, 256], truth=0)
+
+    baseline = pin(sized(1))
+    worse = compare(sized(10), baseline)
+    assert [finding.verdict for finding in worse] == ["fail", "pass", "pass"]
+    assert ("size 16" in worse[0].claim, "RMSE" in refuted(worse[0])) == (True, True)
+    assert sum(finding.alpha for finding in worse) == pytest.approx(1e-6)
+    assert all(compare(sized(1, seed=1), baseline))
+
+
+@pytest.mark.parametrize(
+    ("draw", "verdict"),
+    [
+        (lambda rng, count: rng.poisson(2, count) + rng.poisson(2, count), "pass"),
+        (lambda rng, count: rng.poisson(4, count) * (1 + 1e-15), "pass"),
+        (lambda rng, count: rng.binomial(20, 0.2, count), "fail"),
+        (lambda rng, count: rng.normal(4, 2, count), "fail"),
+    ],
+)
+def test_a_sampler_must_keep_its_law(draw, verdict):
+    assert against(lambda rng, count: rng.poisson(4, count), draw).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, count: rng.integers(0, 2, count),
+        lambda rng, count: rng.poisson(4, count),
+        lambda rng, count: rng.pareto(1.5, count),
+        lambda rng, count: rng.multinomial(5, [0.4, 0.6], count),
+        lambda rng, count: 101325 + 1e-3 * rng.standard_normal(count),
+    ],
+)
+def test_an_unchanged_sampler_passes_cheaply_and_on_another_seed(draw):
+    baseline = pin(study(draw))
+    [same], [reseeded] = (compare(study(draw, seed), baseline) for seed in (0, 1))
+    assert (same.verdict, reseeded.verdict, same.replicates <= 2**15) == ("pass", "pass", True)
+
+
+def test_heavy_tails_are_guarded():
+    def cauchy(scale):
+        return lambda rng, count: scale * rng.standard_cauchy(count)
+
+    assert against(cauchy(1), cauchy(1), seed=1, truth=0)
+    assert against(cauchy(1), cauchy(1.5), truth=0).verdict == "fail"
+
+
+def test_a_capped_study_records_the_tolerance_that_it_supports():
+    def capped(seed):
+        made = study(mean_of(), seed, truth=0)
+        checks.bias(made, tolerance=0.5, max_replicates=4096)
+        return made
+
+    baseline = pin(capped(0))
+    [size] = baseline.sizes
+    assert (size.replicates, size.guards[0].kind) == (4096, "rmse")
+    assert 0.1 < size.guards[0].tolerance < 0.3
+    findings = [finding for seed in range(20) for finding in compare(capped(seed), baseline)]
+    assert all(findings)
+    assert max(finding.replicates for finding in findings) <= 4096
+
+
+def test_what_cannot_be_pinned_or_compared_says_why():
+    assert "broke" in pin(study(lambda rng, count: np.full(count, np.nan))).unpinned
+    baseline = pin(study(mean_of(), truth=0))
+    assert "from 0 to none" in mismatch(study(mean_of()), baseline)
+    assert "from 0 to 0.1" in mismatch(study(mean_of(shift=0.1), truth=0.1), baseline)
+    assert "no longer returns se" in mismatch(study(gamma(), truth=0), baseline)
+    assert "from 1 to 2" in mismatch(study(correlated(0), truth=0), baseline)
+    assert "sizes have changed" in mismatch(study(lambda rng, count, sizes: rng.random(count), sizes=[4]), baseline)
+    assert mismatch(study(mean_of(), truth=1e-12), baseline) == ""
+
+
+def test_a_pin_says_what_a_study_has_gained():
+    baseline = pin(study(gamma(), truth=0))
+    assert lacks(study(gamma(), truth=0), baseline) == ()
+    assert lacks(study(mean_of(), truth=0), baseline) == ("the coverage", "the intervals' width")
+
+
+def test_a_renamed_study_is_known_by_its_replicates():
+    baseline = pin(study(mean_of(), seed=3, truth=0))
+    assert repeats(study(mean_of(), name="b", truth=0), baseline)
+    assert not repeats(study(mean_of(19), name="b", truth=0), baseline)
+    assert not repeats(study(mean_of(inflate=2), name="b", truth=0), baseline)

@@ -1,0 +1,293 @@
+"""--pin, --accept and --baseline as a user runs them: no loss goes unseen, and no pinned study vanishes."""
+
+import shutil
+import textwrap
+from xml.etree import ElementTree
+
+import pytest
+
+from esseen.command.main import main
+from esseen.regression.baseline import read_baseline
+
+PIN, COMPARE = "--esseen-pin=b.json", "--esseen-baseline=b.json"
+A, B = "test_a:test_a:1", "test_b:test_b:1"
+
+
+def source(name, scale=1, options="truth=0", first="pass", above=""):
+    return f"""
+{above}
+def test_{name}():
+    {first}
+    study = Study.batched(lambda rng, count: normal(rng, count) * {scale}, block=4096, {options})
+"""
+
+
+@pytest.fixture(scope="module")
+def first_pins():
+    return {}
+
+
+@pytest.fixture
+def pinned(project, first_pins):
+    """Two files with a study each, and their baseline."""
+    project.write("test_a.py", source("a"))
+    project.write("test_b.py", source("b", scale=3, above="@pytest.mark.filterwarnings('default')"))
+    if not first_pins:
+        assert project.pytest(PIN).returncode == 0
+        first_pins["file"] = stored(project)
+    (project.path / "b.json").write_bytes(first_pins["file"])
+    return project
+
+
+def stored(project):
+    return (project.path / "b.json").read_bytes()
+
+
+def pins(project):
+    return read_baseline(project.path / "b.json")
+
+
+def run(project, *arguments):
+    return project.esseen("run", *arguments, "--workers", "1")
+
+
+def account(project):
+    return project.summary()["baseline"]
+
+
+def markdown(project):
+    return (project.path / "esseen-report/summary.md").read_text()
+
+
+def test_pinning_a_new_test_does_not_overwrite_a_regression_and_accept_does(pinned):
+    before, old = stored(pinned), pins(pinned)
+    pinned.write("test_a.py", source("a", scale=2) + source("new"))
+    refused = run(pinned, ".", "--pin", "b.json")
+    assert (refused.returncode, f"--accept {A}" in refused.stdout, stored(pinned)) == (1, True, before)
+    assert ElementTree.parse(pinned.path / "esseen-report/junit.xml").find("*").get("failures") == "1"
+
+    accepted = run(pinned, ".", "--baseline", "b.json", "--accept", A)
+    assert accepted.returncode == 0, accepted.stdout
+    [row] = [line.split("|") for line in markdown(pinned).splitlines() if A in line and "| RMSE |" in line]
+    assert [float(cell) for cell in row[4:6]] == pytest.approx([1, 2], rel=0.01)
+    assert ["RMSE", *(cell.strip() for cell in row[4:7])] in [line.split() for line in accepted.stdout.splitlines()]
+    now = pins(pinned)
+    assert (now[A] == old[A], now[B] == old[B], "test_a:test_new:1" in now) == (False, True, True)
+    assert pinned.esseen("verify", "esseen-report", "--replay").returncode == 0
+
+
+def test_pinning_adds_what_is_new_and_leaves_the_rest_as_it_was(pinned):
+    old = pins(pinned)
+    pinned.write("test_c.py", source("c", options="name='a|@b <i>'"))
+    new = run(pinned, ".", "--baseline", "b.json")
+    assert (new.returncode, "a|@b <i> was not compared" in new.stdout) == (3, True)
+    assert r"` a\|@b <i> was not compared" in markdown(pinned)
+    assert pinned.pytest(PIN, "--esseen-seed=1", "-k", "not test_b").returncode == 0
+    assert (account(pinned)["added"], account(pinned)["kept"]) == (["a|@b <i>"], 1)
+    assert {name: pins(pinned)[name] for name in old} == old
+
+
+@pytest.mark.parametrize(
+    ("changed", "status"),
+    [
+        (source("a", options="truth=0.5"), "inconclusive"),
+        (source("a", options=""), "inconclusive"),
+        (source("a", options="sizes=[4], truth=0").replace("count:", "count, sizes:"), "inconclusive"),
+        (source("a", scale=1.02) + "    checks.mean(study, at_most=1, max_replicates=1024)", "inconclusive"),
+        (source("a", scale="np.nan"), "fail"),
+        (source("renamed", scale=2), "inconclusive"),
+    ],
+    ids=["truth", "no truth", "size", "undecided", "unpinnable", "renamed"],
+)
+def test_pinning_writes_nothing_over_a_study_that_did_not_pass(pinned, changed, status):
+    before = stored(pinned)
+    pinned.write("test_a.py", changed)
+    assert pinned.pytest(PIN).returncode == 1
+    assert (pinned.summary()["status"], stored(pinned)) == (status, before)
+
+
+def test_pinning_beside_a_configured_baseline_still_compares(pinned):
+    (pinned.path / "pyproject.toml").write_text('[tool.esseen]\nbaseline = "b.json"')
+    assert pinned.pytest("--esseen-pin=other.json", "--esseen-seed=1").returncode == 0
+    assert read_baseline(pinned.path / "other.json") == pins(pinned)
+    pinned.write("test_a.py", source("a", scale=2))
+    assert pinned.pytest("--esseen-pin=third.json").returncode == 1
+    assert (pinned.summary()["status"], (pinned.path / "third.json").exists()) == ("fail", False)
+    assert pinned.pytest("--esseen-accept=test_a:*").returncode == 0
+    assert account(pinned)["accepted"] == [A]
+
+
+def test_the_first_pin_may_make_the_configured_baseline(project):
+    (project.path / "pyproject.toml").write_text(
+        '[tool.esseen]\ntargets = ["test_a.py"]\nbaseline = "b.json"\nseed = 4'
+    )
+    project.write("test_a.py", source("a"))
+    assert run(project, "--pin", "b.json").returncode == 0
+    assert project.pytest().returncode == 0
+    assert [(claim["check"], claim["settings"]["seed"]) for claim in project.summary()["claims"]] == [("baseline", "4")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--pin", "b.json", "--accept", "test_a:test_a:2"], f"Did you mean '{A}'?"),
+        (["--accept", A], "--accept needs the file"),
+        (["--pin", "conflicted.json", "-k", "test_a"], "damaged"),
+        (["--pin", "test_a.py"], "no baseline"),
+    ],
+)
+def test_bad_input_is_refused_before_any_test_runs(pinned, monkeypatch, capsys, arguments, words):
+    conflicted = stored(pinned).replace(b"\n7,\n", b"\n<<<<<<< HEAD\n7,\n=======\n>>>>>>> other\n")
+    (pinned.path / "conflicted.json").write_bytes(conflicted)
+    before = {path: path.read_bytes() for path in pinned.path.glob("*.*")}
+    monkeypatch.chdir(pinned.path)
+    assert main(["run", ".", *arguments]) == 2
+    assert words in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_accepting_a_study_that_was_left_out_is_an_error(pinned):
+    before = stored(pinned)
+    result = pinned.pytest(PIN, f"--esseen-accept={B}", "test_a.py")
+    assert (result.returncode, "left its test out" in result.stdout, stored(pinned)) == (1, True, before)
+
+
+IMPORTORSKIP = source("b", above="pytest.importorskip('no_such_module')")
+VANISHINGS = {
+    "skip": source("b", above="@pytest.mark.skip"),
+    "late skip": source("b", scale=3) + "    pytest.skip()\ndef test_next():\n    pass",
+    "xfail": source("b", above="@pytest.mark.xfail", first="raise KeyError"),
+    "importorskip": IMPORTORSKIP,
+    "return": source("b", first="return"),
+    "no test": "",
+    "no file": None,
+}
+
+
+@pytest.mark.parametrize("changed", VANISHINGS.values(), ids=VANISHINGS)
+def test_a_pinned_study_cannot_vanish(pinned, changed):
+    (pinned.path / "test_b.py").unlink() if changed is None else pinned.write("test_b.py", changed)
+    assert pinned.pytest(COMPARE).returncode == 1
+    assert (pinned.summary()["status"], account(pinned)["vanished"]) == ("inconclusive", [B])
+
+
+def test_a_vanished_study_gives_status_3_until_its_pin_is_dropped(pinned):
+    pinned.write("test_b.py", IMPORTORSKIP)
+    alone = run(pinned, "test_b.py", "--baseline", "b.json")
+    assert (alone.returncode, f"--accept {B}" in alone.stdout) == (3, True), alone.stdout
+    assert ElementTree.parse(pinned.path / "esseen-report/junit.xml").find("*").get("errors") == "1"
+    (pinned.path / "test_b.py").unlink()
+    assert run(pinned, "test_a.py", "--baseline", "b.json", "--accept", B).returncode == 0
+    assert (list(pins(pinned)), account(pinned)["dropped"]) == ([A], [B])
+
+
+@pytest.mark.parametrize(
+    ("selection", "vanished"),
+    [
+        (["-k", "test_a"], []),
+        (["-k", "test_a or test_b"], [B]),
+        (["-m", "not filterwarnings"], []),
+        (["--deselect", "test_b.py::test_b"], []),
+        (["--ignore", "test_b.py"], []),
+        (["test_a.py"], []),
+    ],
+)
+def test_the_selection_may_leave_out_a_test_that_pytest_never_saw(pinned, selection, vanished):
+    pinned.write("test_b.py", IMPORTORSKIP)
+    assert pinned.pytest(COMPARE, *selection).returncode == len(vanished)
+    assert account(pinned)["vanished"] == vanished
+
+
+def test_last_failed_and_collect_only_leave_the_others_out(pinned):
+    assert pinned.pytest(COMPARE, "--collect-only").returncode == 0
+    pinned.write("test_a.py", source("a", scale=2))
+    assert pinned.run("pytest", COMPARE).returncode == 1
+    pinned.write("test_a.py", source("a"))
+    assert pinned.run("pytest", COMPARE, "--lf").returncode == 0
+    assert account(pinned)["missing"] == [B]
+
+
+def test_the_profile_and_shared_studies_are_left_out_with_their_tests(project):
+    shared = """
+        import esseen
+        TOP = Study.batched(normal, truth=0, block=4096)
+        @pytest.fixture(scope="module")
+        def shared():
+            return Study.batched(normal, truth=0, block=4096)
+        @pytest.mark.esseen_thorough
+        def test_marked(shared):
+            pass
+        def test_asks():
+            sizes = [1]
+            if esseen.profile() == "thorough":
+                sizes += [2]
+                Study.batched(normal, truth=0, block=4096, name="extra")
+            Study.batched(lambda rng, count, sizes: rng.random((len(sizes), count)).T, sizes, 0, block=4096, name="n")
+    """
+    project.write("test_a.py", source("a"))
+    project.write("test_s.py", textwrap.dedent(shared))
+    assert project.pytest(PIN, "--esseen-profile=thorough", "-n2").returncode == 0
+    before = stored(project)
+    assert project.pytest(PIN).returncode == 0
+    assert (account(project)["missing"], stored(project)) == (["extra", "test_s:shared:1"], before)
+    assert project.pytest(COMPARE, "-k", "test_a.py").returncode == 0
+    assert [claim["study"] for claim in project.summary()["claims"]] == [A]
+
+
+def test_a_renamed_study_is_offered_its_old_pin(pinned):
+    old = pins(pinned)[A]
+    (pinned.path / "test_a.py").unlink()
+    pinned.write("test_c.py", source("c"))
+    offered = run(pinned, ".", "--baseline", "b.json")
+    assert (offered.returncode, "--pin moves that pin" in offered.stdout) == (3, True)
+    assert (account(pinned)["renamed"], account(pinned)["vanished"]) == ({"test_c:test_c:1": A}, [])
+    assert pinned.pytest(PIN, "test_c.py").returncode == 0
+    assert (pins(pinned).keys(), pins(pinned)["test_c:test_c:1"].sizes) == ({B, "test_c:test_c:1"}, old.sizes)
+
+
+def test_renaming_and_selecting_does_not_escape_a_pin(pinned):
+    pinned.write("test_a.py", source("worse", scale=2))
+    assert pinned.pytest(PIN, "-k", "worse").returncode == 1
+    assert account(pinned)["vanished"] == [A]
+
+
+def test_a_second_test_of_one_subject_is_no_renaming(pinned):
+    pinned.write("test_a.py", source("first") + source("a"))
+    assert pinned.pytest(PIN).returncode == 0
+    assert (account(pinned)["added"], account(pinned)["renamed"]) == (["test_a:test_first:1"], {})
+
+
+def test_files_of_one_name_are_both_guarded(project):
+    ols, ridge = "ols/test_model:test_fit:1", "ridge/test_model:test_fit:1"
+    (project.path / "pyproject.toml").touch()
+    project.write("ols/test_model.py", source("fit") + source("only_here"))
+    assert project.pytest(PIN).returncode == 0
+    first = pins(project)["test_model:test_fit:1"]
+
+    project.write("ridge/test_model.py", source("fit", scale=3))
+    assert project.pytest(PIN, "ridge").returncode == 0
+    assert run(project, "ols", "ridge", "--pin", "b.json").returncode == 0
+    assert pins(project).keys() == {ols, ridge, "test_model:test_only_here:1"}
+    assert pins(project)[ols].sizes == first.sizes
+
+    project.write("ols/test_model.py", source("fit", scale=2.5) + source("only_here"))
+    inside = type(project)(project.path / "ols")
+    assert inside.pytest("--esseen-baseline=../b.json").returncode == 1
+    assert [claim["study"] for claim in inside.summary()["claims"] if claim["verdict"] == "fail"] == [ols]
+
+
+def test_two_files_cannot_share_a_pin_by_an_explicit_name(project):
+    project.write("test_a.py", source("a", scale=3, options="truth=0, name='mine'"))
+    assert project.pytest(PIN).returncode == 0
+    project.write("test_b.py", source("b", scale=3, options="truth=0, name='mine'"))
+    result = project.pytest(PIN, "test_b.py")
+    assert (result.returncode, "Give each its own name=" in result.stdout) == (1, True)
+    project.write("test_a.py", "")
+    assert project.pytest(COMPARE).returncode == 0
+
+
+def test_a_baseline_may_lie_anywhere(pinned, tmp_path_factory):
+    moved = shutil.move(pinned.path / "b.json", tmp_path_factory.mktemp("elsewhere"))
+    pinned.write("test_b.py", IMPORTORSKIP)
+    assert pinned.pytest(f"--esseen-baseline={moved}").returncode == 1
+    assert account(pinned)["vanished"] == [B]
