@@ -99,7 +99,10 @@ class Context:
         frame = inspect.currentframe()
         while frame and frame.f_code.co_name != "<module>":
             frame = frame.f_back
-        return self.top_level(Path(frame.f_code.co_filename if frame else "thread"))
+        path = Path(frame.f_code.co_filename if frame else "thread")
+        # Cached code remembers where it was compiled, even after its project has moved.
+        file = Path(frame.f_globals.get("__file__") or path) if frame else path
+        return self.top_level(file if file.name == path.name else path)
 
     def top_level(self, path: Path) -> Scope:
         prefix = functools.partial(self.prefix_of_module, path)

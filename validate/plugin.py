@@ -14,7 +14,7 @@ from esseen.errors import UsageError
 from esseen.runs import ordering, settings
 from esseen.runs.checkpoint import Checkpoint
 from esseen.runs.events import EventLog
-from esseen.runs.naming import scope_of_test
+from esseen.runs.naming import make_way, scope_of_test
 from esseen.runs.project import Project
 from esseen.runs.relay import Relay
 from esseen.runs.settings import LONG, THOROUGH
@@ -110,11 +110,9 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:
-    """Under `esseen run`, two test files may share a name. pytest's default import mode would refuse the second."""
+    """Only under `esseen run`: a plain pytest run keeps pytest's own rules of import."""
     if collector.config.option.esseen_events and isinstance(collector, pytest.Module):
-        earlier = getattr(sys.modules.get(collector.path.stem), "__file__", None)
-        if earlier and Path(earlier).name == collector.path.name and Path(earlier) != collector.path:
-            del sys.modules[collector.path.stem]
+        make_way(collector.path)
 
 
 @pytest.hookimpl(trylast=True)

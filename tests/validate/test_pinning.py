@@ -276,6 +276,24 @@ def test_files_of_one_name_are_both_guarded(project):
     assert [claim["study"] for claim in inside.summary()["claims"] if claim["verdict"] == "fail"] == [ols]
 
 
+def test_files_of_one_name_never_get_each_others_modules(project):
+    for folder in ("ols", "ridge"):
+        project.write(f"{folder}/model.py", "SCALE = 1")
+        project.write(f"{folder}/test_model.py", source("fit", scale="model.SCALE", above="import model"))
+    result = run(project, ".", "--pin", "b.json")
+    assert (result.returncode, "unique basename" in result.stdout) == (1, True)
+
+
+def test_a_resumed_run_still_misses_a_study_that_had_vanished(pinned):
+    pinned.write("test_b.py", source("b", first="return"))
+    pinned.write("test_c.py", "def test_c():\n    if os.path.exists('crash'):\n        os._exit(1)")
+    (pinned.path / "crash").touch()
+    assert run(pinned, ".", "--baseline", "b.json").returncode == 1
+    (pinned.path / "crash").unlink()
+    resumed = run(pinned, ".", "--baseline", "b.json", "--resume")
+    assert (resumed.returncode, "Resumed after 2" in resumed.stdout, account(pinned)["vanished"]) == (3, True, [B])
+
+
 def test_two_files_cannot_share_a_pin_by_an_explicit_name(project):
     project.write("test_a.py", source("a", scale=3, options="truth=0, name='mine'"))
     assert project.pytest(PIN).returncode == 0

@@ -3,6 +3,8 @@
 import functools
 import inspect
 import itertools
+import pkgutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +38,8 @@ def scope_of_fixture(project: Project, fixturedef: pytest.FixtureDef[Any], node:
     """`node` is what the fixture lasts for, and `suffix` holds its parameters."""
     name, words = fixturedef.argname, [fixturedef.argname]
     if fixturedef.scope in ("session", "package"):
-        code = getattr(inspect.unwrap(fixturedef.func), "__code__", None)
-        path = Path(code.co_filename if code else "conftest")
+        # Not through sys.modules, where one conftest.py takes the place of another.
+        path = Path(getattr(inspect.unwrap(fixturedef.func), "__globals__", {}).get("__file__") or "conftest")
         owner = path.stem
     else:
         path, owner = node.path, short_name(node)
@@ -47,6 +49,18 @@ def scope_of_fixture(project: Project, fixturedef: pytest.FixtureDef[Any], node:
         words += _words(node)
     prefix = functools.partial(project.prefix, path, words)
     return Scope(f"{owner}:{name}{suffix}", path, prefix, shared=fixturedef.scope != "function")
+
+
+def make_way(path: Path) -> None:
+    """Let a test file be imported after another of its name, which pytest's default import mode would refuse.
+
+    The refusal stands if their folders share other modules' names too, since one would be tested in place of the other.
+    """
+    earlier = Path(getattr(sys.modules.get(path.stem), "__file__", None) or path)
+    if earlier != path and earlier.name == path.name:
+        here, there = ({each.name for each in pkgutil.iter_modules([str(file.parent)])} for file in (path, earlier))
+        if all(name == "conftest" or name.startswith("test_") or name.endswith("_test") for name in here & there):
+            del sys.modules[path.stem]
 
 
 def _words(node: Any) -> list[str]:
