@@ -10,7 +10,7 @@ from esseen.regression.renaming import repeats
 
 
 def study(draw, seed=0, name="a", **options):
-    return Study.batched(draw, name=name, seed=seed, block=4096, parallel=False, **options)
+    return Study.batched(draw, name=name, seed=seed, block=1024, parallel=False, **options)
 
 
 def against(old, new, seed=0, **options):

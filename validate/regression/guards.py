@@ -43,7 +43,7 @@ def observed(guard: Guard, series: Series) -> Values:
             return first > guard.points[0]
     if guard.kind not in ASPECTS:
         return first
-    return np.asarray(np.clip(first, guard.points[0], guard.points[1]) if guard.points else first) / guard.unit
+    return np.asarray((np.clip(first, guard.points[0], guard.points[1]) if guard.points else first) / guard.unit)
 
 
 def share(events: Values, level: float) -> Interval:
