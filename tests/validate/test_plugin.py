@@ -42,7 +42,7 @@ def test_a_false_finding_fails_its_test_whatever_the_test_does(project):
     project.write("test_a.py", source)
     result = project.pytest()
     assert "3 failed, 1 passed" in result.stdout
-    assert "Claimed that the estimate is unbiased" in result.stdout
+    assert "Refuted that the bias is within" in result.stdout
     assert project.summary()["counts"] == {"failed": 3}
     assert project.summary()["problems"] == []
 

@@ -195,6 +195,28 @@ def test_a_shared_study_follows_monkeypatch(project):
     assert result.returncode == 0, result.stdout
 
 
+def test_the_run_and_its_certificate_carry_cautions_and_headlines(project):
+    project.write(
+        "test_own.py",
+        """
+        def test_it():
+            own = np.random.default_rng()
+            study = Study.batched(lambda rng, count: own.standard_normal(count), truth=0.0)
+            assert checks.bias(study, title="It is unbiased")
+        """,
+    )
+    result = project.pytest()
+    assert result.returncode == 0
+    for text in (result.stdout, (project.path / "esseen-report/summary.md").read_text(), project.page()):
+        assert "Certified that the bias is within 0.05 sd" in text
+    for text in (
+        result.stdout,
+        (project.path / "esseen-report/summary.md").read_text(),
+        project.page().partition("<main>")[0],
+    ):
+        assert "test_own:test_it:1 gave another value" in text
+
+
 class BoxMuller:
     spare = None
 

@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from esseen.command.tables import add_file_arguments
+from esseen.command.tables import add_file_arguments, refuse_repeats
 from esseen.context import DEFAULT_SEED
 from esseen.runs.settings import OPTIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    refuse_repeats(parser)
     parser.add_argument("series", type=Path, metavar="SERIES", help="CSV, TSV, xlsx, Parquet or NetCDF")
     parser.add_argument("--column", required=True, metavar="NAME", help="the values")
     model = parser.add_mutually_exclusive_group(required=True)

@@ -1,6 +1,7 @@
 """`esseen verify`: do a run's files still match its certificate, and does the run repeat?"""
 
 import argparse
+import importlib.metadata
 import json
 import tempfile
 from pathlib import Path
@@ -36,10 +37,9 @@ def _replay(summary: Summary) -> int:
         again = (
             json.loads((Path(scratch) / SUMMARY).read_bytes())["claims"] if (Path(scratch) / SUMMARY).exists() else []
         )
-    before, after = (
-        {claim["id"]: (claim["verdict"], claim["sentence"]) for claim in claims}
-        for claims in (summary["claims"], again)
-    )
+    # Another version may word a claim differently, or take another number of replicates for it.
+    compared = "sentence" if summary["versions"]["esseen"] == importlib.metadata.version("esseen") else "verdict"
+    before, after = ({claim["id"]: claim[compared] for claim in claims} for claims in (summary["claims"], again))
     # A study that the run pinned had nothing to be compared with then.
     pinned = {name for key in ("added", "accepted") for name in summary["baseline"].get(key, [])}
     for claim in again:

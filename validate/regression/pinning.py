@@ -38,7 +38,10 @@ def pin(study: Study) -> Pin:
     sizes: list[Size] = [*sorted(study.sizes)] if study.sizes else [None]
     # Where one call serves all sizes, the smaller ones cost nothing more.
     apart = study.source.stream_size(sizes[-1]) is not None
-    drawn = [_draw(study, size, _AT_OTHER_SIZES if apart and size != sizes[-1] else _AT_LARGEST_SIZE) for size in sizes]
+    with study.source.in_use(sizes):
+        drawn = [
+            _draw(study, size, _AT_OTHER_SIZES if apart and size != sizes[-1] else _AT_LARGEST_SIZE) for size in sizes
+        ]
     samples = [sample for sample in drawn if isinstance(sample, Sample)]
     if not samples:
         return Pin(study.name, study.seed, unpinned=str(drawn[-1]))
@@ -56,7 +59,7 @@ def _draw(study: Study, size: Size, usual: int) -> Sample | str:
     deadline, count = time.monotonic() + (limit or math.inf), min(1024, wanted)
     while True:
         study.source.extend(size, count, deadline)
-        sample = study.draw(max(min(count, study.source.stores[size].count), 1), size)
+        sample = study.sample(max(min(count, study.source.stores[size].count), 1), size)
         if sample.failed == sample.replicates or (sample.failed and not study.failure_rate):
             return screening.breakage(study, sample)
         if repeated := screening.repetition(study, sample):

@@ -15,6 +15,7 @@ from esseen.runs.gathering import Claim, Summary
 
 _STANDINGS = {"certified": "green", "control": "blue", "inconclusive": "yellow", "failed": "red"}
 _HEADINGS = ("certified", "controls", "inconclusive", "failed")
+_MOST_HEADLINES = 20
 _PROBLEMS = {"usage": "BAD INPUT", "broken": "BROKEN TEST", "crash": "CRASH"}
 CONCLUSIONS = {
     "pass": ("Every claim is as expected.", "green"),
@@ -40,7 +41,9 @@ def plain(text: str, style: str = "") -> Text:
 
 def print_closing(console: Console, summary: Summary, report: Path | None, details: bool = True) -> None:
     """The table and the report's path, after what went wrong if `details`."""
-    lines = [*_unexpected(summary)] if details else []
+    certified = [claim for claim in summary["claims"] if claim["standing"] == "certified"]
+    lines = [plain(f"{claim['id']}: {claim['headline']}.") for claim in certified if len(certified) <= _MOST_HEADLINES]
+    lines += _unexpected(summary) if details else []
     shown = summary["problems"] if details else [p for p in summary["problems"] if p["kind"] == "usage"]
     lines += [plain(f"{_PROBLEMS[p['kind']]} {p['test']}: {p['message']}", "red") for p in shown]
     for line in lines:
@@ -114,5 +117,6 @@ def cautions(summary: Summary) -> list[str]:
         found.append(f"Negative controls with no passing twin (same check and tolerance), which show little: {lonely}.")
     if summary["alpha"]["total"] > summary["alpha"]["budget"] * (1 + 1e-9):
         found.append(f"The alphas add up to more than the budget of {summary['alpha']['budget']:g}. Lower alpha=.")
+    found += dict.fromkeys(caution for claim in summary["claims"] for caution in claim["cautions"])
     found += ledger.cautions(summary["baseline"])
     return found

@@ -48,9 +48,9 @@ def junit(summary: Summary) -> str:
 def markdown(summary: Summary) -> str:
     counts = ", ".join(f"{count} {standing}" for standing, count in sorted(summary["counts"].items())) or "none"
     lines = [MARK, f"### esseen: {CONCLUSIONS[summary['status']][0]}", ""]
+    opening = "The" if summary["seed"] is None else f"Seed {summary['seed']}; the"
     lines += [
-        f"Claims: {counts}. Seed {summary['seed']}; "
-        f"the chance of any wrong verdict is at most {summary['alpha']['total']:.2g}.",
+        f"Claims: {counts}. {opening} chance of any wrong verdict is at most {summary['alpha']['total']:.2g}.",
         "",
     ]
     lines += [f"- {_as_text(caution)}" for caution in summary["cautions"]]
@@ -58,6 +58,8 @@ def markdown(summary: Summary) -> str:
         (claim["verdict"], claim["id"], claim["sentence"]) for claim in summary["claims"] if not claim["as_expected"]
     ]
     rows += [(problem["kind"], problem["test"], problem["message"]) for problem in summary["problems"]]
+    certified = [claim for claim in summary["claims"] if claim["standing"] == "certified"]
+    rows += [(claim["verdict"], claim["id"], claim["headline"]) for claim in certified]
     if rows:
         lines += ["", "| Outcome | Claim or test | What happened |", "| --- | --- | --- |"]
         lines += [f"| {kind} | {_as_text(name)} | {_as_text(text)} |" for kind, name, text in rows[:_MOST_ROWS]]
