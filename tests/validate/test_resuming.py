@@ -86,7 +86,7 @@ def assert_resumes(project, *command):
     assert result.returncode == 0, result.stdout
     short, long = calls(project)
     assert short == 0
-    assert 21 <= long <= 32  # Of 80 blocks, 50 to 59 were saved. Two calls are replays.
+    assert 21 <= long <= 34  # Of 80 blocks, 50 to 59 were saved. Four calls are replays.
     assert not (project.path / "esseen-report/.unfinished").exists()
     assert project.pytest("test_a.py", "--esseen-out=unbroken").returncode == 0
     resumed, unbroken = project.summary(), project.summary("unbroken")

@@ -144,8 +144,11 @@ class SubjectSource(Source):
         unchanged = before.raise_alike(self.caller.conditions) and self._has_same_bindings()
         if sizes:
             self._replays.clear()
-        if unchanged and all(map(self.replays, sizes)):
-            return
+        # The first replicates too, in case the later ones were drawn after the change.
+        with borrowed_globals():
+            firsts = (self._repeats(Span(size, 0, 1)) for size in sizes if self.stores[size].count)
+            if unchanged and all(map(self.replays, sizes)) and all(firsts):
+                return
         self.stores = {size: Store() for size in self.sizes}
         self._dispatcher = Dispatcher(self.caller, self._dispatcher.parallel)
         self._replays, self._bindings = {}, None
