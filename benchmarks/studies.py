@@ -11,7 +11,7 @@ import numpy as np
 from timing import best_cpu_seconds, best_seconds
 
 from esseen import Study, checks
-from esseen.executors import cores
+from esseen.backends import cores
 from esseen.kernels import SGDCT, Model
 
 CALLS = 50_000

@@ -17,9 +17,10 @@ _MOST_STEPS = 2**53
 
 
 def whole_number(name: str, value: object) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < 1:
+    """Also takes a float such as 1e6, as the checks do."""
+    if not isinstance(value, numbers.Real) or not float(value).is_integer() or float(value) < 1:
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)
+    return int(float(value))
 
 
 def positive(name: str, value: object) -> float:

@@ -16,13 +16,18 @@ def number(value: float | None, digits: int = 3, trailing_zeros: bool = False) -
     return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", MINUS)
 
 
+def digits_apart(width: float, size: float) -> int:
+    """Enough significant digits to tell apart two numbers of this size that lie `width` apart."""
+    if not (0 < width < math.inf and 0 < size < math.inf):
+        return 4
+    return min(max(3, math.ceil(math.log10(size) - math.log10(width)) + 2), 15)
+
+
 def _digits(measure: Mapping[str, Any]) -> int:
-    """Enough to tell apart the ends of the interval, and those of the allowed range."""
-    digits = 3
-    for low, high in [(measure["lower"], measure["upper"]), (measure["at_least"], measure["at_most"])]:
-        if low is not None and high is not None and high > low:
-            digits = max(digits, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low)) + 1.5))
-    return min(digits, 15)
+    """Enough for the ends of the interval, and those of the allowed range."""
+    ranges = [(measure["lower"], measure["upper"]), (measure["at_least"], measure["at_most"])]
+    finite = [(low, high) for low, high in ranges if low is not None and high is not None and high > low]
+    return max((digits_apart(high - low, max(abs(low), abs(high))) for low, high in finite), default=3)
 
 
 def interval(measure: Mapping[str, Any]) -> str:

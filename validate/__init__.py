@@ -6,21 +6,23 @@ PYTEST_DONT_REWRITE
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from esseen.context import profile, unrecorded
 from esseen.errors import UsageError
+from esseen.plugin.state import unrecorded
+from esseen.studies.settings import RunSettings, profile
 
 if TYPE_CHECKING:
     from esseen import checks, intervals
+    from esseen.checks.judging.finding import Finding
+    from esseen.checks.judging.judge import judge
+    from esseen.stats.measure import Look, Measure
+    from esseen.stats.planning import replicates_needed, tolerance_reached
     from esseen.studies.study import Study
-    from esseen.verdicts.finding import Finding
-    from esseen.verdicts.judging import judge
-    from esseen.verdicts.measure import Look, Measure
-    from esseen.verdicts.planning import replicates_needed, tolerance_reached
 
 __all__ = [
     "Finding",
     "Look",
     "Measure",
+    "RunSettings",
     "Study",
     "UsageError",
     "checks",
@@ -35,13 +37,13 @@ __all__ = [
 # Every pytest run on the machine imports this module, so NumPy and SciPy load only once one of these names is used.
 _MODULES = {"checks", "intervals"}
 _HOMES = {
-    "Finding": "verdicts.finding",
-    "Look": "verdicts.measure",
-    "Measure": "verdicts.measure",
+    "Finding": "checks.judging.finding",
+    "Look": "stats.measure",
+    "Measure": "stats.measure",
     "Study": "studies.study",
-    "judge": "verdicts.judging",
-    "replicates_needed": "verdicts.planning",
-    "tolerance_reached": "verdicts.planning",
+    "judge": "checks.judging.judge",
+    "replicates_needed": "stats.planning",
+    "tolerance_reached": "stats.planning",
 }
 
 

@@ -30,6 +30,13 @@ def full_disk_explained(folder: Path) -> Iterator[None]:
         ) from None
 
 
+def duplicate_name(name: str, first: str, second: str) -> str:
+    return (
+        f"Two studies are named {name!r} ({first}, and {second}), and would share their random numbers. "
+        "Give each its own name=, or share one study through a fixture."
+    )
+
+
 def is_bad_input(error: BaseException) -> bool:
     """True also for the kernels' own error, which carries the same flag because neither package imports the other."""
     return getattr(error, "esseen_bad_input", False) is True

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from esseen.reports import render_report
-from esseen.runs.evidence import read_evidence
+from esseen.reports.page import render_report
+from esseen.results.evidence import read_evidence
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FULL = os.environ.get("ESSEEN_FULL_REPORT")

@@ -8,14 +8,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from esseen import Look, Measure, Study, UsageError, checks, intervals, judge
-from esseen.reports import render_report
 from esseen.reports.canvas import Axis, Plot
 from esseen.reports.figures import draw
+from esseen.reports.page import render_report
 from esseen.reports.typesetting import Typesetter
-from esseen.runs.console import cautions
-from esseen.runs.evidence import build_evidence, figure_dataset, read_evidence
-from esseen.runs.gathering import Run
-from esseen.runs.settings import Settings
+from esseen.results.console import cautions
+from esseen.results.evidence import build_evidence, figure_dataset, read_evidence
+from esseen.results.gathering import Run
+from esseen.results.settings import Settings
 
 HOSTILE = r'<img src=x onerror="alert(1)"> {{ 7*7 }} $5 and $\oops'
 

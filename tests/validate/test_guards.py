@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from esseen import Study, checks
-from esseen.regression.comparing import compare, lacks, mismatch
-from esseen.regression.pinning import pin
-from esseen.regression.renaming import repeats
+from esseen.checks.baseline.comparing import compare, lacks, mismatch
+from esseen.checks.baseline.pinning import pin
+from esseen.checks.baseline.renaming import repeats
 
 
 def study(draw, seed=0, name="a", **options):

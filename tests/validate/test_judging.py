@@ -34,6 +34,15 @@ def test_there_are_at_most_16_looks():
     assert len(levels_and_counts(normal(), first_look=2, max_replicates=10**9)) == 16
 
 
+def test_another_stopping_rule_can_be_given():
+    def rule(alpha, first, last):
+        return {first: alpha / 4, last: alpha / 2}
+
+    assert levels_and_counts(normal(), rule=rule, max_replicates=5000) == [(2.5e-7, 1024), (5e-7, 5000)]
+    with pytest.raises(UsageError, match="more than alpha"):
+        levels_and_counts(normal(), rule=lambda alpha, first, last: {first: alpha, last: alpha})
+
+
 def test_components_share_the_level():
     study = Study.batched(lambda rng, count: rng.random((count, 4)))
     assert levels_and_counts(study, alpha=0.016, max_replicates=1024) == [(0.00025, 1024)] * 4
@@ -90,7 +99,7 @@ def rarely(bad):
         (lambda: math.nan, "returned estimate nan"),
         (lambda: -math.inf, "returned estimate -inf"),
         (lambda: np.ma.masked, "returned estimate nan"),
-        (lambda: 1 / 0, r"raised ZeroDivisionError: division by zero \(test_judging.py:\d+\)"),
+        (lambda: 1 / 0, r"raised ZeroDivisionError \(test_judging.py:\d+\)"),
     ],
 )
 def test_a_broken_replicate_fails_the_check_and_can_be_replayed(bad, words):
@@ -114,7 +123,8 @@ def test_a_subject_that_always_raises_is_broken():
 
     finding = checks.bias(Study.batched(subject, truth=0))
     assert finding.broken
-    assert "1,024 of 1,024 replicates broke; the first, number 0, raised ValueError: no data" in finding.sentence
+    assert "1,024 of 1,024 replicates broke; the first, number 0, raised ValueError (" in finding.sentence
+    assert ("no data" in repr(finding), "no data" in str(finding.to_json())) == (True, False)
 
 
 def test_a_lone_nan_from_a_mapping_subject_is_a_broken_replicate():

@@ -42,7 +42,9 @@ def test_units_and_origin_change_nothing(name, seed, unit, centre):
 
     plain, moved = judged(1.0, 0.0), judged(unit, centre * unit)
     assert moved.verdict == plain.verdict
-    assert sorted(m.strain for m in moved.measures) == pytest.approx(sorted(m.strain for m in plain.measures), rel=1e-5)
+    assert sorted(m.width_ratio for m in moved.measures) == pytest.approx(
+        sorted(m.width_ratio for m in plain.measures), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case[1] == "upper"], ids=lambda case: case[0])
@@ -67,7 +69,7 @@ def test_chunking_changes_no_finding(seed, chunk, drawn):
 
     expected = checks.bias(study(), tolerance=0.2, label="x").to_json()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("esseen.executors.dispatch._LARGEST_CHUNK", chunk)
+        patch.setattr("esseen.studies.drawing._LARGEST_CHUNK", chunk)
         chunked = study()
         chunked.draw(drawn)
         assert checks.bias(chunked, tolerance=0.2, label="x").to_json() == expected

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from esseen import Study, checks, context
+from esseen import RunSettings, Study, checks
 from esseen.studies.repeats import repeating_lag
+from esseen.studies.settings import Recorder
 
 
 @pytest.fixture
@@ -19,9 +20,8 @@ def slow(monkeypatch):
     """A subject that takes 50 ms a call on one core, by a clock that only it advances."""
     calls, notices = [], []
     monkeypatch.setattr(time, "monotonic", lambda: 0.05 * len(calls))
-    monkeypatch.setattr(context.current(), "idle_cores", None)
-    monkeypatch.setattr(context.current(), "workers", 1)
-    monkeypatch.setattr(context.current(), "on_notice", lambda text: notices.append((len(calls), text)))
+    monkeypatch.setattr(Recorder, "notify", lambda self, text: notices.append((len(calls), text)))
+    monkeypatch.setattr("esseen.studies.settings._supplier", lambda: RunSettings(cores=4))
 
     def subject(rng):
         calls.append(None)
@@ -35,7 +35,10 @@ def test_a_long_wait_is_forecast_once_before_it_starts(slow):
     assert checks.bias(study)
     [(calls_before, text)] = notices
     assert calls_before <= 5
-    assert "about 16,384 replicates, or 14 minutes" in text
+    assert (
+        "about 16,384 replicates, or 14 minutes. With parallel=True on the study, 4 cores would take about 3 minutes"
+        in text
+    )
 
 
 def test_a_time_limit_ends_as_inconclusive_with_the_tolerance_reached(slow):
@@ -124,7 +127,7 @@ def test_an_event_that_never_shows_is_no_repeat(subject):
 
 def test_a_replay_that_gives_another_value_says_so():
     study = Study(lambda rng: np.random.default_rng().random())
-    assert "gave another value" in checks.mean(study, at_most=2).notes[0]
+    assert "gave another value" in checks.mean(study, at_most=2).cautions[0]
     with pytest.warns(UserWarning, match="Replicate 3 gave another value"):
         study.replay(3)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from esseen import Study, UsageError
+from esseen.checks.baseline.comparing import compare
 from esseen.command.main import main
-from esseen.regression.baseline import read_baseline
-from esseen.regression.comparing import compare
-from esseen.runs.settings import Settings
+from esseen.results.baseline_file import read_baseline
+from esseen.results.settings import Settings
 
 STORED = Path(__file__).parents[1] / "data/format1"
 

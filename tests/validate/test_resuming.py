@@ -11,10 +11,11 @@ import numpy as np
 import psutil
 import pytest
 
-from esseen import Study, UsageError, context
+from esseen import RunSettings, Study, UsageError
 from esseen.command.main import main
-from esseen.runs.checkpoint import Checkpoint
-from esseen.runs.settings import Settings
+from esseen.results.checkpoint import Checkpoint
+from esseen.results.settings import Settings
+from esseen.studies.settings import supplying
 
 # The long test waits while a file `hold` exists, so each run is cut at a known place. It saves without delay.
 TESTS = """
@@ -134,7 +135,7 @@ def test_after_a_full_disk(project):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
 
-    project.write("conftest.py", "import esseen.runs.code as code\ncode.Watch.news = lambda self: {}", header="")
+    project.write("conftest.py", "import esseen.results.code as code\ncode.Watch.news = lambda self: {}", header="")
     with project.start("esseen", *RUN, preexec_fn=small_disk) as process:
         output = process.communicate()[0]
     assert (process.returncode, "--resume" in output, "Traceback" in output) == (2, True, False), output
@@ -152,7 +153,7 @@ def test_two_runs_in_one_folder_leave_one_of_them_whole(project):
 
 
 def test_a_run_that_is_still_going_is_not_taken_over(tmp_path, monkeypatch):
-    monkeypatch.setattr("esseen.runs.checkpoint._SECONDS_FOR_KILLED_PROCESSES", 0.1)
+    monkeypatch.setattr("esseen.results.checkpoint._SECONDS_FOR_KILLED_PROCESSES", 0.1)
     running = Checkpoint.of_new_run(Settings(tmp_path))
     running.hold()
     with pytest.raises(UsageError, match="still running"):
@@ -165,12 +166,11 @@ def test_a_run_that_is_still_going_is_not_taken_over(tmp_path, monkeypatch):
 def saved(tmp_path, monkeypatch):
     """Gives what a subject draws in a run that resumes the one before."""
     monkeypatch.setattr("esseen.studies.journal._SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr("esseen.context.checkpoint", lambda: context.current().checkpoint)
 
     def run(subject, count):
         checkpoint = Checkpoint(tmp_path / "out/.unfinished/run", Settings(), resumed=True)
-        monkeypatch.setattr("esseen.context.contexts", [context.Context(checkpoint=checkpoint)])
-        study = Study(subject, name="a", parallel=False)
+        with supplying(None):
+            study = Study(subject, name="a", run=RunSettings(journal=checkpoint))
         study.draw(count)
         return study.data["estimate"].values
 

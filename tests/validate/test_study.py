@@ -153,7 +153,7 @@ def test_finished_results_get_one_look_at_all_rows_in_any_order():
 
 
 def test_outside_pytest_the_name_is_the_subjects(monkeypatch):
-    monkeypatch.setattr("esseen.context.contexts", [])
+    monkeypatch.setattr("esseen.studies.settings._supplier", None)
     assert Study(functools.partial(mean, n=3)).name == "mean"
     study = Study(mean, [4], 0)
     assert [checks.mean(study, at_most=5).id for _ in range(2)] == ["mean/mean/1", "mean/mean/2"]
@@ -172,7 +172,8 @@ def test_a_warning_is_counted_and_shown_once():
     warned = (study.draw(finding.replicates).estimate < 0.25).sum()
     assert finding
     assert len(finding.notes) == 1
-    assert finding.notes[0].startswith(f"{warned:,} of the subject's calls warned: RuntimeWarning: slow convergence")
+    assert finding.notes[0].startswith(f"{warned:,} of the subject's calls warned: RuntimeWarning (test_study.py:")
+    assert ("slow convergence" in repr(finding), "slow convergence" in str(finding.to_json())) == (True, False)
 
 
 @pytest.mark.parametrize(

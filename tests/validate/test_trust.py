@@ -13,8 +13,8 @@ import pytest
 from scipy import signal, stats
 
 from esseen import Study, checks
+from esseen.studies import screening
 from esseen.studies.dependence import dependence
-from esseen.verdicts import screening
 
 LAWS = {
     "normal": lambda rng, count: rng.standard_normal(count),

@@ -7,7 +7,7 @@ from scipy import special
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
-from esseen.verdicts.measure import Figure
+from esseen.stats.measure import Figure
 
 _FIGURE_POINTS = 201
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from esseen import intervals
 from esseen.arguments import Floats, finite_array, not_negative, number
+from esseen.checks.judging.judge import require_study
 from esseen.errors import UsageError
 from esseen.intervals import Interval
+from esseen.stats.measure import Figure, Measure
 from esseen.studies.sample import PerSize, Sample, at_size
 from esseen.studies.study import Study
-from esseen.verdicts.judging import require_study
-from esseen.verdicts.measure import Figure, Measure
 
 Scaling = float | Callable[[float], float]
 Range = tuple[float, float]

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from esseen import intervals
 from esseen.arguments import finite_array, number
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
+from esseen.stats.measure import Figure, Look, Measure
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import Options
 
 
 def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, **options: Unpack[Options]) -> Finding:

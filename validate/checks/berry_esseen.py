@@ -11,14 +11,14 @@ from esseen.arguments import Floats, not_negative, number
 from esseen.checks._distances import distance_to_normal
 from esseen.checks._shared import Scaling, sizes_up_to, standardised
 from esseen.checks._slopes import weights
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import LARGE_CAP, Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
+from esseen.stats.measure import Figure, Look, Measure
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import LARGE_CAP, Options
 
 # The mean of sqrt(M) times the distance that exactly normal replicates show: sqrt(pi/2) log 2.
 _NOISE_FLOOR = math.sqrt(math.pi / 2) * math.log(2)

@@ -8,15 +8,15 @@ import numpy as np
 from esseen import intervals
 from esseen.arguments import Floats, number
 from esseen.checks._shared import histogram, mean_interval
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
+from esseen.stats import sentences
+from esseen.stats.measure import Look, Measure
+from esseen.stats.planning import usually
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Look, Measure
-from esseen.verdicts.options import Options
-from esseen.verdicts.planning import usually
 
 _DEFAULT_TOLERANCE, _SHARE_OF_TRUTH = 0.05, 0.01
 # At the looks where a pass first comes in reach, this much of the tolerance is one or two standard errors.

@@ -6,14 +6,14 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from esseen import context
 from esseen.arguments import finite_array, not_negative
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.options import Description, describe
 from esseen.errors import UsageError
 from esseen.intervals import Interval
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.measure import Figure, Measure
-from esseen.verdicts.options import Description, describe
+from esseen.stats import sentences
+from esseen.stats.measure import Figure, Measure
+from esseen.studies.settings import default_settings
 
 _SHOWN = 200
 
@@ -33,8 +33,8 @@ def close(
     For identities and quadrature. Nothing is random, so it spends no alpha. `along` is the name and the values of
     the figure's horizontal axis, which is otherwise the index; `names` are those of its two series.
     """
-    tolerance, identity = not_negative("tolerance", tolerance), context.identify_scope()
-    described = describe("close", identity, options, Description)
+    tolerance, recorder = not_negative("tolerance", tolerance), default_settings().recorder
+    described = describe("close", identity := recorder.identify_test(), recorder, options, Description)
     references = finite_array("reference", reference)
     try:
         if np.iscomplexobj(value):
@@ -54,7 +54,8 @@ def close(
     if not np.isfinite(values).all():
         first = np.argmin(np.isfinite(values))
         sentence = f"{sentences.headline('broken', claim)}: NaN or inf came out, first at index {first}."
-        return context.record(Finding(**described, verdict="fail", broken=True, sentence=sentence), identity)
+        recorder.on_finding(broken := Finding(**described, verdict="fail", broken=True, sentence=sentence), identity)
+        return broken
     errors = np.abs(values - references)
     if relative:
         errors = np.divide(errors, np.abs(references), out=np.where(errors > 0, math.inf, 0.0), where=references != 0)
@@ -74,4 +75,5 @@ def close(
         Figure("values", columns, {"name": axis, "first": names[0], "second": names[1]}) if values.size > 1 else None
     )
     finding = Finding(**described, verdict=measure.verdict, sentence=sentence, measures=(measure,), figure_data=figure)
-    return context.record(finding, identity)
+    recorder.on_finding(finding, identity)
+    return finding

@@ -8,15 +8,15 @@ import numpy as np
 from esseen import intervals
 from esseen.arguments import fraction, number
 from esseen.checks._shared import proportion, sizes_up_to
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
+from esseen.stats import sentences
+from esseen.stats.measure import Figure, Look, Measure
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import Options
 
 _QUANTILES = (0.5, 0.9)
 _DEFAULT_FACTOR = 0.75

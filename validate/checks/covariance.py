@@ -7,14 +7,14 @@ import numpy as np
 from esseen import intervals
 from esseen.arguments import number
 from esseen.checks._shared import centring_error
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
+from esseen.stats.measure import Figure, Look, Measure
+from esseen.stats.planning import usually
 from esseen.studies.sample import PerSize, Sample, at_size
 from esseen.studies.study import Study
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import Options
-from esseen.verdicts.planning import usually
 
 
 def covariance(study: Study, matrix: PerSize, *, tolerance: float = 0.05, **options: Unpack[Options]) -> Finding:

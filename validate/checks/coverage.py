@@ -3,19 +3,19 @@
 from typing import Unpack
 
 import numpy as np
-from scipy import special
 
-from esseen.arguments import Floats, fraction, number
+from esseen.arguments import fraction, number
 from esseen.checks._shared import around, near_nominal, positive_value, proportion
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
+from esseen.stats import sentences
+from esseen.stats.coverage import limits_of, misses
+from esseen.stats.measure import Figure, Look
+from esseen.stats.planning import usually
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look
-from esseen.verdicts.options import Options
-from esseen.verdicts.planning import usually
 
 _SHOWN = 100
 
@@ -39,20 +39,13 @@ def coverage(
     """
     nominal, tolerance = 1 - fraction("level", level), number("tolerance", tolerance, above=0)
 
-    def limits(sample: Sample) -> tuple[Floats, Floats]:
-        if "lower" in sample or "upper" in sample:
-            lower, upper = np.broadcast_arrays(sample.fields.get("lower", -np.inf), sample.fields.get("upper", np.inf))
-            return lower, upper
-        if "se" not in sample:
+    def look(look_level: float, sample: Sample) -> Look:
+        if not (limits := limits_of(sample.fields, level, None if df is None else positive_value(sample, "df", df))):
             raise UsageError(
                 "coverage needs intervals. Return a mapping with 'lower' and 'upper', or 'estimate' and 'se'."
             )
-        q = special.ndtri(nominal / 2) if df is None else special.stdtrit(positive_value(sample, "df", df), nominal / 2)
-        return sample.estimate + q * sample["se"], sample.estimate - q * sample["se"]
-
-    def look(look_level: float, sample: Sample) -> Look:
-        (lower, upper), truth = limits(sample), float(sample.truth)
-        misses = proportion(sample, (lower > truth) | (upper < truth), look_level)
+        (lower, upper), truth = limits, float(sample.truth)
+        miss_rate = proportion(sample, misses(limits, truth), look_level)
         width = float((upper - lower).mean())
 
         def figure() -> Figure:
@@ -65,9 +58,9 @@ def coverage(
             return Figure("intervals", {"lower": lower[shown], "upper": upper[shown]}, {"truth": truth})
 
         return Look(
-            [near_nominal("the miss rate", misses, nominal, tolerance, conservative)],
+            [near_nominal("the miss rate", miss_rate, nominal, tolerance, conservative)],
             figure,
-            remark=f"Of the intervals drawn, {1 - misses.estimate:.2%} cover. Their mean width is {width:.4g}.",
+            remark=f"Of the intervals drawn, {1 - miss_rate.estimate:.2%} cover. Their mean width is {width:.4g}.",
         )
 
     fewest, most = around(nominal, tolerance, conservative)

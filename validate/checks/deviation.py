@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from esseen.arguments import Floats, finite_array, not_negative
 from esseen.checks._shared import Scaling, proportion, scale_factor
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
+from esseen.stats.measure import Figure, Look, Measure
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import Options
 
 _DEFAULT_LEVELS = np.geomspace(0.5, 0.001, 10)
 _SEARCH_RANGE = (1e-100, 1e100)

@@ -9,14 +9,14 @@ from esseen import intervals
 from esseen.arguments import Floats, fraction
 from esseen.checks._distances import gap_figure, gaps_between, gaps_to_law
 from esseen.checks._shared import distance_measure
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import LARGE_CAP, Options
 from esseen.errors import UsageError
+from esseen.stats.measure import Look
+from esseen.stats.planning import usually
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Look
-from esseen.verdicts.options import LARGE_CAP, Options
-from esseen.verdicts.planning import usually
 
 _NOT_A_STEP_FUNCTION = (
     "The law matches at every value drawn, and differs only just left of them. A discrete law's CDF must stay flat "

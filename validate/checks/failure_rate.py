@@ -2,14 +2,14 @@
 
 from typing import Unpack
 
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge, require_study
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
+from esseen.stats.measure import Look
+from esseen.studies import screening
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts import screening
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge, require_study
-from esseen.verdicts.measure import Look
-from esseen.verdicts.options import Options
 
 
 def failure_rate(study: Study, **options: Unpack[Options]) -> Finding:
@@ -18,7 +18,7 @@ def failure_rate(study: Study, **options: Unpack[Options]) -> Finding:
     Every other check on the study holds it to that rate as well. Here exceeding it is a refutation, not a break.
     """
     require_study(study, "failure_rate")
-    if (stated := study.failure_rate) is None:
+    if not (stated := study.failure_rate):
         raise UsageError("failure_rate judges the rate that the study states. Give the study failure_rate=.")
 
     def look(level: float, sample: Sample) -> Look:

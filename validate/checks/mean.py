@@ -3,13 +3,13 @@
 from typing import Unpack
 
 from esseen.checks._shared import mean_interval, stated_limits
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
+from esseen.stats import sentences
+from esseen.stats.measure import Look, Measure
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Look, Measure
-from esseen.verdicts.options import Options
 
 
 def mean(

@@ -10,15 +10,15 @@ from esseen import intervals
 from esseen.arguments import Floats, fraction, number, one_of
 from esseen.checks._distances import distance_to_normal
 from esseen.checks._shared import Scaling, distance_measure, positive_value, standardised, variance_interval
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.intervals import Interval
+from esseen.stats import sentences
+from esseen.stats.measure import Figure, Look, Measure
+from esseen.stats.planning import VARIANCE_TOLERANCE_RATIO, usually
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import Options
-from esseen.verdicts.planning import VARIANCE_TOLERANCE_RATIO, usually
 
 _NORMAL_IQR = 2 * special.ndtri(0.75)
 # The largest change in Phi(x / s) for a unit change in log s, which is x phi(x) at x = 1.

@@ -11,15 +11,15 @@ from esseen import intervals
 from esseen.arguments import Floats, number, one_of
 from esseen.checks import _slopes
 from esseen.checks._shared import sizes_up_to
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
+from esseen.stats import sentences
+from esseen.stats.measure import Figure, Look, Measure
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import Options
 
 _UNRESOLVED = "The mean error is lost in the noise at some step count. Use fewer steps, where it is larger."
 

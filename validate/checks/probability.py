@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from esseen.arguments import Floats
 from esseen.checks._shared import proportion, stated_limits
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
+from esseen.stats import sentences
+from esseen.stats.measure import Look, Measure
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Look, Measure
-from esseen.verdicts.options import Options
 
 
 def probability(

@@ -5,14 +5,14 @@ from typing import Unpack
 
 from esseen.arguments import fraction
 from esseen.checks._shared import histogram, proportion
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.intervals import order_statistics
+from esseen.stats.measure import Figure, Look, Measure
+from esseen.stats.planning import usually
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import Options
-from esseen.verdicts.planning import usually
 
 
 def quantile(

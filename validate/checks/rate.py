@@ -10,14 +10,14 @@ import numpy as np
 from esseen.arguments import number
 from esseen.checks import _slopes
 from esseen.checks._shared import sizes_up_to
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
+from esseen.stats import sentences
+from esseen.stats.measure import Figure, Look, Measure
+from esseen.stats.planning import usually
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Figure, Look, Measure
-from esseen.verdicts.options import Options
-from esseen.verdicts.planning import usually
 
 
 def rate(

@@ -10,15 +10,15 @@ from esseen import intervals
 from esseen.arguments import Floats, fraction, whole_number
 from esseen.checks._distances import gap_figure, gaps_to_law
 from esseen.checks._shared import around, distance_measure, near_nominal, proportion, pvalues_of
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
+from esseen.stats import sentences
+from esseen.stats.measure import Look
+from esseen.stats.planning import SIZE_TOLERANCE_RATIO, usually
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Look
-from esseen.verdicts.options import Options
-from esseen.verdicts.planning import SIZE_TOLERANCE_RATIO, usually
 
 _TEST_SIZES = (0.05, 0.01)
 

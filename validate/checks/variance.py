@@ -4,14 +4,14 @@ from typing import Unpack
 
 from esseen.arguments import number
 from esseen.checks._shared import positive_value, variance_interval
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import Options
+from esseen.stats import sentences
+from esseen.stats.measure import Look, Measure
+from esseen.stats.planning import usually
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
-from esseen.verdicts import sentences
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.judging import judge
-from esseen.verdicts.measure import Look, Measure
-from esseen.verdicts.options import Options
-from esseen.verdicts.planning import usually
 
 
 def variance(study: Study, value: PerSize, *, tolerance: float = 0.05, **options: Unpack[Options]) -> Finding:

@@ -56,11 +56,11 @@ def assess(options: argparse.Namespace) -> int:
     from esseen.command.main import EXIT_STATUS
     from esseen.files.assessment import judge_cells
     from esseen.files.cells import read_cells
-    from esseen.runs.console import cautions, print_closing
-    from esseen.runs.folder import publish, require_writable
-    from esseen.runs.gathering import Run
-    from esseen.runs.settings import DEFAULT_FOLDER, Settings
-    from esseen.verdicts.measure import finite_or_none
+    from esseen.results.console import cautions, print_closing
+    from esseen.results.folder import publish, require_writable
+    from esseen.results.gathering import Run
+    from esseen.results.settings import DEFAULT_FOLDER, Settings
+    from esseen.stats.measure import finite_or_none
 
     if options.out:
         require_writable(options.out)
@@ -125,7 +125,7 @@ def _counts(cell: "Cell") -> str:
 
 def _narrow_table(cells: "list[Cell]", note: str) -> dict[str, Any]:
     """A row for each measure, which fits a terminal."""
-    from esseen.verdicts.measure import finite_or_none
+    from esseen.stats.measure import finite_or_none
 
     rows = [
         ["" if i else _counts(cell), name, *map(finite_or_none, pair)]
@@ -136,7 +136,7 @@ def _narrow_table(cells: "list[Cell]", note: str) -> dict[str, Any]:
 
 
 def _report_tables(cells: "list[Cell]", level: float, note: str) -> list[dict[str, Any]]:
-    from esseen.verdicts.measure import finite_or_none
+    from esseen.stats.measure import finite_or_none
 
     def shown(value: float, error: float) -> str:
         if not math.isfinite(value):

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from esseen.command.tables import add_file_arguments, refuse_repeats
-from esseen.context import DEFAULT_SEED
-from esseen.runs.settings import OPTIONS
+from esseen.results.settings import OPTIONS
+from esseen.studies.settings import DEFAULT_SEED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

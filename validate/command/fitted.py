@@ -20,8 +20,8 @@ from esseen.files.performance import performance
 from esseen.files.series import Series, read_series
 from esseen.intervals import dkw_margin
 from esseen.kernels.fitting import FITTERS, Estimates, Fitter, Parameter, formula_fitter
-from esseen.runs.folder import write_page
-from esseen.verdicts.measure import Figure, finite_or_none
+from esseen.results.folder import write_page
+from esseen.stats.measure import Figure, finite_or_none
 
 _FEWEST_REPLICATES, _SIMULATED_VALUES = 128, 2**23
 _PLOTTED = 4000
@@ -199,4 +199,4 @@ def _plots(series: Series, residuals: Floats) -> dict[str, Any]:
         ),
         "Residuals against the normal law": quantile_figure(residuals, dkw_margin(len(residuals), 0.05)),
     }
-    return {title: figure.to_json() for title, figure in figures.items()}
+    return figures

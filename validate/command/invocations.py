@@ -7,9 +7,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from esseen.backends import cores
 from esseen.errors import UsageError
-from esseen.executors import cores
-from esseen.runs.settings import Settings
+from esseen.results.settings import Settings
 
 # Every core already has a worker, and a thread count that varied with the workers would change the last bits of sums.
 _ONE_THREAD = dict.fromkeys(cores.BLAS_VARIABLES, "1")
@@ -43,7 +43,12 @@ def invocations(options: Settings) -> list[Invocation]:
 
     # Even one worker runs under xdist, so that a test that kills its process is reported and the rest still run.
     shared = [sys.executable, "-P", "-m", "pytest", "-p", "xdist", "-p", "esseen", "--tb=short", "--color=no", "-q"]
-    shared += ["-n", str(options.workers or min(cores.usable(), _MOST_WORKERS))]
+    # Either the tests or the studies share the cores.
+    shared += (
+        ["-n", "1", "--esseen-parallel"]
+        if options.parallel
+        else ["-n", str(options.workers or min(cores.usable(), _MOST_WORKERS))]
+    )
     shared += ["--maxschedchunk=1", f"--esseen-seed={options.seed}", f"--esseen-profile={options.profile}"]
     shared += [f"--esseen-time-limit={options.time_limit}"] if options.time_limit else []
     passed_on = ("out", "pin", "baseline", "scheduler")
@@ -51,15 +56,16 @@ def invocations(options: Settings) -> list[Invocation]:
     shared += [f"--esseen-accept={name}" for name in options.accept]
     shared += [f"-k={options.keyword}"] if options.keyword else []
 
-    planned = []
+    planned, inherited = (
+        [],
+        _ONE_THREAD | dict(os.environ) | ({"ESSEEN_WORKERS": str(options.workers)} if options.workers else {}),
+    )
     if suites:
         isolated = ["-c", str(home / "pytest.ini"), "--disable-plugin-autoload", "-p", "no:cacheprovider"]
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        planned.append(
-            Invocation([*shared, *isolated, *(str(home / name) for name in suites)], _ONE_THREAD | environment)
-        )
+        environment = {name: value for name, value in inherited.items() if not name.startswith("PYTEST_")}
+        planned.append(Invocation([*shared, *isolated, *(str(home / name) for name in suites)], environment))
     if paths:
         # pytest would read a leading - or @ as an option or a file of options.
         safe = [os.path.join(".", path) for path in paths]
-        planned.append(Invocation([*shared, *safe], _ONE_THREAD | dict(os.environ)))
+        planned.append(Invocation([*shared, *safe], inherited))
     return planned

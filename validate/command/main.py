@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from esseen.command import assess, fit, price
-from esseen.context import DEFAULT_SEED
 from esseen.errors import is_bad_input
-from esseen.runs import settings
+from esseen.results import settings
+from esseen.studies.settings import DEFAULT_SEED
 
 BAD_INPUT, INTERRUPTED = 2, 130
 EXIT_STATUS = {"pass": 0, "fail": 1, "usage": 2, "inconclusive": 3}
@@ -87,7 +87,7 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _report(options: argparse.Namespace) -> int:
-    from esseen.runs.folder import EVIDENCE, rebuild_report, write_history
+    from esseen.results.folder import EVIDENCE, rebuild_report, write_history
 
     folders = [path.parent if path.name == EVIDENCE else path for path in options.folders]
     folders = folders or [settings.Settings.of({}, Path.cwd()).out]

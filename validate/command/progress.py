@@ -8,9 +8,9 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from esseen.runs.console import plain
-from esseen.runs.events import Event
-from esseen.runs.gathering import Run
+from esseen.results.console import plain
+from esseen.results.events import Event
+from esseen.results.gathering import Run
 
 
 class Display:

@@ -11,17 +11,17 @@ from pathlib import Path
 
 from rich.console import Console
 
+from esseen.backends.lifetime import end_with_parent, family_of, send_to_all
 from esseen.command.invocations import Invocation, invocations
 from esseen.command.main import EXIT_STATUS, INTERRUPTED
 from esseen.command.progress import Display
 from esseen.errors import FullDisk, UsageError, full_disk_explained
-from esseen.lifetime import end_with_parent, family_of, send_to_all
-from esseen.runs.checkpoint import Checkpoint
-from esseen.runs.console import plain, print_closing
-from esseen.runs.events import EventLog
-from esseen.runs.gathering import Run
-from esseen.runs.publishing import prepare, publish_run
-from esseen.runs.settings import Settings
+from esseen.results.checkpoint import Checkpoint
+from esseen.results.console import plain, print_closing
+from esseen.results.events import EventLog
+from esseen.results.gathering import Run
+from esseen.results.publishing import prepare, publish_run
+from esseen.results.settings import Settings
 
 _PYTEST_OK, _PYTEST_FAILED, _PYTEST_BAD_USAGE, _PYTEST_NO_TESTS = 0, 1, 4, 5
 _POLL_SECONDS = 0.1

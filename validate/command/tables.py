@@ -39,7 +39,7 @@ def print_table(console: "Console", table: Mapping[str, Any]) -> None:
     from rich import box
     from rich.table import Table
 
-    from esseen.runs.console import plain
+    from esseen.results.console import plain
 
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, title=plain(table["title"], "bold"), title_justify="left")
     for name in table["columns"]:

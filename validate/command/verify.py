@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 from esseen.errors import UsageError
-from esseen.runs.console import printable
-from esseen.runs.folder import SUMMARY, changed_files
-from esseen.runs.gathering import Summary
+from esseen.results.console import printable
+from esseen.results.folder import SUMMARY, changed_files
+from esseen.results.gathering import Summary
 
 
 def verify(folder: Path, replay: bool) -> int:

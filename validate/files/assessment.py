@@ -10,14 +10,14 @@ import numpy as np
 
 from esseen import checks
 from esseen.arguments import Floats, number
+from esseen.checks.judging.finding import Finding
 from esseen.errors import UsageError
 from esseen.files.cells import Cell, group_name
 from esseen.files.pairing import Pairing
-from esseen.files.performance import limits
-from esseen.runs.gathering import ERROR_BUDGET
+from esseen.results.gathering import ERROR_BUDGET
+from esseen.stats.coverage import limits_of
+from esseen.stats.sentences import rounded_up
 from esseen.studies.study import Study
-from esseen.verdicts.finding import Finding
-from esseen.verdicts.sentences import rounded_up
 
 _SHIFTED = "The truth varies by row, so each row's own is subtracted: in the figure, 0 stands for the truth."
 
@@ -54,7 +54,7 @@ def judge_cells(cells: list[Cell], pairing: Pairing, options: argparse.Namespace
             cell.name, {"estimate": cell.columns["estimate"]}, cell.columns["truth"], options.failure_rate
         )
         claims.append(functools.partial(_bias, results, in_deviations, cell.measures["empse"][0]))
-        if ends := limits(cell.columns, options.level):
+        if ends := limits_of(cell.columns, options.level):
             intervals = replace(results, fields={"lower": ends[0], "upper": ends[1]})
             claims.append(functools.partial(intervals.judge, checks.coverage, options.level, tolerance=of_misses))
     for results in _across_sizes(cells, pairing, options.size, options.failure_rate) if options.size else ():

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from esseen.arguments import Floats
+from esseen.stats.coverage import limits_of, misses
 
 Measures = dict[str, tuple[float, float]]
 MEASURES = ("bias", "empse", "mse", "modelse", "relerror", "relprec", "cover", "power")
@@ -27,16 +27,6 @@ def _share(events: NDArray[np.bool_]) -> tuple[float, float]:
     return share, math.sqrt(share * (1 - share) / max(len(events), 1))
 
 
-def limits(columns: Mapping[str, Floats], level: float) -> tuple[Floats, Floats] | None:
-    """The stated ones, or else the normal interval."""
-    if "lower" in columns:
-        return columns["lower"], columns["upper"]
-    if "se" not in columns:
-        return None
-    reach = special.ndtri((1 + level) / 2) * columns["se"]
-    return columns["estimate"] - reach, columns["estimate"] + reach
-
-
 def performance(columns: Mapping[str, Floats], level: float) -> Measures:
     """Each measure uses the rows that have what it needs."""
     errors = columns["estimate"] - columns["truth"]
@@ -50,12 +40,12 @@ def performance(columns: Mapping[str, Floats], level: float) -> Measures:
             found["modelse"] = model, variance_error / (2 * model)
             relative = np.sqrt((variance_error / (2 * model**2)) ** 2 + 1 / (2 * freedom))
             found["relerror"] = 100 * (model / spread - 1), 100 * model / spread * relative
-    if ends := limits(columns, level):
+    if ends := limits_of(columns, level):
         known = ~np.isnan(ends[0]) & ~np.isnan(ends[1])
-        lower, upper, truth = ends[0][known], ends[1][known], columns["truth"][known]
+        limits = ends[0][known], ends[1][known]
         found |= {
-            "cover": _share((lower <= truth) & (truth <= upper)),
-            "power": _share((lower > 0) | (upper < 0)),
+            "cover": _share(~misses(limits, columns["truth"][known])),
+            "power": _share(misses(limits, 0)),
         }
     return {name: (float(value), float(error)) for name, (value, error) in found.items()}
 

@@ -12,7 +12,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from esseen.runs.code import is_installed
+from esseen.paths import is_installed
 
 Namespace = Mapping[str, object]
 

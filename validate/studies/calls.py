@@ -1,6 +1,7 @@
 """Calls a subject on a span of its random streams. The result is the same in any thread, process or machine."""
 
 import contextlib
+import copy
 import inspect
 import math
 import time
@@ -8,17 +9,17 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from esseen import context
 from esseen.errors import UsageError, is_bad_input
 from esseen.studies.conditions import Conditions
 from esseen.studies.outcomes import LARGEST_INTEGER, Fields, read_fields, split_sizes, stack_replicates
 from esseen.studies.sample import Size
+from esseen.studies.settings import Recorder, RunSettings, inside_subject
 from esseen.studies.store import Incidents, Rows
 from esseen.studies.streams import (
     GLOBAL_SEEDERS,
@@ -50,8 +51,6 @@ class Span(NamedTuple):
 class Chunk:
     parts: list[Part]
     seconds_a_call: float
-    imported: Sequence[str] = ()
-    """The user's files that another process imported for it."""
 
 
 class _Calls:
@@ -77,8 +76,8 @@ class _Calls:
             ) from None
         if self.incidents.first_exception is None:
             frame = traceback.extract_tb(error.__traceback__)[-1]
-            text = f"{type(error).__name__}: {_first_line(error)} ({Path(frame.filename).name}:{frame.lineno})"
-            self.incidents.first_exception = self.index, text
+            what = f"{type(error).__name__} ({Path(frame.filename).name}:{frame.lineno})"
+            self.incidents.first_exception = self.index, what, _first_line(error)
 
 
 _watched: ContextVar[_Calls] = ContextVar("esseen_watched")
@@ -117,16 +116,15 @@ class Caller(ABC):
     """A subject that gives `stride` replicates for each random stream."""
 
     stride = 1
-    draws_from_random = False
-    """Whether it has been seen to use Python's global generator."""
     _is_quick, _seconds_to_seed = False, math.inf
     _seeders: tuple[Seeder, ...] = ()
     """Those of the global generators that it has been seen to use."""
 
-    def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str) -> None:
+    def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str, run: RunSettings) -> None:
         self.subject, self.sizes, self.seed, self.name = subject, sizes, seed, name
-        self._scope = context.Scope(f"{name}:inside", context.current().scope().path)
-        self.conditions = Conditions.current()
+        self.conditions, self._inner = Conditions.current(), run.for_subject(name)
+        # A kernel keeps no state, draws from rng alone, gives independent rows and releases the GIL.
+        self.is_kernel = getattr(subject, "esseen_thread_safe", 0) is True
         _require_signature(subject, self._arguments(sizes[0]))
 
     @abstractmethod
@@ -151,9 +149,15 @@ class Caller(ABC):
             parts = self._parts(span)
         return Chunk(parts, max(time.monotonic() - started, 1e-9) / span.streams)
 
+    def portable(self) -> Self:
+        """A copy for another process, where there is no run to record what the subject itself claims."""
+        twin = copy.copy(self)
+        twin._inner = replace(self._inner, recorder=Recorder())
+        return twin
+
     def replay(self, size: Size, index: int) -> Any:
         words = self._words(Span(size, index // self.stride, 1))[0]
-        with borrowed_globals(), context.inside_subject(self._scope):
+        with borrowed_globals(), inside_subject(self._inner):
             seed_globals(words)
             return self._row(self.subject(generator(words), *self._arguments(size).values()), size, index)
 
@@ -193,20 +197,16 @@ class Caller(ABC):
             parts = self._call(span, words, seeders)
             pace = (time.perf_counter() - started) / span.streams / self._seconds_to_seed
             self._is_quick = self.stride == 1 and pace < (1 + len(seeders)) / 2
-            probes = zip(GLOBAL_SEEDERS, untouched, ends := probe_globals(), strict=True)
+            probes = zip(GLOBAL_SEEDERS, untouched, probe_globals(), strict=True)
             moved = tuple(seed for seed, before, after in probes if before != after and seed not in seeders)
             if not moved:
-                break
+                return parts
             self._seeders, self._is_quick = self._seeders + moved, True
-        if GLOBAL_SEEDERS[1] in seeders:
-            seed_globals(words[-1])
-            self.draws_from_random |= ends[1] != probe_globals()[1]
-        return parts
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
         in_force = contextlib.nullcontext() if _in_threads.get() else self.conditions.in_force(_note_warning)
-        with in_force, context.inside_subject(self._scope):
+        with in_force, inside_subject(self._inner):
             yield
 
     def _words(self, span: Span) -> Words:
@@ -246,9 +246,11 @@ class PlainCaller(Caller):
 class BatchedCaller(Caller):
     """`subject(rng, count, sizes)`, called with all sizes on whole blocks."""
 
-    def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str, block: int) -> None:
+    def __init__(
+        self, subject: Subject, sizes: Sequence[Size], seed: int, name: str, run: RunSettings, block: int
+    ) -> None:
         self.stride = block
-        super().__init__(subject, sizes, seed, name)
+        super().__init__(subject, sizes, seed, name, run)
 
     def stream_size(self, size: Size) -> Size:
         return None

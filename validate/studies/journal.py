@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from esseen import context
-from esseen.runs.checkpoint import file_name
-from esseen.studies import witnesses
+from esseen.paths import file_name
 from esseen.studies.calls import Caller, Part
+from esseen.studies.replays import repeats, usual_spans
 from esseen.studies.sample import Size
+from esseen.studies.settings import JournalFolder
 from esseen.studies.store import Incidents, Rows, Store
 
 _SECONDS_BETWEEN_SAVES = 5.0
@@ -22,8 +22,8 @@ _SECONDS_BETWEEN_SAVES = 5.0
 class Journal:
     """Each save is a file FIRST-END.npz, of the sizes that one call serves. Workers that share a study may overlap."""
 
-    def __init__(self, caller: Caller) -> None:
-        self.caller, self.owner = caller, context.current().scope().name
+    def __init__(self, caller: Caller, folder: JournalFolder, test: str) -> None:
+        self.caller, self.folder, self.test = caller, folder, test
         self._saved: dict[Size, int] = {}
         self._found: dict[Size, Store] = {}
         self._last_save = time.monotonic()
@@ -32,23 +32,23 @@ class Journal:
         return time.monotonic() - self._last_save > _SECONDS_BETWEEN_SAVES
 
     def save(self, size: Size, stores: Mapping[Size, Store]) -> None:
-        """A test that has only just begun has little to lose, and most end before they have more."""
-        checkpoint, key = context.current().checkpoint, self.caller.stream_size(size)
+        """Save what is new, unless the test has only just begun. Most end before they have much to lose."""
+        key = self.caller.stream_size(size)
         first, end = self._saved.get(key, 0), min(store.count for store in stores.values())
-        if not checkpoint or first >= end or time.monotonic() - checkpoint.test_started < _SECONDS_BETWEEN_SAVES:
+        if first >= end or time.monotonic() - self.folder.test_started < _SECONDS_BETWEEN_SAVES:
             return
-        checkpoint.save(self._folder(size) / f"{first}-{end}.npz", _pack([s.rows(first, end) for s in stores.values()]))
+        self.folder.save(self._name(size) / f"{first}-{end}.npz", _pack([s.rows(first, end) for s in stores.values()]))
         self._saved[key], self._last_save = end, time.monotonic()
 
     def restore(self, size: Size, stores: Mapping[Size, Store], count: int) -> Part:
-        """The saved replicates that follow those in the stores, up to `count`: no more than were asked for."""
-        checkpoint, key = context.current().checkpoint, self.caller.stream_size(size)
-        if checkpoint and checkpoint.resumed and key not in self._saved:
-            found = _read(checkpoint.replicates(self._folder(size)), list(stores))
-            if found[size].count and self._repeats(size, found[size]):
+        """The saved replicates that follow those in the stores, up to `count`, if the subject still repeats them."""
+        key = self.caller.stream_size(size)
+        if self.folder.resumed and key not in self._saved:
+            found = _read(self.folder.replicates(self._name(size)), list(stores))
+            if found[size].count and repeats(self.caller, found, usual_spans(found[size], size, self.caller.stride)):
                 self._found |= found
             else:
-                checkpoint.discard(self._folder(size))
+                self.folder.discard(self._name(size))
             self._saved[key] = self._found[size].count if size in self._found else 0
         if size not in self._found:
             return {}
@@ -59,29 +59,20 @@ class Journal:
         return part
 
     def discard(self) -> None:
-        """Delete what was saved at every size."""
-        if checkpoint := context.current().checkpoint:
-            for size in self.caller.sizes:
-                checkpoint.discard(self._folder(size))
+        for size in self.caller.sizes:
+            self.folder.discard(self._name(size))
 
-    def _repeats(self, size: Size, saved: Store) -> bool:
-        streams = witnesses.choose(saved, self.caller.stride)
-        if witnesses.confirm(saved, streams, witnesses.testify(self.caller, size, streams), exactly=False):
-            return True
-        context.notify(f"{self.caller.name} does not repeat its saved replicates, so it starts again.")
-        return False
-
-    def _folder(self, size: Size) -> Path:
+    def _name(self, size: Size) -> Path:
         caller = self.caller
         identity = (caller.name, caller.seed, caller.stream_size(size), caller.sizes, caller.stride)
-        return Path(file_name(self.owner), file_name(identity))
+        return Path(file_name(self.test), file_name(identity))
 
 
 def _pack(sizes: list[Rows]) -> bytes:
-    """Arrays and JSON, because reading a pickle would run whatever is in it."""
+    """Arrays and JSON, because reading a pickle would run whatever is in it. Messages may hold secrets."""
     arrays = {f"{index} {key}": array for index, rows in enumerate(sizes) for key, array in rows.fields.items()}
-    incidents = sizes[0].incidents
-    text = json.dumps([incidents.first_exception, list(incidents.warnings.items())])
+    raised, warned = sizes[0].incidents.first_exception, sizes[0].incidents.warnings
+    text = json.dumps([raised and [*raised[:2], ""], [(place, ("", calls)) for place, (_, calls) in warned.items()]])
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, incidents=np.frombuffer(text.encode(), np.uint8), **arrays)
     return file.getvalue()

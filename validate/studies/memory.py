@@ -25,6 +25,15 @@ def free_memory() -> int:
     return max(int(min(room)), 0)
 
 
+def copies_that_fit() -> int:
+    """A copy of the subject may need as much memory as this process ever has."""
+    if sys.platform != "linux":
+        return sys.maxsize
+    import resource
+
+    return free_memory() // (1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+
+
 def require_room(name: str, count: int, drawn: int, bytes_a_replicate: int) -> None:
     """Before the first replicate its size is unknown, and the least that any takes would understate the need."""
     stored = count * bytes_a_replicate

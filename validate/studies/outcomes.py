@@ -131,12 +131,11 @@ def broken_rows(fields: Fields) -> NDArray[np.bool_]:
 
 
 @np.errstate(all="ignore")
-def agree(first: Fields, second: Fields, exactly: bool) -> bool:
+def agree(first: Fields, second: Fields) -> bool:
     """Whether these are the same replicates. A field that one side lacks stands for NaN, as after an exception."""
     if any(first[key].shape != second[key].shape for key in first.keys() & second.keys()):
         return False
-    tolerance = 0 if exactly else _ROUNDING
     return all(
-        np.allclose(first.get(key, np.nan), second.get(key, np.nan), rtol=tolerance, atol=0, equal_nan=True)
+        np.allclose(first.get(key, np.nan), second.get(key, np.nan), rtol=_ROUNDING, atol=0, equal_nan=True)
         for key in first.keys() | second.keys()
     )

@@ -17,7 +17,7 @@ PerSize = ArrayLike | Mapping[Any, ArrayLike] | Callable[[Any], ArrayLike]
 """A stated value: fixed, or looked up or computed from the size. A vector has one entry for each component."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     """The arrays hold the intact replicates: shape (n,) for a subject that returns numbers, (n, d) for vectors."""
 

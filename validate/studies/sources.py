@@ -4,24 +4,31 @@ import contextlib
 import math
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
-from esseen import context
+from esseen.backends.packing import ONE_AT_A_TIME
 from esseen.errors import UsageError
-from esseen.executors import cores
-from esseen.executors.dispatch import Dispatcher
-from esseen.studies import witnesses
 from esseen.studies.bindings import Bindings
 from esseen.studies.calls import Caller, Part, Span
 from esseen.studies.conditions import Conditions
+from esseen.studies.drawing import Drawer
 from esseen.studies.journal import Journal
 from esseen.studies.memory import require_room
 from esseen.studies.outcomes import agree, read_fields
+from esseen.studies.replays import repeats, spot_check, usual_spans
 from esseen.studies.sample import Size
+from esseen.studies.settings import RunSettings
 from esseen.studies.store import Store
 from esseen.studies.streams import borrowed_globals
+from esseen.studies.watchdog import Overdue
+
+_DIFFERS_ELSEWHERE = (
+    "it gave other values in another process. It may keep a generator or other state of its own, or need a patch or a "
+    "file that is not there. All its replicates are drawn again"
+)
 
 
 class Source:
@@ -30,6 +37,10 @@ class Source:
     finished = True
     stride = 1
     independent_by_design = False
+    doubted = False
+    """An earlier check used replicates from another process, which later proved to differ."""
+    hung = False
+    """A call of the subject was interrupted, long after the time limit."""
 
     def __init__(self, sizes: Sequence[Size]) -> None:
         self.sizes = sizes
@@ -47,6 +58,10 @@ class Source:
     def seconds_to_reach(self, sizes: Sequence[Size], count: float) -> float:
         """A forecast from the pace so far."""
         return 0.0
+
+    def cores_unasked(self) -> int:
+        """The cores that parallel=True would bring."""
+        return 1
 
     def replay(self, size: Size, index: int) -> Any:
         raise UsageError("A study made from finished results has no subject to replay.")
@@ -73,37 +88,50 @@ class Source:
 class SubjectSource(Source):
     finished = False
 
-    def __init__(self, caller: Caller, parallel: bool | None) -> None:
+    def __init__(self, caller: Caller, run: RunSettings, parallel: bool | Executor | None, test: str) -> None:
         super().__init__(caller.sizes)
-        self.caller, self.stride = caller, caller.stride
-        self._dispatcher = Dispatcher(caller, parallel)
-        self._journal = Journal(caller) if context.checkpoint() else None
+        self.caller, self.stride, self.independent_by_design = caller, caller.stride, caller.is_kernel
+        self._drawer = Drawer(caller, run, parallel)
+        self._journal = Journal(caller, run.journal, test) if run.journal else None
         self._replays: dict[Size, bool] = {}
         self._bindings: Bindings | None = None
-        self._unsettled = False
-        self.independent_by_design = getattr(caller.subject, "esseen_thread_safe", 0) is True
+        self._unsettled = self._has_from_elsewhere = self._used_from_elsewhere = False
 
     def stream_size(self, size: Size) -> Size:
         return self.caller.stream_size(size)
 
     def extend(self, size: Size, count: int, deadline: float = math.inf) -> None:
-        store, streams = self.stores[size], -(-count // self.stride)
-        if store.count >= count:
+        if self.stores[size].count >= count:
             return
-        together, self._unsettled = self._drawn_with(size), True
-        with borrowed_globals(), cores.sharing_with_xdist(), contextlib.ExitStack() as stack:
+        streams, self._unsettled = -(-count // self.stride), True
+        try:
+            with self._calling():
+                if self._journal:
+                    self.append(self._journal.restore(size, self._drawn_with(size), streams * self.stride))
+                while (done := self.stores[size].count // self.stride) < streams and time.monotonic() < deadline:
+                    self.require_room(size, count)
+                    self._advance(Span(size, done, streams - done), deadline)
+        finally:
             if self._journal:
-                self.append(self._journal.restore(size, together, streams * self.stride))
-                stack.callback(self._journal.save, size, together)
-            while store.count < count and time.monotonic() < deadline:
-                self.require_room(size, count)
-                done, bytes_a_replicate = store.count // self.stride, self._bytes_a_replicate(size)
-                missing = Span(size, done, streams - done)
-                with contextlib.closing(self._dispatcher.advance(missing, store, bytes_a_replicate, deadline)) as parts:
-                    for part in parts:
-                        self.append(part)
-                        if self._journal and self._journal.is_due():
-                            self._journal.save(size, together)
+                self._journal.save(size, self._drawn_with(size))
+
+    def _advance(self, missing: Span, deadline: float) -> None:
+        size, store = missing.size, self.stores[missing.size]
+        with contextlib.closing(
+            self._drawer.chunks(missing, self._bytes_a_replicate(size) * self.stride, deadline)
+        ) as chunks:
+            for chunk, from_elsewhere in chunks:
+                first = store.count // self.stride
+                for part in chunk.parts:
+                    self.append(part)
+                if from_elsewhere and not self._repeats(spot_check(store, size, self.stride, first)):
+                    # Earlier chunks may have differed too, where the sample did not show it.
+                    self.doubted |= self._used_from_elsewhere
+                    self._forget()
+                    return self._drawer.stay_here(_DIFFERS_ELSEWHERE)
+                self._has_from_elsewhere |= from_elsewhere
+                if self._journal and self._journal.is_due():
+                    self._journal.save(size, self._drawn_with(size))
 
     def require_room(self, size: Size, count: int) -> None:
         if count > (drawn := self.stores[size].count):
@@ -117,74 +145,80 @@ class SubjectSource(Source):
 
     def seconds_to_reach(self, sizes: Sequence[Size], count: float) -> float:
         drawn = {self.stream_size(size): self.stores[size].count for size in sizes}
-        return sum(self._dispatcher.forecast(size, max(count - done, 0) / self.stride) for size, done in drawn.items())
+        return sum(self._drawer.forecast(size, max(count - done, 0) / self.stride) for size, done in drawn.items())
+
+    def cores_unasked(self) -> int:
+        return self._drawer.cores_unasked()
 
     def replay(self, size: Size, index: int) -> Any:
-        with contextlib.ExitStack() as stack:
-            if self._has_same_bindings():
-                self._unsettled = True
-                stack.callback(self._settle)
+        self._unsettled |= self._has_same_bindings()
+        try:
             return self.caller.replay(size, index)
+        finally:
+            self._settle()
 
     @contextlib.contextmanager
     def in_use(self, sizes: Sequence[Size] = ()) -> Iterator[None]:
         try:
-            self._drop_if_stale(sizes)
+            before, self.caller.conditions, self.hung = self.caller.conditions, Conditions.current(), False
+            if any(store.count for store in self.stores.values()) and not self._is_unchanged(before, sizes):
+                self._forget()
+            self._used_from_elsewhere = self._has_from_elsewhere
             yield
         finally:
             self._settle()
 
-    def _has_same_bindings(self) -> bool:
-        return self._bindings is None or self._bindings.same_as(Bindings(self.caller.subject))
-
-    def _drop_if_stale(self, sizes: Sequence[Size]) -> None:
-        before, self.caller.conditions = self.caller.conditions, Conditions.current()
-        if not any(store.count for store in self.stores.values()):
-            return
-        unchanged = before.raise_alike(self.caller.conditions) and self._has_same_bindings()
+    def _is_unchanged(self, before: Conditions, sizes: Sequence[Size]) -> bool:
+        if not (before.raise_alike(self.caller.conditions) and self._has_same_bindings()):
+            return False
         if sizes:
             self._replays.clear()
         # The first replicates too, in case the later ones were drawn after the change.
-        with borrowed_globals():
-            firsts = (self._repeats(Span(size, 0, 1)) for size in sizes if self.stores[size].count)
-            if unchanged and all(map(self.replays, sizes)) and all(firsts):
-                return
-        self.stores = {size: Store() for size in self.sizes}
-        self._dispatcher = Dispatcher(self.caller, self._dispatcher.parallel)
-        self._replays, self._bindings = {}, None
+        return all(map(self.replays, sizes)) and self._repeats(
+            [Span(size, 0, 1) for size in sizes if self.stores[size].count]
+        )
+
+    def _has_same_bindings(self) -> bool:
+        return self._bindings is None or self._bindings.same_as(Bindings(self.caller.subject))
+
+    def _settle(self) -> None:
+        """Note the bindings after the subject's calls, so that what it changes itself is no change by the user."""
+        if self._unsettled:
+            self._bindings, self._unsettled = Bindings(self.caller.subject), False
+
+    def _forget(self) -> None:
+        self.stores, self._replays, self._unsettled = {size: Store() for size in self.sizes}, {}, True
         if self._journal:
             # A resumed run could not tell which form of the subject the saved replicates came from.
             self._journal.discard()
             self._journal = None
 
-    def _settle(self) -> None:
-        """After any call of the subject, so that what it changes by itself is not taken for the user's change."""
-        if self._unsettled:
-            self._bindings, self._unsettled = Bindings(self.caller.subject), False
-
     def replays(self, size: Size) -> bool:
-        key = self.stream_size(size)
-        if self.stores[size].count and key not in self._replays:
-            with borrowed_globals():
-                spans = witnesses.to_replay(self.stores[size], size, self.stride)
-                self._replays[key] = all(map(self._repeats, spans))
-            self._unsettled = True
+        key, store = self.stream_size(size), self.stores[size]
+        if store.count and key not in self._replays:
+            self._replays[key] = self._repeats(usual_spans(store, size, self.stride))
         return self._replays.get(key, True)
 
-    def _repeats(self, span: Span) -> bool:
-        first = span.first * self.stride
-        for part in self.caller.draw(span).parts:
-            end = first + part[span.size].count
-            stored = {size: self.stores[size].rows(first, end).fields for size in part}
-            if not all(agree(rows.fields, stored[size], exactly=False) for size, rows in part.items()):
-                return False
-            first = end
+    def _repeats(self, spans: Sequence[Span]) -> bool:
+        if not spans or self.hung:
+            return True
+        self._unsettled = True
+        with self._calling(), ONE_AT_A_TIME:
+            return repeats(self.caller, self.stores, spans)
         return True
+
+    @contextlib.contextmanager
+    def _calling(self) -> Iterator[None]:
+        try:
+            with borrowed_globals():
+                yield
+        except Overdue:
+            self.hung = True
 
     def matches(self, size: Size, index: int, outcome: Any) -> bool:
         """Whether an outcome is the stored replicate."""
         fields = {key: array[np.newaxis] for key, array in read_fields(outcome).items()}
-        return agree(fields, self.stores[size].rows(index, index + 1).fields, exactly=False)
+        return agree(fields, self.stores[size].rows(index, index + 1).fields)
 
     def ignores_its_stream(self, size: Size) -> bool:
         return self.caller.ignores_its_stream(size)

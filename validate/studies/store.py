@@ -14,9 +14,12 @@ Place = tuple[str, str, int]
 
 @dataclass
 class Incidents:
-    """Exceptions and warnings, by the index of the replicate (of the block's first, if batched)."""
+    """Exceptions and warnings, by the index of the replicate (of the block's first, if batched).
 
-    first_exception: tuple[int, str] | None = None
+    The exception has its type and place, and then its message. Each warning has its message first.
+    """
+
+    first_exception: tuple[int, str, str] | None = None
     warnings: dict[Place, tuple[str, list[int]]] = field(default_factory=dict)
 
     def add(self, later: "Incidents") -> None:

@@ -4,17 +4,19 @@ import functools
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
 
-from esseen import context
 from esseen.arguments import finite_array, fraction, number, whole_number
 from esseen.errors import UsageError
-from esseen.studies.calls import BatchedCaller, PlainCaller, Subject, read_batch
+from esseen.studies.calls import BatchedCaller, Caller, PlainCaller, Subject, read_batch
 from esseen.studies.coupling import CoupledErrors, Scheme, step_counts
 from esseen.studies.outcomes import read_fields, stack_replicates
 from esseen.studies.sample import PerSize, Sample, Size
+from esseen.studies.settings import Recorder, RunSettings, default_settings, supplied
 from esseen.studies.sources import Source, SubjectSource
 from esseen.studies.store import Incidents
 
@@ -30,7 +32,8 @@ class StudyOptions(TypedDict, total=False):
     seed: int | None
     failure_rate: float | None
     settings: Mapping[str, object] | None
-    parallel: bool | None
+    parallel: bool | Executor | None
+    run: RunSettings | None
 
 
 class Study:
@@ -45,8 +48,9 @@ class Study:
         seed: By default the run's.
         failure_rate: The share of replicates that may break. Without it, one broken replicate fails a check.
         settings: Shown with each claim in the report. By default `subject.describe()`, if there is such a method.
-        parallel: False keeps every call in this process. True allows other processes even for a subject that prints,
-            writes files or changes its own data, which by default stays here.
+        parallel: True draws the replicates in other processes, an executor draws them there, and False keeps every
+            call in this thread. By default the run decides.
+        run: The settings of the run. By default the plugin's, or outside pytest `RunSettings()`.
     """
 
     source: Source
@@ -62,7 +66,7 @@ class Study:
         **options: Unpack[StudyOptions],
     ) -> None:
         self._set_up(subject, sizes, truth, **options)
-        self.source = SubjectSource(PlainCaller(subject, self._levels, self.seed, self.name), self._parallel)
+        self._draw_from(PlainCaller(subject, self._levels, self.seed, self.name, self.run))
 
     @classmethod
     def batched(
@@ -81,8 +85,9 @@ class Study:
         """
         study = cls.__new__(cls)
         study._set_up(subject, sizes, truth, **options)
-        caller = BatchedCaller(subject, study._levels, study.seed, study.name, whole_number("block", block))
-        study.source = SubjectSource(caller, study._parallel)
+        study._draw_from(
+            BatchedCaller(subject, study._levels, study.seed, study.name, study.run, whole_number("block", block))
+        )
         return study
 
     @classmethod
@@ -121,8 +126,6 @@ class Study:
         """
         noises = None if noises is None else whole_number("noises", noises)
         subject = CoupledErrors(scheme, exact, number("horizon", horizon, above=0), noises)
-        if not context.contexts:
-            options.setdefault("name", _qualified_name(scheme))
         return cls.batched(subject, step_counts(steps), 0.0, **options)
 
     def _set_up(
@@ -134,28 +137,46 @@ class Study:
         seed: int | None = None,
         failure_rate: float | None = None,
         settings: Mapping[str, object] | None = None,
-        parallel: bool | None = None,
+        parallel: bool | Executor | None = None,
+        run: RunSettings | None = None,
         **unknown: object,
     ) -> None:
         if unknown:
             known = ", ".join(["sizes", "truth", *StudyOptions.__annotations__])
             raise UsageError(f"Study has no option {next(iter(unknown))!r}. It takes {known}.")
-        if not isinstance(parallel, bool | None):
-            raise UsageError(f"parallel must be True, False or None, not {parallel!r}. --workers sets the cores.")
-        self._parallel = parallel
+        if not isinstance(parallel, bool | Executor | None):
+            raise UsageError(
+                f"parallel must be True, False or an executor, not {parallel!r}. --workers sets the cores."
+            )
+        if not isinstance(run, RunSettings | None):
+            raise UsageError(f"run must be an esseen.RunSettings, not {run!r}.")
+        if run and type(run.recorder) is Recorder:
+            # Settings of its own must not keep a study's findings from the test that makes it.
+            run = replace(run, recorder=default_settings().recorder)
+        self._parallel, self._run = parallel, run or supplied()
         self.sizes = None if sizes is None else _read_sizes(sizes)
         self._levels: Sequence[Size] = self.sizes or (None,)
         if not (truth is None or callable(truth) or isinstance(truth, Mapping)):
             truth = finite_array("truth", truth).copy()
         self.truth = truth
-        self.seed = context.current().seed if seed is None else whole_number("seed", seed, at_least=0)
+        self.seed = whole_number("seed", self.run.seed if seed is None else seed, at_least=0)
         self.failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
         if settings is None and callable(subject) and hasattr(subject, "describe"):
             settings = subject.describe()
         self.settings = {str(key): str(value) for key, value in (settings or {}).items()}
-        self.identity = context.identify(name, _qualified_name(subject) if subject is not None else "results")
+        if name is not None and not (isinstance(name, str) and name):
+            raise UsageError(f"name must be some text, not {name!r}.")
+        self.identity = self.run.recorder.identify(name, "results" if subject is None else _qualified_name(subject))
         self.name = self.identity.name
-        context.enrol(self)
+        self.run.recorder.on_study(self)
+
+    def _draw_from(self, caller: Caller) -> None:
+        self.source = SubjectSource(caller, self.run, self._parallel, self.identity.scope)
+
+    @property
+    def run(self) -> RunSettings:
+        """The settings of its run. A study made before the plugin started, as in conftest.py, gets them later."""
+        return self._run or default_settings()
 
     def __repr__(self) -> str:
         return f"Study(name={self.name!r}, sizes={self.sizes}, seed={self.seed})"
@@ -216,6 +237,7 @@ NO_REPLAY = (
 
 
 def _qualified_name(subject: object) -> str:
+    subject = subject.scheme if isinstance(subject, CoupledErrors) else subject
     while isinstance(subject, functools.partial):
         subject = subject.func
     return str(getattr(subject, "__qualname__", type(subject).__qualname__))

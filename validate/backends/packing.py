@@ -1,0 +1,107 @@
+"""Pickles a function with the user's own code inside, since a test file cannot be imported anywhere else."""
+
+import functools
+import importlib.metadata
+import io
+import marshal
+import pickle
+import random
+import sys
+import sysconfig
+import threading
+import types
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from esseen.backends.cores import one_blas_thread
+from esseen.backends.pools import Unavailable
+from esseen.errors import UsageError
+from esseen.paths import is_installed
+
+ONE_AT_A_TIME = threading.RLock()
+"""The global generators and the warning filters belong to the process, so its threads take turns."""
+
+_CACHED = type(functools.cache(int))
+_unpack = functools.lru_cache(maxsize=8)(pickle.loads)
+
+
+class Packed:
+    """A copy of a function that can be sent to another process, and called there."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        file, already = io.BytesIO(), cloudpickle.list_registry_pickle_by_value()
+        own = [module for name, module in list(sys.modules.items()) if name not in already and _is_own(name, module)]
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            _Pickler(file).dump(function)
+        except Exception as error:
+            raise Unavailable(f"it cannot be pickled ({error})") from None
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
+        # Unpickling ignores the tail, which keeps a worker from reusing a copy that earlier calls may have changed.
+        self.content, self.versions = file.getvalue() + uuid.uuid4().bytes, versions()
+
+    def __call__(self, *arguments: Any) -> Any:
+        require_versions("a worker", versions(), self.versions)
+        with ONE_AT_A_TIME:
+            function = _unpack(self.content)
+            try:
+                with one_blas_thread():
+                    return function(*arguments)
+            except (SystemExit, KeyboardInterrupt) as error:
+                raise Unavailable(f"it raised {type(error).__name__}") from None
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    """Python's decides whether pickled code runs, and NumPy's may change what a generator draws."""
+    return {
+        "Python": sysconfig.get_python_version(),
+        "esseen": importlib.metadata.version("esseen"),
+        "numpy": np.__version__,
+    }
+
+
+def require_versions(worker: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> None:
+    for name, version in theirs.items():
+        if version != ours[name]:
+            raise UsageError(
+                f"On {worker}, {name} is {version}, but here it is {ours[name]}. Install the same on every worker."
+            )
+
+
+def _is_own(name: str, module: object) -> bool:
+    if type(module) is not types.ModuleType or module.__name__ != name or name.partition(".")[0] == "esseen":
+        return False
+    return (path := str(vars(module).get("__file__"))).endswith(".py") and not is_installed(path)
+
+
+def _global_generator(name: str) -> object:
+    method: Any = np.random.normal if name == "numpy" else random.random
+    return method.__self__
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> object:
+    return functools.lru_cache(**parameters)(function)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # A frozen scipy law holds the global generator, and a copy of that would not be seeded for each replicate.
+        for name in ("numpy", "python"):
+            if value is _global_generator(name):
+                return _global_generator, (name,)
+        # cloudpickle would drop the file's name, which findings quote.
+        if isinstance(value, types.CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, _CACHED) and (
+            value.__module__ in cloudpickle.list_registry_pickle_by_value() or value.__module__ not in sys.modules
+        ):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)

@@ -1,0 +1,1 @@
+"""Pins a study, and judges a study against its pin."""

@@ -1,0 +1,163 @@
+"""The kinds of guard: which numbers each reads, what a pass of it proves, and the interval for its change.
+
+A moment has an asymptotic interval, from `aspects`. The others count replicates, and are exact: a law on a grid, the
+share of an event, and the share beyond an edge that none of the baseline's replicates passed.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from esseen import intervals
+from esseen.arguments import Floats
+from esseen.checks.baseline.aspects import ASPECTS, repeat
+from esseen.checks.baseline.series import Series, Values
+from esseen.intervals import Interval
+from esseen.pins import Guard, figure_name, series_name
+from esseen.stats.measure import Measure
+
+BASELINE_SHARE = 0.25
+"""The share of alpha that the baseline's own intervals spend, once."""
+
+_SERIES = {"coverage": "misses", "width": "widths", "wide": "widths", "widest": "widths", "pvalues": "pvalues"}
+_EDGES = ("below", "above", "widest")
+
+
+def names_read(guard: Guard) -> list[str]:
+    return [series_name(_SERIES.get(guard.kind, "values"), component) for component in guard.components]
+
+
+def observed(guard: Guard, series: Series) -> Values:
+    """For each replicate, the value that a moment or a law is taken of, or whether the event happened."""
+    first, *second = (series[name] for name in names_read(guard))
+    match guard.kind:
+        case "correlation":
+            return np.column_stack([first, *second])
+        case "dependence":
+            return np.asarray((first > guard.points[0]) == (second[0] > guard.points[1]))
+        case "below":
+            return first < guard.points[0]
+        case "above" | "wide" | "widest":
+            return first > guard.points[0]
+    if guard.kind not in ASPECTS:
+        return first
+    return np.asarray((np.clip(first, guard.points[0], guard.points[1]) if guard.points else first) / guard.unit)
+
+
+def share(events: Values, level: float) -> Interval:
+    return intervals.clopper_pearson(int(np.count_nonzero(events)), len(events), level)
+
+
+def shares_up_to(grid: Sequence[float], values: Floats) -> Floats:
+    return np.asarray(np.sort(values).searchsorted(grid, "right") / len(values))
+
+
+def measure(guard: Guard, series: Series, pairs: tuple[Series, Series], dimension: int, level: float) -> Measure:
+    """The change since the baseline. A paired and an unpaired interval each spend half the level, and must agree."""
+    values = observed(guard, series)
+    name = figure_name(_name(guard), guard.components, dimension)
+    if guard.kind in _EDGES:
+        # Any proved excess fails, since a rare impossible value is a bug however small its share.
+        beyond = share(values, level)
+        limit = guard.upper if beyond.lower > guard.upper else guard.tolerance
+        return Measure(name, beyond, at_most=limit, per_tolerance=None)
+    stored = all(key in pairs[1] for key in names_read(guard))
+    new, old = (observed(guard, side) if stored else values[:0] for side in pairs)
+    change = _moment_change if guard.kind in ASPECTS else _law_change if guard.shares else _share_change
+    interval, lowest, highest = change(guard, values, new, old, level / 2)
+    return Measure(name, interval, lowest, highest, per_tolerance=None)
+
+
+Change = tuple[Interval, float, float]
+"""An interval, and the limits that the guard sets it."""
+
+
+def _moment_change(guard: Guard, values: Floats, new: Floats, old: Floats, level: float) -> Change:
+    aspect, tolerance = ASPECTS[guard.kind], guard.tolerance
+    paired = aspect.paired(new, old, level) if len(old) > 1 else (-math.inf, math.inf)
+    change = _difference(aspect.interval(values, level), guard, paired)
+    # Replicates that repeat the stored ones need no interval of their own, unless those after them have run wild.
+    if change.withheld and repeat(new, old) and abs(change.estimate) <= tolerance and math.isfinite(paired[1]):
+        change = Interval(sum(paired) / 2, *paired, "repeated replicates", exact=False)
+    if aspect.ratio:
+        change = change.map(lambda log: math.exp(min(log, 700)))
+    lowest = -math.inf if aspect.only_worse else 1 / (1 + tolerance) if aspect.ratio else -tolerance
+    return change, lowest, aspect.ratio + tolerance
+
+
+def _share_change(guard: Guard, events: Values, new: Values, old: Values, level: float) -> Change:
+    gained, lost = share(new & ~old, level / 2), share(old & ~new, level / 2)
+    change = _difference(share(events, level), guard, (gained.lower - lost.upper, gained.upper - lost.lower))
+    return change, -guard.tolerance if guard.kind == "dependence" else -math.inf, guard.tolerance
+
+
+def _law_change(guard: Guard, values: Floats, new: Floats, old: Floats, level: float) -> Change:
+    grid = np.array(guard.points)
+    gap = float(np.abs(shares_up_to(guard.points, values) - guard.shares).max())
+    crossings = int(((new[:, None] <= grid) != (old[:, None] <= grid)).sum(axis=0).max())
+    paired = intervals.clopper_pearson(crossings, len(new), level / len(grid)).upper
+    interval = intervals.dkw(gap, guard.upper + intervals.dkw_margin(len(values), level))
+    return _within(interval, (0.0, paired)), -math.inf, guard.tolerance
+
+
+def _difference(new: Interval, old: Guard, paired: tuple[float, float]) -> Interval:
+    estimate, lower, upper = new.estimate - old.estimate, new.lower - old.upper, new.upper - old.lower
+    return _within(replace(new, estimate=estimate, lower=lower, upper=upper), paired)
+
+
+def _within(interval: Interval, paired: tuple[float, float]) -> Interval:
+    lower, upper = max(interval.lower, paired[0]), min(interval.upper, paired[1])
+    if interval.withheld or lower > upper:
+        return replace(interval, rough=None)
+    return replace(interval, estimate=min(max(interval.estimate, lower), upper), lower=lower, upper=upper)
+
+
+def _name(guard: Guard) -> str:
+    match guard.kind:
+        case "law":
+            return "the distance to the baseline's law"
+        case "pvalues":
+            return "the distance to the baseline's law of p-values"
+        case "coverage":
+            return "the loss of coverage"
+        case "below" | "above":
+            return f"the share of values {guard.kind} the baseline's range (it ends at {guard.points[0]:.6g})"
+        case "wide":
+            return f"the growth in the share of intervals of width above {guard.points[0]:.4g}"
+        case "widest":
+            return f"the share of intervals of width above {guard.points[0]:.4g}"
+        case "dependence":
+            return "the change in the dependence (the share on one side of their medians)"
+    clipped = " (clipped at {:.4g} and {:.4g})".format(*guard.points) if guard.points else ""
+    return ASPECTS[guard.kind].name + clipped
+
+
+def promise(guards: Sequence[Guard]) -> str:
+    """What a pass proves, with the widest limit that any component has."""
+    by_kind: dict[str, list[Guard]] = {}
+    for guard in guards:
+        by_kind.setdefault("below" if guard.kind == "above" else guard.kind, []).append(guard)
+    *others, last = (_promise(kind, of_kind) for kind, of_kind in by_kind.items())
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _promise(kind: str, guards: Sequence[Guard]) -> str:
+    most, amount = max(guard.tolerance for guard in guards), max(guard.tolerance * guard.unit for guard in guards)
+    percent, clipped = f"{100 * most:.3g}", any(guard.points for guard in guards)
+    return {
+        "rmse": f"the RMSE{' of the clipped errors' * clipped} is at most {percent}% larger",
+        "bias": f"|bias| is at most {amount:.3g} larger",
+        "mean": f"the mean is within {amount:.3g}",
+        "variance": f"the variance{' of the clipped values' * clipped} is within {percent}%",
+        "law": f"the distribution function is within {most:.3g} at each percentile",
+        "pvalues": f"the p-values' distribution function is within {most:.3g} at each percentile",
+        "below": f"at most {percent}% of values lie beyond each end of the range",
+        "coverage": f"coverage is at most {percent} points lower",
+        "width": f"the mean width is at most {percent}% larger",
+        "wide": f"the share of wide intervals is at most {percent} points higher",
+        "widest": f"at most {percent}% of intervals are over 5% wider than the widest",
+        "correlation": f"correlations are within {most:.3g}",
+        "dependence": f"pairs of components are on one side of their medians as often to within {percent} points",
+    }[kind]

@@ -1,0 +1,221 @@
+"""Pins a study: draws it at each size, chooses its guards, and sets each tolerance to what the replicates support."""
+
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from esseen import intervals
+from esseen.arguments import Floats
+from esseen.checks.baseline import guards
+from esseen.checks.baseline.aspects import ASPECTS
+from esseen.checks.baseline.series import Series, figures_of, is_estimator, pack, series_of, truth_of
+from esseen.intervals import Interval
+from esseen.pins import Guard, Pin, SizePin, series_name
+from esseen.stats import sentences
+from esseen.stats.stopping import ALPHA
+from esseen.studies import screening
+from esseen.studies.sample import Sample, Size
+from esseen.studies.study import Study
+
+_AT_LARGEST_SIZE, _AT_OTHER_SIZES = 2**18, 2**16
+_MOST_COMPONENTS, _MOST_CORRELATED = 100, 10
+_PERCENTILES = np.linspace(0.01, 0.99, 99)
+_SHARE_TOLERANCE, _MISS_TOLERANCE, _RANGE_TOLERANCE, _WIDEST_TOLERANCE = 0.02, 0.25, 0.0015, 0.01
+_LAST_BITS = 1e-9
+# With fewer replicates it is luck whether squares, or values of greater kurtosis, give an interval on another seed.
+_STEADY_TAILS, _MILD_KURTOSIS = 2**14, 10
+_CLIPPED = (0.01, 0.05, 0.2)
+# The stored replicates, by the most series of numbers that a study may have for them. The last serve only to
+# recognise a renamed study.
+_STORED = {3: 2**13, 48: 2**12, math.inf: 2**5}
+
+
+def pin(study: Study) -> Pin:
+    """What later runs need of the study. A size that cannot be pinned is left out, and the comparison says so."""
+    sizes: list[Size] = [*sorted(study.sizes)] if study.sizes else [None]
+    # Where one call serves all sizes, the smaller ones cost nothing more.
+    apart = study.source.stream_size(sizes[-1]) is not None
+    with study.source.in_use(sizes):
+        drawn = [
+            _draw(study, size, _AT_OTHER_SIZES if apart and size != sizes[-1] else _AT_LARGEST_SIZE) for size in sizes
+        ]
+    samples = [sample for sample in drawn if isinstance(sample, Sample)]
+    if not samples:
+        return Pin(study.name, study.seed, unpinned=str(drawn[-1]))
+    series = [series_of(sample) for sample in samples]
+    numbers = sum(values.dtype != bool for each in series for values in each.values())
+    stored = next(count for most, count in _STORED.items() if numbers <= most)
+    alpha = ALPHA * guards.BASELINE_SHARE / len(samples)
+    pinned = (_pin_size(study, sample, each, alpha, stored) for sample, each in zip(samples, series, strict=True))
+    return Pin(study.name, study.seed, sizes=tuple(pinned))
+
+
+def _draw(study: Study, size: Size, usual: int) -> Sample | str:
+    """The replicates to pin, or why there are none."""
+    wanted, limit = min(usual, study.max_replicates or usual), study.run.time_limit or study.time_limit
+    deadline, count = time.monotonic() + (limit or math.inf), min(1024, wanted)
+    while True:
+        study.source.extend(size, count, deadline)
+        sample = study.sample(max(min(count, study.source.stores[size].count), 1), size)
+        if sample.failed == sample.replicates or (sample.failed and not study.failure_rate):
+            return screening.breakage(study, sample)
+        if repeated := screening.repetition(study, sample):
+            return repeated
+        if sample.dimension > _MOST_COMPONENTS or not series_of(sample):
+            return f"it has nothing to compare, or more than {_MOST_COMPONENTS} components"
+        if count == wanted or sample.replicates != count:
+            return sample
+        count = min(2 * count, wanted)
+
+
+def _pin_size(study: Study, sample: Sample, series: Series, alpha: float, stored: int) -> SizePin:
+    dimension, estimator = sample.dimension, is_estimator(sample)
+    # Fixed before the guards are chosen: a series has at most five, and a pair of components one.
+    level = alpha / (5 * len(series) + dimension * (dimension - 1) // 2)
+    # A later run must fit its own interval and noise beside the baseline's, and can draw more only if nothing caps it.
+    capped = study.max_replicates or study.source.finished or sample.replicates < _AT_OTHER_SIZES
+    chosen = tuple(_Chooser(series, level, 3.2 if capped else 2.3).all(dimension, estimator))
+    packed = {} if not sample.intact[:stored].all() else {name: pack(each[:stored]) for name, each in series.items()}
+    form = (dimension, estimator, tuple(sorted(sample.fields)), truth_of(sample))
+    return SizePin(sample.size, sample.replicates, figures_of(series, chosen, dimension), *form, chosen, packed)
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    """Chooses the guards of one size. A tolerance is the default, or `room` times the reach of the guard's interval."""
+
+    series: Series
+    level: float
+    room: float
+
+    def all(self, dimension: int, estimator: bool) -> Iterator[Guard]:
+        for index in range(dimension):
+            if series_name("values", index) in self.series:
+                yield from self._of_values(index, estimator)
+            if (misses := self.series.get(series_name("misses", index))) is not None:
+                interval = guards.share(misses, self.level)
+                yield self._set(_blank("coverage", index), interval, _MISS_TOLERANCE * max(interval.estimate, 0.01))
+            if series_name("widths", index) in self.series:
+                yield from self._of_widths(index)
+            if series_name("pvalues", index) in self.series:
+                yield self._law("pvalues", index)
+        if dimension > 1 and series_name("values", 0) in self.series:
+            yield from self._of_pairs(dimension)
+
+    def _of_values(self, index: int, estimator: bool) -> Iterator[Guard]:
+        values = self.series[series_name("values", index)]
+        spread = self._spread("rmse" if estimator else "variance", index)
+        centre = self._moment(_blank("bias" if estimator else "mean", index, unit=_unit(values, estimator)))
+        if centre and len(values) < _AT_OTHER_SIZES and _is_heavy(values / centre.unit):
+            centre = None
+        yield from filter(None, (spread, centre) if estimator else (centre, spread))
+        # Where moments cannot be trusted, the law stands in for them.
+        if not (estimator and spread and centre):
+            yield self._law("law", index)
+        if not estimator:
+            yield self._edge("below", index, _beyond(values.min(), -_LAST_BITS), _RANGE_TOLERANCE)
+            yield self._edge("above", index, _beyond(values.max(), _LAST_BITS), _RANGE_TOLERANCE)
+
+    def _spread(self, kind: str, index: int) -> Guard | None:
+        """Of the values as they are, or else clipped as little as gives an interval."""
+        values, estimator = self.series[series_name("values", index)], kind == "rmse"
+        if len(values) >= _STEADY_TAILS and (whole := self._moment(_blank(kind, index, unit=_unit(values, estimator)))):
+            return whole
+        for share in _CLIPPED:
+            cap = float(np.quantile(np.abs(values), 1 - share))
+            ends = (-cap, cap) if estimator else tuple(np.quantile(values, [share / 2, 1 - share / 2]).tolist())
+            unit = _unit(np.clip(values, ends[0], ends[1]), estimator)
+            clipped = self._moment(_blank(kind, index, unit=unit, points=ends))
+            if clipped and not _is_heavy(ASPECTS[kind].moment(guards.observed(clipped, self.series))[1]):
+                return clipped
+        return None
+
+    def _of_widths(self, index: int) -> Iterator[Guard]:
+        widths, slack = self.series[series_name("widths", index)], ASPECTS["width"].tolerance
+        if mean := widths.min() >= 0 and self._moment(_blank("width", index)):
+            yield mean
+        else:
+            quantiles = np.unique(np.quantile(_pilot(widths), [0.5, 0.9], method="lower"))
+            finite = quantiles[np.isfinite(quantiles)].tolist() or [np.finfo(float).max / 2]
+            yield from (self._share(_blank("wide", index, points=(_beyond(each, slack),))) for each in finite)
+        if math.isfinite(widest := widths.max()):
+            yield self._edge("widest", index, _beyond(widest, slack), _WIDEST_TOLERANCE)
+
+    def _of_pairs(self, dimension: int) -> Iterator[Guard]:
+        medians = [_halving_point(_pilot(self.series[series_name("values", index)])) for index in range(dimension)]
+        for i, j in itertools.combinations(range(dimension), 2):
+            correlation = dimension <= _MOST_CORRELATED and self._moment(_blank("correlation", i, j))
+            yield correlation or self._share(_blank("dependence", i, j, points=(medians[i], medians[j])))
+
+    def _moment(self, guard: Guard) -> Guard | None:
+        """None unless each part of the replicates gives an interval too, since another seed must give one as well."""
+        aspect, values = ASPECTS[guard.kind], guards.observed(guard, self.series)
+        # Halves only where the replicates are few, and nothing as sharp could stand in.
+        scarce = len(values) < _AT_OTHER_SIZES and guard.kind not in ("width", "correlation")
+        parts = [values, *np.array_split(values, 2 if scarce else 4)]
+        if len(values) < 4 or any(aspect.interval(part, self.level).withheld for part in parts):
+            return None
+        return self._set(guard, aspect.interval(values, self.level), aspect.tolerance, aspect.ratio)
+
+    def _law(self, kind: str, index: int) -> Guard:
+        values = guards.observed(_blank(kind, index), self.series)
+        distinct, cuts = _cuts(values)
+        places = np.unique(distinct.searchsorted(np.quantile(values, _PERCENTILES, method="lower")))
+        grid = (_beyond(distinct[0], -_LAST_BITS), *cuts[places].tolist())
+        law = replace(_blank(kind, index, points=grid), shares=tuple(guards.shares_up_to(grid, values).tolist()))
+        return self._set(law, intervals.dkw(0.0, intervals.dkw_margin(len(values), self.level)), _SHARE_TOLERANCE)
+
+    def _share(self, guard: Guard) -> Guard:
+        """Counted on other replicates than those that chose its thresholds."""
+        events = guards.observed(guard, self.series)
+        return self._set(guard, guards.share(events[len(_pilot(events)) :], self.level), _SHARE_TOLERANCE)
+
+    def _edge(self, kind: str, index: int, edge: float, tolerance: float) -> Guard:
+        """The share beyond the extreme of M values is at most Beta(1, M), as for an event that never happened."""
+        guard = _blank(kind, index, points=(edge,))
+        return self._set(guard, guards.share(guards.observed(guard, self.series), self.level), tolerance)
+
+    def _set(self, guard: Guard, interval: Interval, default: float, ratio: bool = False) -> Guard:
+        needed = self.room * max(interval.upper - interval.estimate, interval.estimate - interval.lower)
+        needed = math.expm1(min(needed, 700)) if ratio else needed
+        tolerance = default if needed <= default else sentences.rounded_up(needed)
+        limits = {key: float(getattr(interval, key)) for key in ("estimate", "lower", "upper")}
+        return replace(guard, tolerance=tolerance, **limits)  # type: ignore[arg-type]
+
+
+def _blank(kind: str, *components: int, unit: float = 1.0, points: tuple[float, ...] = ()) -> Guard:
+    return Guard(kind, components, 0.0, 0.0, 0.0, 0.0, unit, points)
+
+
+def _is_heavy(values: Floats) -> bool:
+    squares = np.square(values - values.mean())
+    return bool(np.mean(squares**2) > _MILD_KURTOSIS * squares.mean() ** 2)
+
+
+def _unit(values: Floats, estimator: bool) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = float(np.sqrt(np.mean(values**2)) if estimator else values.std())
+    return spread if 0 < spread < math.inf else 1.0
+
+
+def _pilot(values: Floats) -> Floats:
+    return values[: len(values) // 8 + 1]
+
+
+def _beyond(value: float, share: float) -> float:
+    return float(value + share * (abs(value) or _LAST_BITS))
+
+
+def _cuts(values: Floats) -> tuple[Floats, Floats]:
+    """The distinct values, and the point halfway to the next, of which an atom stays on one side in its last bits."""
+    distinct = np.unique(values)
+    return distinct, np.append(distinct[:-1] / 2 + distinct[1:] / 2, _beyond(distinct[-1], _LAST_BITS))
+
+
+def _halving_point(values: Floats) -> float:
+    cuts = _cuts(values)[1]
+    return float(cuts[np.abs(guards.shares_up_to(cuts.tolist(), values) - 0.5).argmin()])

@@ -1,0 +1,131 @@
+"""The series of numbers that a baseline takes from a sample, their figures, and how their first values are stored."""
+
+import base64
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from esseen.pins import Figures, Guard, figure_name, readable, series_name
+from esseen.studies.sample import Sample
+
+Values = NDArray[Any]
+Series = dict[str, Values]
+"""For each component its `values` (errors, if there is a truth), `misses`, `widths` and `pvalues`, as far as it has."""
+
+_Z = float(special.ndtri(0.975))
+
+
+def is_estimator(sample: Sample) -> bool:
+    return sample.stated_truth is not None and "estimate" in sample
+
+
+def truth_of(sample: Sample) -> tuple[float, ...]:
+    return () if sample.stated_truth is None else tuple(np.broadcast_to(sample.truth, sample.dimension).tolist())
+
+
+def series_of(sample: Sample, fields: Collection[str] | None = None) -> Series:
+    """Given `fields`, the sample's other fields are passed over, so that a series means what it meant when pinned."""
+    if fields is not None:
+        sample = replace(sample, fields={key: array for key, array in sample.fields.items() if key in fields})
+    return {
+        series_name(name, index): values
+        for index, component in enumerate(sample.components())
+        for name, values in _of_component(component)
+    }
+
+
+def _of_component(sample: Sample) -> Iterator[tuple[str, Values]]:
+    """Intervals are `lower` and `upper`, or else the 95% ones from `se`."""
+    fields, has_truth = sample.fields, sample.stated_truth is not None
+    if "estimate" in sample:
+        yield "values", sample.error if has_truth else sample.estimate
+    if "pvalue" in sample:
+        yield "pvalues" if "estimate" in sample else "values", sample["pvalue"]
+    if "lower" in sample or "upper" in sample:
+        lower, upper = fields.get("lower", -np.inf), fields.get("upper", np.inf)
+        if has_truth:
+            yield "misses", np.asarray((lower > sample.truth) | (upper < sample.truth))
+        # A one-sided interval is as wide as its one end is far from the estimate, or else from the truth.
+        middle = fields.get("estimate", sample.truth if has_truth else 0.0)
+        widths = np.where(np.isinf(upper).all(), middle, upper) - np.where(np.isinf(lower).all(), middle, lower)
+        yield "widths", widths
+    elif "se" in sample and "estimate" in sample:
+        if has_truth:
+            yield "misses", np.abs(sample.error) > _Z * sample["se"]
+        yield "widths", 2 * _Z * sample["se"]
+
+
+def figures_of(series: Series, guards: Sequence[Guard], dimension: int) -> Figures:
+    """Those that go with the guards. An infinite one is left out."""
+    figures = {}
+    for guard in guards:
+        with np.errstate(all="ignore"):
+            for name, value in _figures(guard, series):
+                if np.isfinite(value):
+                    figures[figure_name(name, guard.components, dimension)] = readable(value)
+    return figures
+
+
+def _figures(guard: Guard, series: Series) -> Iterator[tuple[str, Any]]:
+    def of(name: str, which: int = 0) -> Values:
+        return series[series_name(name, guard.components[which])]
+
+    match guard.kind:
+        case "rmse":
+            yield "RMSE", np.sqrt(np.mean(np.square(of("values"))))
+        case "bias":
+            yield "absolute bias", abs(of("values").mean())
+        case "mean":
+            yield "mean", of("values").mean()
+        case "variance":
+            yield "standard deviation", of("values").std()
+        case "law":
+            yield from zip(("lower quartile", "upper quartile"), np.quantile(of("values"), [0.25, 0.75]), strict=True)
+        case "below":
+            yield "smallest value", of("values").min()
+        case "above":
+            yield "largest value", of("values").max()
+        case "coverage":
+            yield "coverage", 1 - of("misses").mean()
+        case "width":
+            yield "mean width", of("widths").mean()
+        case "wide":
+            yield "median width", np.quantile(of("widths"), 0.5, method="lower")
+        case "pvalues":
+            yield "share of p-values up to 0.05", (of("pvalues") <= 0.05).mean()
+        case "correlation":
+            yield "correlation", np.corrcoef(of("values"), of("values", 1))[0, 1]
+
+
+def pack(values: Values) -> str:
+    """Its type, then the compressed bytes. Single precision serves where it keeps the values apart."""
+    kind = "|b1" if values.dtype == bool else "<f8"
+    if kind == "<f8":
+        with np.errstate(over="ignore"):
+            single = values.astype("<f4")
+        in_range = (np.isinf(single) == np.isinf(values)).all() and ((single == 0) == (values == 0)).all()
+        if in_range and len(np.unique(single)) >= 0.99 * len(np.unique(values)):
+            kind = "<f4"
+    return f"{kind} {base64.b64encode(zlib.compress(values.astype(kind).tobytes())).decode()}"
+
+
+def unpack(text: str) -> Values:
+    kind, _, content = text.partition(" ")
+    return np.frombuffer(zlib.decompress(base64.b64decode(content)), kind)
+
+
+def paired(series: Series, stored: Mapping[str, str]) -> tuple[Series, Series]:
+    """The new and the stored values of the replicates that both have, rounded alike."""
+    new, old = {}, {}
+    for name, text in stored.items():
+        before = unpack(text)[: len(series[name])]
+        with np.errstate(over="ignore"):
+            after = series[name][: len(before)].astype(before.dtype)
+        kind = bool if before.dtype == bool else float
+        new[name], old[name] = after.astype(kind), before.astype(kind)
+    return new, old

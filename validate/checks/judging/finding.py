@@ -1,0 +1,141 @@
+"""The result of a check."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from esseen.stats.measure import Figure, Measure, Verdict, finite_or_none
+from esseen.stats.sentences import headline
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+EXPECTATIONS = ("pass", "fail", "inconclusive", "broken")
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Finding:
+    """A verdict with its evidence. It is true when the outcome is the expected one.
+
+    Attributes:
+        verdict: "pass", "fail" or "inconclusive".
+        broken: The verdict is "fail" because replicates broke, which refutes nothing.
+        claim: What a pass certifies, with its limits.
+        difference: If it passed, any difference from the stated value that was proved all the same.
+        sentence: The verdict, the claim and what was measured, in plain words.
+        cautions: Those of the notes that the whole run repeats.
+        notes: Advice, warnings and further results.
+        messages: What the subject's exceptions and warnings said. They may hold secrets, so no file gets them.
+        alpha: Bounds the probability, over the choice of seed, that the verdict is a wrong pass or a wrong fail.
+        alpha_asymptotic: The part of alpha that rests on a large-sample approximation.
+        measures: The intervals against their limits, the one that settled the verdict first.
+        needed: If inconclusive, about how many replicates would decide the claim, or None if that cannot be told.
+        certified: If inconclusive, the tolerance at which the replicates drawn would pass, or None.
+    """
+
+    study: str
+    check: str
+    label: str
+    verdict: Verdict
+    expected: str
+    claim: str
+    sentence: str
+    tolerance: float
+    broken: bool = False
+    replicates: int = 0
+    alpha: float = 0.0
+    alpha_asymptotic: float = 0.0
+    measures: tuple[Measure, ...] = ()
+    difference: str = ""
+    notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    messages: tuple[str, ...] = ()
+    needed: int | None = None
+    certified: float | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+    title: str = ""
+    statement: str = ""
+    source: str = ""
+    reason: str = ""
+    figure_data: Figure | None = None
+    was_asserted: bool = field(default=False, init=False)
+
+    @property
+    def id(self) -> str:
+        return f"{self.study}/{self.check}/{self.label}"
+
+    @property
+    def headline(self) -> str:
+        """What was proved, in one line."""
+        return headline(self.outcome, self.claim, self.difference)
+
+    @property
+    def outcome(self) -> str:
+        return "broken" if self.broken else self.verdict
+
+    @property
+    def as_expected(self) -> bool:
+        return self.outcome == self.expected
+
+    @property
+    def standing(self) -> str:
+        """Where a run counts it: "certified", "control" (not passing, as expected), "inconclusive" or "failed"."""
+        if self.as_expected:
+            return "certified" if self.expected == "pass" else "control"
+        return "inconclusive" if self.verdict == "inconclusive" else "failed"
+
+    @property
+    def figure(self) -> "xr.Dataset | None":
+        """The data of the figure."""
+        return self.figure_data.to_dataset() if self.figure_data else None
+
+    def __bool__(self) -> bool:
+        # So that the plugin can tell an assert that stopped on a finding from a test that broke for another reason.
+        object.__setattr__(self, "was_asserted", True)
+        return self.as_expected
+
+    def __repr__(self) -> str:
+        expected = "" if self.as_expected and self.expected == "pass" else f" (expected {self.expected})"
+        return "\n  ".join(
+            [f"{self.verdict.upper()}{expected} {self.id}: {self.sentence}", *self.notes, *self.messages]
+        )
+
+    def _repr_html_(self) -> str:
+        from esseen.reports.page import render_claim  # Only a notebook needs matplotlib here.
+
+        return render_claim(self.to_json(), self.figure)
+
+    def to_json(self) -> dict[str, Any]:
+        """The claim as summary.json holds it. An infinite or missing number is null."""
+        copied = [
+            "id",
+            "study",
+            "check",
+            "label",
+            "verdict",
+            "expected",
+            "broken",
+            "as_expected",
+            "replicates",
+            "alpha",
+        ]
+        copied += [
+            "alpha_asymptotic",
+            "tolerance",
+            "claim",
+            "sentence",
+            "statement",
+            "source",
+            "reason",
+            "needed",
+            "standing",
+        ]
+        return {name: getattr(self, name) for name in copied} | {
+            "title": self.title or self.headline,
+            "headline": self.headline,
+            "cautions": list(self.cautions),
+            "certified": finite_or_none(self.certified),
+            "notes": list(self.notes),
+            "settings": dict(self.settings),
+            "measures": [measure.to_json() for measure in self.measures],
+        }

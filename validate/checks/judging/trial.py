@@ -1,0 +1,152 @@
+"""Takes one claim through its looks: draws, screens and measures, until the intervals decide."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from esseen.errors import UsageError
+from esseen.stats.measure import Look, Measure, by_weight, rests_on_approximation, verdict_of
+from esseen.stats.stopping import Schedule
+from esseen.studies import screening
+from esseen.studies.sample import Sample, Size
+from esseen.studies.study import Study
+
+Target = tuple[Study, Size]
+
+_PILOT_CALLS = 3
+
+
+@dataclass
+class Outcome:
+    """What a trial has found so far. Putting it into words calls no subject.
+
+    Attributes:
+        looks: Those of the latest look, one for each component.
+        history: The measures of each look, by its replicates.
+        stopped: Why no interval can be trusted, if so. `broken` says that broken replicates are the cause.
+        failed: The replicates that broke within a stated failure rate.
+        messages: The words of the subject's own exceptions and warnings.
+    """
+
+    replicates: int = 0
+    looks: list[Look] = field(default_factory=list)
+    measures: list[Measure] = field(default_factory=list)
+    history: dict[int, list[Measure]] = field(default_factory=dict)
+    asymptotic_share: float = 0.0
+    stopped: str = ""
+    broken: bool = False
+    out_of_time: bool = False
+    failed: int = 0
+    notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    messages: list[str] = field(default_factory=list)
+
+    @property
+    def hopeless(self) -> bool:
+        return any(look.hopeless for look in self.looks)
+
+
+def fewest_for_a_verdict(targets: Sequence[Target], schedule: Schedule, measures: Sequence[Measure]) -> float:
+    block = max(0 if study.source.independent_by_design else study.source.stride for study, _ in targets)
+    return schedule.fewest_for_a_verdict(block, rests_on_approximation(measures))
+
+
+@dataclass
+class Trial:
+    targets: Sequence[Target]
+    look: Callable[..., Look]
+    joint: bool
+    counts_failures: bool
+    schedule: Schedule
+    before_look: Callable[[int, Outcome], None]
+    outcome: Outcome = field(default_factory=Outcome)
+    drawn: list[tuple[Study, Sample]] = field(default_factory=list)
+    screened: bool = False
+    suspect: bool = False
+
+    def run(self) -> Outcome:
+        outcome, deadline = self.outcome, time.monotonic() + self.schedule.time_limit
+        for replicates, level in self.schedule.levels.items():
+            outcome.out_of_time = not self._draw(replicates, deadline)
+            if outcome.out_of_time or not self._look(level):
+                break
+            if outcome.hopeless or (self._is_decided() and not (self._are_independent() and self.suspect)):
+                break
+        if not outcome.broken and self._are_independent() and not self.counts_failures:
+            outcome.failed = sum(sample.failed for _, sample in self.drawn)
+            outcome.notes += [screening.pooling(self.drawn)] if verdict_of(outcome.measures) == "fail" else []
+        notes, outcome.messages = screening.incidents(self.drawn)
+        outcome.notes += notes + [screening.HUNG for study, _ in self.targets if study.source.hung]
+        outcome.cautions = screening.cautions(self.drawn)
+        return outcome
+
+    def _draw(self, replicates: int, deadline: float) -> bool:
+        for study, size in self.targets:
+            study.source.extend(size, min(_PILOT_CALLS * study.source.stride, replicates), deadline)
+            study.source.require_room(size, replicates)
+        self.before_look(replicates, self.outcome)
+        for study, size in self.targets:
+            study.source.extend(size, replicates, deadline)
+            if not study.source.finished and study.source.stores[size].count < replicates:
+                return False
+        self.outcome.replicates, self.screened = replicates, False
+        self.drawn = [(study, study.sample(replicates, size)) for study, size in self.targets]
+        return True
+
+    def _is_decided(self) -> bool:
+        """Whether the intervals give a verdict, and there are enough replicates to trust it."""
+        outcome, verdict = self.outcome, verdict_of(self.outcome.measures)
+        if verdict == "inconclusive" or (verdict == "pass" and any(look.premature for look in outcome.looks)):
+            return False
+        return outcome.replicates >= fewest_for_a_verdict(self.targets, self.schedule, outcome.measures)
+
+    def _are_independent(self) -> bool:
+        """Asked before any verdict. Also at the first look and after a doubt, to end a hopeless wait early."""
+        if self.drawn and not self.screened:
+            pvalue, symptom = min(screening.independence(study, sample) for study, sample in self.drawn)
+            self.screened, self.suspect = True, pvalue * len(self.drawn) < screening.SUSPICION
+            self.outcome.stopped = symptom if pvalue < screening.FALSE_ALARM else ""
+        return not self.outcome.stopped
+
+    def _look(self, whole_level: float) -> bool:
+        """Measure the replicates drawn, unless they cannot be trusted. Stated failure rates take half of the level."""
+        outcome = self.outcome
+        stated = [] if self.counts_failures else [(study, sample) for study, sample in self.drawn if study.failure_rate]
+        level = whole_level / 2 if stated else whole_level
+        failures = {
+            sample: screening.failure_measure(sample, study.failure_rate, level / len(stated))
+            for study, sample in stated
+        }
+        breakages = (
+            screening.why_broken(study, sample, failures.get(sample), self.counts_failures)
+            for study, sample in self.drawn
+        )
+        if why := next(filter(None, breakages), ""):
+            outcome.stopped, outcome.broken = why, True
+        if why or ((self.suspect or not outcome.history) and not self._are_independent()):
+            return False
+
+        samples = [sample for _, sample in self.drawn]
+        if len({sample.dimension for sample in samples}) > 1 and not self.joint:
+            raise UsageError("The estimates must have as many components at each size, and in each study compared.")
+        groups = [samples] if self.joint else list(zip(*(sample.components() for sample in samples), strict=True))
+        looks = [self.look(level / len(groups), *group) for group in groups]
+        outcome.looks = looks if len(looks) == 1 else [_of_component(look, index) for index, look in enumerate(looks)]
+        own = [measure for look in outcome.looks for measure in look.measures]
+        own += [side for look in outcome.looks for side in look.side_claims.values() if side.verdict == "fail"]
+        outcome.asymptotic_share = sum(not each.interval.exact for each in own) / max(len(own), 1) * level / whole_level
+        outcome.measures = outcome.history[outcome.replicates] = by_weight([*own, *failures.values()]) if own else []
+        return True
+
+
+def _of_component(look: Look, index: int) -> Look:
+    def named(measure: Measure) -> Measure:
+        return replace(measure, name=f"{measure.name} of component {index}")
+
+    return replace(
+        look,
+        measures=[named(measure) for measure in look.measures],
+        remark=look.remark and f"Component {index}: {look.remark}",
+        detail=look.detail and f"component {index}: {look.detail}",
+        side_claims={f"{claim} in component {index}": named(side) for claim, side in look.side_claims.items()},
+    )

@@ -1,1 +1,0 @@
-"""Draws one study on several cores or machines, with the result that one core would give."""

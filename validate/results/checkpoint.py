@@ -1,0 +1,182 @@
+"""What a run has done so far, kept under OUT/.unfinished/NAME until its report is written.
+
+settings.json   the format, and the settings that decide the results
+code/           for each process, the state of the files that it had imported when it saved something
+tests/          the events of each test that passed
+replicates/     those of the tests that had not
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from esseen.errors import UsageError, full_disk_explained
+from esseen.paths import file_name, is_installed, write_whole
+from esseen.results import code
+from esseen.results.events import Event
+from esseen.results.locks import locked
+from esseen.results.settings import Settings
+
+FORMAT = 1
+UNFINISHED = ".unfinished"
+_MOST_KEPT = 3
+# xdist workers outlive a killed pytest by 5 seconds.
+_SECONDS_FOR_KILLED_PROCESSES = 8.0
+
+
+def _deciding(settings: Settings) -> dict[str, Any]:
+    """Not the workers or the scheduler, on which no result depends."""
+    return {
+        "format": FORMAT,
+        "Python": sys.version,
+        "the working folder": os.getcwd(),
+        "the list of targets": [os.path.normpath(target) for target in settings.targets],
+        "-k": settings.keyword or None,
+        "-m": settings.markers or None,
+        "the seed": settings.seed,
+        "the profile": settings.profile,
+        "the time limit": settings.time_limit,
+        "the baseline": settings.baseline and os.path.normpath(settings.baseline),
+        "the file to pin": settings.pin and os.path.normpath(settings.pin),
+        "--accept": sorted(settings.accept),
+    }
+
+
+class Checkpoint:
+    """Each process of a run has its own handle on one folder, which exists only once there is something to save."""
+
+    def __init__(self, folder: Path, settings: Settings, resumed: bool) -> None:
+        self.folder, self.resumed = folder, resumed
+        self.test_started = time.monotonic()
+        self.watch = code.Watch()
+        self._settings = _deciding(settings)
+        self._out_is_new = not os.path.exists(folder.parent.parent)
+        self._held: contextlib.ExitStack | None = None
+
+    @classmethod
+    def of_new_run(cls, settings: Settings) -> "Checkpoint":
+        """With `resume` it takes over the earlier run that these settings and this code continue, if there is any."""
+        checkpoint = cls(settings.out.absolute() / UNFINISHED / uuid.uuid4().hex, settings, resumed=False)
+        if settings.resume and (earlier := _runs(checkpoint.folder.parent)):
+            checkpoint._take_over(earlier, settings.out)
+        return checkpoint
+
+    def hold(self) -> None:
+        """Marks the folder as in use for as long as this process lives."""
+        if self._held is None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._held = contextlib.ExitStack()
+            self._held.enter_context(locked(self.folder, shared=True))
+            if not (self.folder / "settings.json").exists():
+                write_whole(self.folder / "settings.json", json.dumps(self._settings).encode())
+
+    def save(self, name: Path, content: bytes) -> None:
+        self.note_code()
+        with self._saving():
+            write_whole(self.replicates(name), content)
+
+    def replicates(self, name: Path) -> Path:
+        return self.folder / "replicates" / name
+
+    def discard(self, name: Path) -> None:
+        shutil.rmtree(self.replicates(name), ignore_errors=True)
+
+    def note_code(self) -> None:
+        """Before anything that the code gave is saved."""
+        with self._saving():
+            if news := self.watch.news():
+                write_whole(self.folder / "code" / f"{uuid.uuid4().hex}.json", json.dumps(news).encode())
+
+    def save_test(self, session: str, test: str, name: str, events: list[Event]) -> None:
+        with self._saving():
+            content = json.dumps({"test": test, "events": events}).encode()
+            write_whole(self.folder / "tests" / file_name(session) / f"{file_name(test)}.json", content)
+        self.discard(Path(file_name(name)))
+
+    def finished_tests(self, session: str) -> dict[str, list[Event]]:
+        """One run may start pytest twice, and `session` tells them apart."""
+        saved = _read_all((self.folder / "tests" / file_name(session)).glob("*.json"))
+        return {each["test"]: each["events"] for each in saved}
+
+    def close(self, complete: bool) -> None:
+        """A complete run leaves nothing, and makes earlier tries at it needless. Of the others, the latest few stay."""
+        if self._held:
+            self._held.close()
+        home = self.folder.parent
+        if complete or not any((self.folder / kind).exists() for kind in ("tests", "replicates")):
+            shutil.rmtree(self.folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            for index, (folder, settings) in enumerate(_runs(home).items()):
+                if index >= _MOST_KEPT or (complete and settings == self._settings):
+                    with locked(folder, wait=False) as idle:
+                        if idle:
+                            shutil.rmtree(folder, ignore_errors=True)
+            home.rmdir()
+            if self._out_is_new:
+                home.parent.rmdir()
+
+    @contextlib.contextmanager
+    def _saving(self) -> Iterator[None]:
+        """A folder that cannot be written at all stops no test, and is reported when the report is due."""
+        with contextlib.suppress(OSError), full_disk_explained(self.folder.parent.parent):
+            self.hold()
+            yield
+
+    def _take_over(self, earlier: dict[Path, dict[str, Any]], out: Path) -> None:
+        obstacles = {folder: self._obstacle(folder, settings) for folder, settings in earlier.items()}
+        fitting = [folder for folder, obstacle in obstacles.items() if not obstacle]
+        if not fitting:
+            closest = next((folder for folder in earlier if earlier[folder] == self._settings), next(iter(earlier)))
+            raise UsageError(
+                f"Cannot resume the run in {out}, because {obstacles[closest]}. "
+                "Undo that, or start afresh without --resume."
+            )
+        # Whoever forgot --resume, and soon noticed, has left a later try with less in it.
+        folder = max(fitting, key=_progress)
+        deadline = time.monotonic() + _SECONDS_FOR_KILLED_PROCESSES
+        while time.monotonic() < deadline:
+            with contextlib.suppress(FileNotFoundError), locked(folder, wait=False) as idle:
+                if idle:
+                    folder.rename(self.folder)
+                    self.resumed = True
+            if self.resumed:
+                return self.hold()
+            time.sleep(0.1)
+        raise UsageError(f"Cannot resume the run in {out}, because it is still running. Wait for it, or stop it.")
+
+    def _obstacle(self, folder: Path, settings: dict[str, Any]) -> str:
+        for name, value in self._settings.items():
+            if settings.get(name) != value:
+                return f"{name} was {json.dumps(settings.get(name))} and is now {json.dumps(value)}"
+        files = list((folder / "code").glob("*.json"))
+        states = _read_all(files)
+        if len(states) < len(files):
+            return "its record of the code is damaged"
+        changed = [path for each in states for path in code.changed(each)]
+        return f"{os.path.relpath(min(changed, key=is_installed))} has changed" if changed else ""
+
+
+def _runs(home: Path) -> dict[Path, dict[str, Any]]:
+    """The settings of each, the latest first."""
+    found = [(path.parent, settings) for path in home.glob("*/settings.json") for settings in _read_all([path])]
+    return dict(sorted(found, key=lambda run: -run[0].stat().st_mtime))
+
+
+def _progress(folder: Path) -> tuple[int, int]:
+    return len(list(folder.glob("tests/*/*.json"))), sum(path.stat().st_size for path in folder.rglob("*.npz"))
+
+
+def _read_all(paths: Iterable[Path]) -> list[Any]:
+    """A file that a power cut has left empty only costs the work that it held."""
+    found = []
+    for path in paths:
+        with contextlib.suppress(OSError, ValueError):
+            found.append(json.loads(path.read_bytes()))
+    return found

@@ -1,0 +1,85 @@
+"""A run for CI systems: JUnit XML, and Markdown for a pull request."""
+
+import re
+from xml.etree import ElementTree
+
+from esseen.results import changes
+from esseen.results.console import CONCLUSIONS, printable
+from esseen.results.gathering import Summary
+
+MARK = "<!-- written by esseen -->"
+_MOST_ROWS, _MOST_FIGURES = 40, 200
+
+
+def junit(summary: Summary) -> str:
+    """A test case for each claim, each test that broke and each that was skipped."""
+    suite = ElementTree.Element("testsuite", name="esseen", time=str(summary["timings"]["seconds"]))
+
+    def add(group: str, name: str, kind: str | None, text: str) -> None:
+        case = ElementTree.SubElement(suite, "testcase", classname=printable(group), name=printable(name))
+        ElementTree.SubElement(
+            case, kind or "system-out", {"message": printable(text)} if kind else {}
+        ).text = printable(text)
+
+    for claim in summary["claims"]:
+        add(
+            claim["suite"],
+            claim["id"],
+            None if claim["as_expected"] else "failure",
+            f"{claim['verdict'].upper()}: {claim['sentence']}",
+        )
+    for problem in summary["problems"]:
+        add("esseen", problem["test"], "error", problem["message"])
+    for skip in summary["skipped"]:
+        add("esseen", skip["test"], "skipped", skip["reason"])
+    baseline = summary["baseline"]
+    for name in baseline["vanished"]:
+        add("esseen", name, "error", "It is pinned, but was not made.")
+    for name, why in baseline["uncompared"].items():
+        add("esseen", name, "error", f"It was not compared, because {why}.")
+    if summary["partial"]:
+        add("esseen", "run", "error", "The run stopped before all tests had run.")
+    for name, path in [("tests", "*"), ("failures", "*/failure"), ("errors", "*/error"), ("skipped", "*/skipped")]:
+        suite.set(name, str(len(suite.findall(path))))
+    body = ElementTree.tostring(suite, "unicode")
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{MARK}\n<testsuites>{body}</testsuites>\n'
+
+
+def markdown(summary: Summary) -> str:
+    counts = ", ".join(f"{count} {standing}" for standing, count in sorted(summary["counts"].items())) or "none"
+    lines = [MARK, f"### esseen: {CONCLUSIONS[summary['status']][0]}", ""]
+    opening = "The" if summary["seed"] is None else f"Seed {summary['seed']}; the"
+    lines += [
+        f"Claims: {counts}. {opening} chance of any wrong verdict is at most {summary['alpha']['total']:.2g}.",
+        "",
+    ]
+    lines += [f"- {_as_text(caution)}" for caution in summary["cautions"]]
+    rows = [
+        (claim["verdict"], claim["id"], claim["sentence"]) for claim in summary["claims"] if not claim["as_expected"]
+    ]
+    rows += [(problem["kind"], problem["test"], problem["message"]) for problem in summary["problems"]]
+    certified = [claim for claim in summary["claims"] if claim["standing"] == "certified"]
+    rows += [(claim["verdict"], claim["id"], claim["headline"]) for claim in certified]
+    if rows:
+        lines += ["", "| Outcome | Claim or test | What happened |", "| --- | --- | --- |"]
+        lines += [f"| {kind} | {_as_text(name)} | {_as_text(text)} |" for kind, name, text in rows[:_MOST_ROWS]]
+        lines += ["", f"The report has {len(rows) - _MOST_ROWS} more."] * (len(rows) > _MOST_ROWS)
+    lines += _old_beside_new(summary)
+    return "\n".join(lines) + "\n"
+
+
+def _old_beside_new(summary: Summary) -> list[str]:
+    rows = changes.table(summary, with_passes=True)
+    if not rows:
+        return []
+    lines = ["", "#### Against the baseline", "", f"| {' | '.join(map(str.capitalize, changes.Row._fields))} |"]
+    lines += ["| --- | ---: | --- | ---: | ---: | --- |"]
+    lines += [f"| {_as_text(row.study)} | {' | '.join(row[1:])} |" for row in rows[:_MOST_FIGURES]]
+    return lines + ["", f"summary.json has {len(rows) - _MOST_FIGURES} more."] * (len(rows) > _MOST_FIGURES)
+
+
+def _as_text(text: str) -> str:
+    """A code span, where Markdown makes no link, mention or markup. Only the table's bar needs escaping."""
+    line = " ".join(printable(text).split()).replace("|", r"\|")
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {line} {fence}"

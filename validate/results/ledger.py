@@ -1,0 +1,151 @@
+"""A whole run against its baseline: which studies it guards, which have vanished, and what pinning will change."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from esseen.errors import UsageError
+from esseen.pins import Pin, Reading, Standing
+from esseen.results.baseline_file import read_baseline, write_baseline
+from esseen.results.baselines import Baselines
+from esseen.results.locks import locked
+from esseen.results.settings import Settings
+
+_NEW = "it is not in the baseline"
+
+
+class Ledger:
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        """Relative paths start from `folder`."""
+        self.settings, self.baselines = settings, Baselines.of(settings, folder)
+        self._path = settings.pin and folder / settings.pin
+        self.studies: dict[str, Standing] = {}
+        self.due: set[str] = set()
+
+    def add(self, studies: Mapping[str, Mapping[str, Any]]) -> None:
+        """Workers that share a study each report it, in any order."""
+        for name, sent in studies.items():
+            reported = [Standing.from_json(sent), *filter(None, [self.studies.get(name)])]
+            self.studies[name] = min(reported, key=lambda each: (each.place.test_file, each.place.test))
+
+    def missing(self) -> list[str]:
+        """Pinned studies that this run did not make, under any name."""
+        return sorted(self.baselines.pins.keys() - {standing.pinned_as for standing in self.studies.values()})
+
+    def absent(self) -> list[str]:
+        """The missing ones that the selection did not leave out."""
+        return [name for name in self.missing() if name in self.due]
+
+    def unmet_accepts(self) -> Iterator[str]:
+        met = self.due | {standing.pinned_as for standing in self.studies.values()}
+        for given, names in self.baselines.accepted.items():
+            if not names & met:
+                yield f"Cannot accept {given!r}: this run left its test out. Select it, or its folder if it is gone."
+
+    def account(self, partial: bool) -> dict[str, Any]:
+        """The key `baseline` of a summary, but for whether the file was written."""
+        pins, studies, accepts = self.baselines.pins, dict(sorted(self.studies.items())), self.baselines.accepts
+        absent = [] if partial else self.absent()
+        dropped = [name for name in absent if accepts(name)]
+        unpinned = {
+            name: (each.fresh or pins.get(each.pinned_as) or Pin(name)).unpinned for name, each in studies.items()
+        }
+        fresh = [name for name, each in studies.items() if each.fresh]
+        new = {} if self.settings.pin else {name: _NEW for name, each in studies.items() if not each.pinned_as}
+        return {
+            "uncompared": new | {name: each.obstacle for name, each in studies.items() if each.obstacle},
+            "unpinned": {name: why for name, why in unpinned.items() if why},
+            "lacks": {name: list(each.lacks) for name, each in studies.items() if each.lacks},
+            "renamed": {name: each.pinned_as for name, each in studies.items() if each.pinned_as not in ("", name)},
+            "missing": [] if partial else self.missing(),
+            "vanished": [name for name in absent if pins[name].sizes and not accepts(name)],
+            "kept": len(self.baselines.written.keys() & set(self.missing()) - set(absent)),
+            "added": [name for name in fresh if not (accepts(studies[name].pinned_as) or unpinned[name])],
+            "accepted": [name for name in fresh if accepts(studies[name].pinned_as)],
+            "dropped": dropped,
+            "figures": [
+                *(row for name, each in studies.items() for row in self._rows_of(name, each)),
+                *(row for name in dropped for row in _rows(name, pins[name].readings, (), "dropped")),
+            ],
+        }
+
+    def is_unsettled(self, account: Mapping[str, Any]) -> bool:
+        """Whether a study is not guarded as the file says, and needs a decision."""
+        offered = not self.settings.pin and any(standing.renamed for standing in self.studies.values())
+        return bool(account["uncompared"] or account["vanished"] or offered)
+
+    def _rows_of(self, name: str, standing: Standing) -> Iterable[dict[str, Any]]:
+        old = self.baselines.pins.get(standing.pinned_as)
+        if old and standing.fresh and self.baselines.accepts(standing.pinned_as):
+            return _rows(name, old.readings, standing.fresh.readings, "accepted")
+        seen = {reading.size for reading in standing.readings}
+        return _rows(name, [each for each in old.readings if each.size in seen], standing.readings, "") if old else []
+
+    def write(self) -> None:
+        """After a run that passed. Only new and accepted studies get new numbers."""
+        path, pins, before = self._path, self.baselines.pins, self.baselines.written
+        changes: dict[str, Pin | None] = dict.fromkeys(
+            name for name in self.absent() if self.baselines.accepts(name) or not pins[name].sizes
+        )
+        changes |= dict.fromkeys(each.pinned_as for each in self.studies.values() if each.pinned_as)
+        for name, each in self.studies.items():
+            changes[name] = each.fresh or replace(pins[each.pinned_as], place=each.place)
+        changes = {name: pin for name, pin in changes.items() if pin != before.get(name)}
+        if not (path and changes):
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with locked(path.parent):
+            now = read_baseline(path) if path.exists() else {}
+            if overtaken := [name for name in changes if now.get(name) not in (before.get(name), changes[name])]:
+                raise UsageError(
+                    f"The pin of {overtaken[0]!r} in {path} changed during this run, and stays. Run again."
+                )
+            write_baseline(path, {name: pin for name, pin in (now | changes).items() if pin})
+
+
+def _rows(study: str, old: Iterable[Reading], new: Iterable[Reading], outcome: str) -> Iterator[dict[str, Any]]:
+    """Old beside new, for each size and figure that either has."""
+    before, after = ({reading.size: reading for reading in side} for side in (old, new))
+    for size in before | after:
+        was, now = (_numbers(side.get(size)) for side in (before, after))
+        row = {"study": study, "size": size, "outcome": outcome or after[size].verdict}
+        yield from (row | {"figure": name, "old": was.get(name), "new": now.get(name)} for name in was | now)
+
+
+def _numbers(reading: Reading | None) -> dict[str, float]:
+    return {**reading.figures, "replicates": reading.replicates} if reading else {}
+
+
+def cautions(account: Mapping[str, Any]) -> Iterator[str]:
+    """From the key `baseline` of a summary."""
+
+    def accept(name: str) -> str:
+        pinned_as = account["renamed"].get(name, name)
+        return f"--accept{'=' if pinned_as.startswith('-') else ' '}{shlex.quote(pinned_as)}"
+
+    for name, why in account["uncompared"].items():
+        advice = "--pin adds it" if why == _NEW else f"If that is meant, renew its pin with {accept(name)}"
+        yield f"{name} was not compared, because {why}. {advice}."
+    for name in dict.fromkeys(row["study"] for row in account["figures"] if row["outcome"] == "fail"):
+        yield f"{name} fails against its baseline. If the change is meant, renew its pin with {accept(name)}."
+    for name in account["vanished"]:
+        yield (
+            f"{name} is pinned, but was not made: its test was skipped, ended early, or is renamed or gone. "
+            f"Restore it, or drop its pin with {accept(name)}."
+        )
+    for name, old in account["renamed"].items():
+        moved = "The pin now has the new name" if account["pinned"] else "--pin moves that pin to the new name"
+        yield f"{name} was pinned as {old}. {moved}; name={old!r} would keep its random numbers too."
+    for name, why in account["unpinned"].items():
+        yield f"{name} has no baseline, because {why}."
+    for name, lacks in account["lacks"].items():
+        yield f"The pin of {name} does not guard {', '.join(lacks)}. To guard all, renew it with {accept(name)}."
+    left_out = set(account["missing"]) - {*account["vanished"], *account["dropped"]}
+    if account["pinned"] and account["kept"]:
+        yield f"Studies that did not run keep their pins: {account['kept']}."
+    elif left_out and not account["pinned"]:
+        yield f"Studies in the baseline that this run left out: {len(left_out)}."
+    if account["pinned"] is False:
+        yield "The baseline was not written, because the run did not pass or made no study."

@@ -1,1 +1,0 @@
-"""A run: what pytest processes report, gathered into evidence, a summary and a report."""

@@ -1,0 +1,1 @@
+"""Measures, the stopping rule and the planner. They know nothing of subjects."""

@@ -1,0 +1,154 @@
+"""What a check hands back from one look at the replicates."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from esseen.intervals import Interval
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """An interval, and the values from `at_least` to `at_most` that the claim allows.
+
+    `per_tolerance` is how far those limits move when the check's tolerance grows by 1, or None if they do not.
+    `stated` is the range with no tolerance added. A pass whose interval lies outside it says so.
+    """
+
+    name: str
+    interval: Interval
+    at_least: float = -math.inf
+    at_most: float = math.inf
+    per_tolerance: float | None = 1.0
+    stated: tuple[float, float] = (-math.inf, math.inf)
+
+    @property
+    def verdict(self) -> Verdict:
+        interval = self.interval
+        if interval.lower > self.at_most or interval.upper < self.at_least:
+            return "fail"
+        return "pass" if self.at_least <= interval.lower and interval.upper <= self.at_most else "inconclusive"
+
+    @property
+    def overshoot(self) -> float:
+        """How far the interval reaches past the limits; negative if it is inside."""
+        return max((reach - room for room, reach in self._sides()), default=-math.inf)
+
+    @property
+    def width_ratio(self) -> float:
+        """The interval's reach over the room that the estimate leaves: at most 1 once the measure is decided."""
+        sides = self._sides()
+        interval = self.interval
+        if interval.estimate > self.at_most:
+            sides = [(interval.estimate - self.at_most, interval.estimate - interval.lower)]
+        elif interval.estimate < self.at_least:
+            sides = [(self.at_least - interval.estimate, interval.upper - interval.estimate)]
+        ratios = [float(reach) / float(room) if room else (math.inf if reach else 0.0) for room, reach in sides]
+        return max((math.inf if math.isnan(ratio) else ratio for ratio in ratios), default=0.0)
+
+    @property
+    def leans_to_fail(self) -> bool:
+        return self.interval.estimate < self.at_least or self.interval.estimate > self.at_most
+
+    def replicates_to_decide(self, drawn: int) -> float:
+        """If the estimate stays where it is, since widths fall as one over the root of the replicates."""
+        if self.interval.withheld:
+            rough = self.interval.rough
+            return max(self.interval.needs, replace(self, interval=rough).replicates_to_decide(drawn) if rough else 0)
+        return drawn * min(self.width_ratio, 1e100) ** 2
+
+    def to_json(self) -> dict[str, Any]:
+        interval = self.interval
+        numbers = {"estimate": interval.estimate, "lower": interval.lower, "upper": interval.upper}
+        numbers |= {"at_least": self.at_least, "at_most": self.at_most}
+        described = {"name": self.name, "verdict": self.verdict, "method": interval.method, "exact": interval.exact}
+        return described | {key: finite_or_none(value) for key, value in numbers.items()}
+
+    def _sides(self) -> list[tuple[float, float]]:
+        """(room up to the limit, reach of the interval), from the estimate, on each side that has a limit."""
+        interval = self.interval
+        if not math.isfinite(interval.estimate):
+            return [(0.0, math.inf)]
+        below = (interval.estimate - self.at_least, interval.estimate - interval.lower)
+        above = (self.at_most - interval.estimate, interval.upper - interval.estimate)
+        return [side for side in (below, above) if math.isfinite(side[0])]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """The data of a figure: a table of columns, and a few values. `kind` names the function that draws it."""
+
+    kind: str
+    columns: Mapping[str, Any]
+    values: Mapping[str, float | str] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        columns = {name: np.asarray(column, dtype=float).tolist() for name, column in self.columns.items()}
+        values = {name: value if isinstance(value, str) else float(value) for name, value in self.values.items()}
+        return {"kind": self.kind, "columns": columns, "values": values}
+
+    def to_dataset(self) -> "xr.Dataset":
+        import xarray as xr  # It takes half a second to import.
+
+        stored = self.to_json()
+        columns = {name: ("point", column) for name, column in stored["columns"].items()}
+        return xr.Dataset(columns, attrs={"kind": self.kind, **stored["values"]})
+
+
+@dataclass(frozen=True)
+class Look:
+    """The measures of one look.
+
+    Attributes:
+        figure: Called only for the last look. Without one, the figure shows the interval at each look.
+        remark: A further result, for the finding's notes.
+        advice: For the notes, if the check ends undecided.
+        hopeless: No number of replicates can decide the claim, so the check ends as inconclusive now.
+        detail: What the claim's limits come to in the user's units, where only the sample tells. It follows the claim.
+        side_claims: Measures that can refute but need not pass, each under the claim that it would refute.
+        premature: A pass should wait for a later look, if there is one.
+    """
+
+    measures: Sequence[Measure]
+    figure: Callable[[], Figure] | None = None
+    remark: str = ""
+    advice: str = ""
+    hopeless: bool = False
+    detail: str = ""
+    side_claims: Mapping[str, Measure] = field(default_factory=dict)
+    premature: bool = False
+
+
+def verdict_of(measures: Sequence[Measure]) -> Verdict:
+    verdicts = {measure.verdict for measure in measures}
+    return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "inconclusive"
+
+
+def rests_on_approximation(measures: Sequence[Measure]) -> bool:
+    """A pass rests on all its intervals, and a refutation on any one."""
+    if failed := [measure for measure in measures if measure.verdict == "fail"]:
+        return not any(measure.interval.exact for measure in failed)
+    return not all(measure.interval.exact for measure in measures)
+
+
+def by_weight(measures: Sequence[Measure]) -> list[Measure]:
+    """The measure that settles the verdict first: the clearest failure, else the one furthest from passing.
+
+    An exact refutation comes before an asymptotic one, which may not have had enough replicates yet.
+    """
+    failed = sorted((m for m in measures if m.verdict == "fail"), key=lambda m: (not m.interval.exact, m.width_ratio))
+    return failed + sorted(
+        (m for m in measures if m.verdict != "fail"), key=lambda m: (m.verdict == "pass", -m.width_ratio)
+    )
+
+
+def finite_or_none(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None

@@ -1,0 +1,93 @@
+"""Puts measures into plain words."""
+
+import math
+from collections.abc import Sequence
+
+from esseen.reports.formats import digits_apart
+from esseen.stats.measure import Measure
+
+
+def at_size(size: float | None) -> str:
+    return "" if size is None else f" at size {size:g}"
+
+
+def limits(at_least: float, at_most: float, digits: int = 6, unit: str = "") -> str:
+    if math.isfinite(width := at_most - at_least) and width > 0:
+        digits = max(digits, digits_apart(width, max(abs(at_least), abs(at_most))))
+    low, high = (f"{limit:.{digits}g}{unit}" for limit in (at_least, at_most))
+    if math.isinf(at_least):
+        return f"at most {high}"
+    return f"at least {low}" if math.isinf(at_most) else f"between {low} and {high}"
+
+
+def percent_limits(at_least: float, at_most: float) -> str:
+    """For a probability. A limit that every probability meets is left out."""
+    if at_least <= 0 and at_most >= 1:
+        return "between 0% and 100%"
+    return limits(100 * at_least if at_least > 0 else -math.inf, 100 * at_most if at_most < 1 else math.inf, unit="%")
+
+
+def percent(share: float, digits: int = 6) -> str:
+    return f"{float(f'{100 * share:.{digits}g}'):,.15g}%"
+
+
+_OPENINGS = {
+    "pass": "Certified that",
+    "fail": "Refuted that",
+    "inconclusive": "Undecided whether",
+    "broken": "Untested whether",
+}
+
+
+def headline(outcome: str, claim: str, difference: str = "") -> str:
+    return f"{_OPENINGS[outcome]} {claim}{difference and f', though {difference}'}"
+
+
+def difference(measures: Sequence[Measure]) -> str:
+    """The first measure that is proved to differ from what was stated, within the tolerance as it may be."""
+    for measure in measures:
+        (low, high), interval = measure.stated, measure.interval
+        if interval.lower > high or interval.upper < low:
+            side, stated = ("above", high) if interval.lower > high else ("below", low)
+            digits = digits_apart(abs(interval.estimate - stated), abs(interval.estimate))
+            return f"{measure.name}, about {interval.estimate:.{digits}g}, is proved to be {side} {stated:.10g}"
+    return ""
+
+
+def measured(measures: Sequence[Measure], replicates: int) -> str:
+    """The measure that settled the claim, which comes first."""
+    measure = measures[0]
+    interval = measure.interval
+    digits = digits_apart(interval.upper - interval.lower, abs(interval.estimate))
+    span = "with no interval" if interval.withheld else f"in [{interval.lower:.{digits}g}, {interval.upper:.{digits}g}]"
+    among = f" (the deciding one of {len(measures)} measures)" if len(measures) > 1 else ""
+    return (
+        f"{measure.name}{among} is {interval.estimate:.{digits}g}, {span}, and must be "
+        f"{limits(measure.at_least, measure.at_most, max(digits, 4))}, from {replicates:,} replicates"
+    )
+
+
+def rarest_seen(probability: float) -> str:
+    """The end of a verdict that an unseen event could overturn."""
+    return f", which would have shown any event of probability {rounded_up(probability):g} or more"
+
+
+def outlook(needed: int | None, certified: float | None) -> str:
+    """The end of an inconclusive finding's sentence."""
+    certifies = "no tolerance" if certified is None else f"tolerance={certified:g}"
+    decides = "more may not decide it" if needed is None else f"about {needed:,} would decide it"
+    return f", which certify {certifies}; {decides}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in [("days", 86400), ("hours", 3600), ("minutes", 60)]:
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def rounded_up(number: float, digits: int = 2) -> float:
+    if number <= 0:
+        return 0.0
+    unit = 10.0 ** (math.floor(math.log10(number)) - digits + 1)
+    return float(f"{math.ceil(number / unit) * unit:.{digits + 1}g}")

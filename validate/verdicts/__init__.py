@@ -1,1 +1,0 @@
-"""From intervals to verdicts: measures, the sequence of looks, findings and their wording."""
