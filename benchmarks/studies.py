@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from loky import get_reusable_executor
 from timing import best_cpu_seconds, best_seconds
 
 from esseen import Study, checks
@@ -51,6 +52,7 @@ def judged(make: Callable[..., Study], replicates: int, parallel: bool | None) -
     """Through every look up to `replicates`, as a hard claim goes: no sample can certify so small a tolerance."""
     study = make(truth=1.0, name="benchmark", parallel=parallel)
     checks.mean(study, at_least=1 - 1e-9, at_most=1 + 1e-9, max_replicates=replicates, alpha=1e-12)
+    get_reusable_executor().shutdown(kill_workers=True)  # So that each round pays for starting its processes.
     return study.draw(replicates).estimate
 
 
@@ -66,7 +68,7 @@ def main() -> None:
         "np.polyfit, processes": (partial(Study, slope), 2**16),
     }
     for name, (make, replicates) in works.items():
-        alone, shared = (partial(judged, make, parallel=parallel) for parallel in (False, None))
+        alone, shared = (partial(judged, make, parallel=parallel) for parallel in (False, True))
         if not np.array_equal(alone(replicates // 10), shared(replicates // 10)):
             raise SystemExit(f"{name}: one core and all cores give different replicates.")
         runs = [partial(run, count) for count in (replicates // 10, replicates) for run in (alone, shared)]
