@@ -38,6 +38,8 @@ def written(tmp_path):
         ('"x"\n"1" 0,51\n"2" 4\n', [0.51, 4]),
         ('"x"\n"1",5\n"2",6\n', [5, 6]),
         ('"x"\n"a b"\t0.51\n"c"\t4\n', [0.51, 4]),
+        ('"m"\t"x"\n"1"\t"a"\t0.51\n"7"\t"b"\t4\n', [0.51, 4]),
+        ("x\ty\n0\t0.5\t7\n1\t4\t\n2\t3\t7\n", [0.5, 4, 3]),
         ("x\n1 233.5\n2 234.5\n3 235.5\n", [233.5, 234.5, 235.5]),
         ("x\n1 233.5\n1\u00a0234.5\n12'235.5\n- 4\n", [1233.5, 1234.5, 12235.5, -4]),
         ("x\n1,5\n2,5\n3,5\n", [1.5, 2.5, 3.5]),
@@ -75,6 +77,28 @@ def test_digits_are_never_joined_on_a_guess(written, text, message):
 )
 def test_a_replicate_with_no_values_is_missing_and_an_empty_row_is_not(written, text, expected):
     np.testing.assert_array_equal(read_table(written(text), ["x", "y"], []).numbers("x"), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,x\n" + "".join(f"{i},0.5\n" for i in range(30)) + "id,x\n30,1\n", "row 32, .* header is repeated"),
+        ("x,y\n5.0000%,1\n", "row 2, .* percent sign"),
+        ("y,x\n1,0,5\n2,0,5\n3,1,5\n", "row 2 has more. Name every column"),
+        ("x\ty\n0\t7\t\n1\t7\t\n2\t7\t\n", "row 2 has more"),
+        ("y,x\n1,0\n2,0,5\n", "row 3 has more. Name every column"),
+    ],
+)
+def test_a_refusal_names_its_cause(written, text, message):
+    with pytest.raises(UsageError, match=message):
+        numbers(written(text))
+
+
+def test_merged_cells_are_named_as_a_cause(tmp_path):
+    frame = pd.DataFrame({"m": np.repeat(["a", "b"], 30), "id": np.tile(range(30), 2), "x": VALUES})
+    frame.set_index(["m", "id"]).to_excel(tmp_path / "t.xlsx")
+    with pytest.raises(UsageError, match=r"row 3, column 'm': .* merged"):
+        read_table(tmp_path / "t.xlsx", ["x"], ["m"]).labels("m")
 
 
 def test_a_long_file_is_read_by_one_rule(written):

@@ -144,14 +144,15 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _after_row_names(lines: Sequence[str]) -> str | None:
-    """The separator, if each line is a row's name and a value, as R's `write.table` puts them under a lone name."""
-    lines = [line.strip() for line in lines if line.strip()]
+def _after_row_names(lines: Sequence[str], columns: int, separators: str) -> str | None:
+    """The separator, if each line starts with a row's name that has no header, as R's `write.table` puts it."""
+    lines = [line.strip(" \n" if columns > 1 else None) for line in lines if line.strip()]
     quoted = all(line.startswith('"') for line in lines)
-    for separator in " " + _SEPARATORS:
+    for separator in separators:
         rows = [_split(line, separator) for line in lines]
-        if {len(row) for row in rows} == {2} and all(row[1] for row in rows):
-            counting = len(rows) > 2 and all(row[0] == str(number) for number, row in enumerate(rows, 1))
+        if {len(row) for row in rows} == {columns + 1} and (all if columns == 1 else any)(row[-1] for row in rows):
+            names = [row[0] for row in rows]
+            counting = len(rows) > 2 and any(names == [str(i + first) for i in range(len(rows))] for first in (0, 1))
             if quoted or (counting and separator != ","):
                 return separator
     return None
@@ -167,8 +168,8 @@ def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -
     if (header := next(headers, None)) is None:
         raise wanted.absent(path, [cells for _, _, cells in readings])
     row, separator, cells, places = header
-    if len(cells) == 1 and (after_names := _after_row_names(top[row + 1 :])):
-        separator, cells, places = after_names, ["", *cells], dict.fromkeys(places, 1)
+    if after_names := _after_row_names(top[row + 1 :], len(cells), separator if cells[1:] else " " + _SEPARATORS):
+        separator, cells, places = after_names, ["", *cells], {name: place + 1 for name, place in places.items()}
     sample = pd.Series([cell for line in top[row + 1 :] for cell in _split(line, separator)], dtype=object)
     marks = numerals.decimal_marks(numerals.tidy(sample))
     doubted = ",." if separator == ";" or marks == "," else ","
@@ -193,11 +194,14 @@ def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -
                     skip_blank_lines=False,
                     skipinitialspace=True,
                 )
-            except (pd.errors.ParserWarning, pd.errors.ParserError) as error:
+            except (pd.errors.ParserWarning, pd.errors.ParserError):
+                lines.seek(0)
+                widths = (len(_split(line, separator)) for line in lines)
+                long = next((at for at, width in enumerate(widths, 1) if at > row + 1 and width > len(cells)), None)
                 raise UsageError(
-                    f"{path} has rows that do not fit the {len(cells)} columns of its header, in row {row + 1} "
-                    f"(below it: {str(error).rpartition('error: ')[2].strip()}). "
-                    f"Name every column, and quote any value that holds {separator!r}."
+                    f"{path} has rows that do not fit the {len(cells)} columns of its header, in row {row + 1}"
+                    f"{f': row {long} has more' if long else ''}. Name every column, that of any row names too, "
+                    f"close every quote, and quote any value that holds {separator!r}."
                 ) from None
 
     # Numbers are parsed at once only where no other mark can be meant.

@@ -78,6 +78,8 @@ def parse(text: Any, point: str) -> Floats:
     plain = text.str.replace(other, "", regex=False).str.replace(",", ".", regex=False)
     values = np.asarray(pd.to_numeric(plain, errors="coerce").to_numpy(dtype=float, na_value=np.nan))
     if len(bad := stray.union(text.index[np.isnan(values)])):
+        if text[bad.min()].endswith("%"):
+            raise Unreadable(bad.min(), "has a percent sign. Save the column as plain numbers, such as 0.05 for 5%.")
         raise Unreadable(bad.min(), "is not a number like the others. Mend it, or leave it empty.")
     return values
 

@@ -19,6 +19,7 @@ from esseen.files.formats import Wanted, as_shown, read_grid
 MOST_BYTES = 4 * 2**30
 _WHOLE_FLOATS = 2**53
 _NO_DATA = "this row seems to be a summary or a note, since {}. Delete it; if it is data, change that cell."
+_FILL = "Fill it in, in every row. If cells are merged, only the first holds it: unmerge them."
 
 Label = str | int | float
 
@@ -47,7 +48,7 @@ class Table:
             pd.Series([as_shown(_written(cell)) for cell in distinct.to_numpy()], dtype="string")
         )
         if (blank := (codes < 0) | np.isin(codes, np.flatnonzero((texts == "")[merged]))).any():
-            raise self.refusal(name, self.frame.index[blank][0], "the label is empty. Fill it in, in every row.")
+            raise self.refusal(name, self.frame.index[blank][0], f"the label is empty. {_FILL}")
         return merged[codes], texts
 
     def labels(self, name: str) -> tuple[NDArray[np.intp], list[Label]]:
@@ -123,6 +124,10 @@ def read_table(
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', None) or str(error).strip()}") from None
     if grid.frame.empty:
         raise UsageError(f"{path} has no rows of data.")
+    for name in numeric:
+        column = grid.frame.iloc[:, grid.places[name]]
+        if not pd.api.types.is_numeric_dtype(column) and (again := column.isin([grid.header[grid.places[name]]])).any():
+            raise _refusal(path, name, again.idxmax(), "the header is repeated here. Delete this row.")
     if marked := summaries.marked_row(grid.frame, min((grid.places[name] for name in numeric), default=0)):
         row, place, evidence = marked
         raise _refusal(path, str(grid.header[place]).strip(), row, _NO_DATA.format(evidence))
