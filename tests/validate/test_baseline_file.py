@@ -101,7 +101,7 @@ def test_format_1_guards_what_it_holds_and_says_what_it_lacks(old_project):
     assert project.pytest("--esseen-baseline=b.json").returncode == 0
     assert project.summary()["baseline"]["lacks"] == {
         "pair": ["the range", "the dependence between components"],
-        "test_old:test_estimator:1": ["size 4", "the intervals' width"],
+        "test_old:test_estimator:1": ["size 4", "the intervals' width", "the largest errors"],
     }
     project.write("test_new.py", "def test_new():\n    Study.batched(normal, truth=0)")
     assert project.pytest("--esseen-pin=b.json").returncode == 0

@@ -151,7 +151,7 @@ def test_every_size_is_guarded_within_one_alpha():
     baseline = pin(sized(1))
     worse = compare(sized(10), baseline)
     assert [finding.verdict for finding in worse] == ["fail", "pass", "pass"]
-    assert ("size 16" in worse[0].claim, "RMSE" in refuted(worse[0])) == (True, True)
+    assert ("size 16" in worse[0].claim, "|errors|" in refuted(worse[0])) == (True, True)
     assert sum(finding.alpha for finding in worse) == pytest.approx(1e-6)
     assert all(compare(sized(1, seed=1), baseline))
 
@@ -191,6 +191,98 @@ def test_heavy_tails_are_guarded():
 
     assert against(cauchy(1), cauchy(1), seed=1, truth=0)
     assert against(cauchy(1), cauchy(1.5), truth=0).verdict == "fail"
+
+
+def rare(rate, size=1.0, of=1):
+    return lambda rng, count: size * (rng.random((count, of)) < rate).mean(axis=1)
+
+
+def spoilt(draw, share=0.0, value=0.0):
+    return lambda rng, count: np.where(rng.random(count) < share, value, draw(rng, count))
+
+
+def lognormal_mean(rng, count):
+    return rng.lognormal(0, 1.5, (count, 10)).mean(axis=1)
+
+
+def student(rng, count):
+    return rng.standard_t(2, count)
+
+
+def normal(rng, count):
+    return rng.standard_normal(count)
+
+
+def with_se(se, **ends):
+    def subject(rng, count):
+        estimate, spread = rng.standard_normal(count), np.sqrt(rng.chisquare(99, count) / 99)
+        return {"estimate": estimate, "se": se * spread} | {end: estimate + reach for end, reach in ends.items()}
+
+    return subject
+
+
+def pvalues(change=lambda p: p, beside=False):
+    return lambda rng, count: (
+        {"pvalue": change(rng.random(count))} | ({"estimate": rng.random(count)} if beside else {})
+    )
+
+
+def too_small(p):
+    return np.where(p < 0.018, p / 20 + 1e-5, p)
+
+
+def floored(p):
+    return np.maximum(p, 0.01)
+
+
+ENDS = {"lower": -2, "upper": 2}
+# The pinned subject, its options, and each loss with a word of the measure that refutes it.
+LOSSES = {
+    "rare event": (rare(0.002), {"truth": 0.002}, [(rare(0.002, 1000), "|errors|"), (rare(0.012), "|errors|")]),
+    "rarer event": (rare(1e-4, of=10), {"truth": 1e-4}, [(rare(1e-3, of=10), "|errors|"), (rare(0), "differ")]),
+    "constant": (rare(0.01), {}, [(rare(0), "share")]),
+    "constant estimate": (rare(0.01), {"truth": 0.01}, [(rare(0), "differ")]),
+    "skewed": (lognormal_mean, {"truth": np.exp(1.125)}, [(spoilt(lognormal_mean, 0.002, 1e6), "|errors|")]),
+    "no variance": (student, {"truth": 0}, [(spoilt(student, 0.004, -999), "|errors|")]),
+    "se": (with_se(1), {}, [(with_se(0.1), "width"), (with_se(0.9), "width"), (with_se(0), "width below")]),
+    "se beside ends": (with_se(1, **ENDS), {"truth": 0}, [(with_se(k, **ENDS), "from se") for k in (0.1, 10)]),
+    "p-values": (pvalues(), {}, [(pvalues(too_small), "below"), (pvalues(floored), "below")]),
+    "p-values beside": (pvalues(beside=True), {}, [(pvalues(f, True), "p-values") for f in (too_small, floored)]),
+    "failures": (
+        spoilt(normal, 0.002, np.nan),
+        {"truth": 0, "failure_rate": 0.05},
+        [(spoilt(normal, 0.04, np.nan), "failure rate")],
+    ),
+}
+
+
+@pytest.mark.parametrize(("old", "options", "losses"), LOSSES.values(), ids=LOSSES)
+def test_a_loss_that_the_bulk_does_not_show_fails_by_name(old, options, losses):
+    baseline = pin(study(old, **options))
+    for new, word in losses:
+        assert word in refuted(*compare(study(new, **options), baseline))
+    for seed in (0, 1):
+        assert all(compare(study(old, seed, **options), baseline))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options"),
+    [
+        (lambda rng, count: rng.uniform(-2, 2, count), normal, {"truth": 0}),
+        (rare(1e-4, of=10), rare(1e-4, of=40), {"truth": 1e-4}),
+        (spoilt(normal, 0.02, np.nan), normal, {"truth": 0, "failure_rate": 0.05}),
+    ],
+)
+def test_an_improvement_with_other_tails_passes(old, new, options):
+    assert against(old, new, **options)
+
+
+def test_a_bias_with_no_interval_still_grows_by_its_size():
+    old, new = study(normal, truth=0), study(spoilt(normal, 0.003, -999), truth=0)
+    old.max_replicates = new.max_replicates = 8192
+    [finding] = compare(new, pin(old))
+    [growth] = [measure.interval.estimate for measure in finding.measures if "|bias|" in measure.name]
+    assert (finding.verdict != "pass", growth > 0) == (True, True)
 
 
 def test_a_capped_study_records_the_tolerance_that_it_supports():

@@ -68,7 +68,7 @@ def test_pinning_a_new_test_does_not_overwrite_a_regression_and_accept_does(pinn
 
     accepted = run(pinned, ".", "--baseline", "b.json", "--accept", A)
     assert accepted.returncode == 0, accepted.stdout
-    [row] = [line.split("|") for line in markdown(pinned).splitlines() if A in line and "| RMSE |" in line]
+    [row] = [line.split("|") for line in markdown(pinned).splitlines() if A in line and "| RMSE |" in line][:1]
     assert [float(cell) for cell in row[4:6]] == pytest.approx([1, 2], rel=0.01)
     assert ["RMSE", *(cell.strip() for cell in row[4:7])] in [line.split() for line in accepted.stdout.splitlines()]
     now = pins(pinned)
@@ -132,7 +132,7 @@ def test_the_first_pin_may_make_the_configured_baseline(project):
     [
         (["--pin", "b.json", "--accept", "test_a:test_a:2"], f"Did you mean '{A}'?"),
         (["--accept", A], "--accept needs the file"),
-        (["--pin", "conflicted.json", "-k", "test_a"], "damaged"),
+        (["--pin", "conflicted.json", "-k", "test_a"], "repeat every --accept of the other side"),
         (["--pin", "test_a.py"], "no baseline"),
     ],
 )
@@ -249,6 +249,33 @@ def test_renaming_and_selecting_does_not_escape_a_pin(pinned):
     pinned.write("test_a.py", source("worse", scale=2))
     assert pinned.pytest(PIN, "-k", "worse").returncode == 1
     assert account(pinned)["vanished"] == [A]
+
+
+def rmse_beside(project, old):
+    [row] = [row for row in account(project)["figures"] if f"beside {old}" in row["study"] and row["figure"] == "RMSE"]
+    return pytest.approx((row["old"], row["new"]), rel=0.01)
+
+
+def test_a_study_put_in_above_a_worse_one_does_not_hide_it(pinned):
+    before = stored(pinned)
+    pinned.write("test_a.py", source("a", 1.3, first="Study.batched(lambda r, c: -normal(r, c), truth=0, block=4096)"))
+    refused = run(pinned, ".", "--pin", "b.json")
+    assert (refused.returncode, stored(pinned), rmse_beside(pinned, A)) == (3, before, (1, 1.3))
+    assert (f"--accept {A}" in refused.stdout, f"beside {A}" in refused.stdout) == (True, True)
+    assert pinned.pytest(PIN, f"--esseen-accept={A}").returncode == 0
+    assert rmse_beside(pinned, A) == (1, 1.3)
+
+
+def test_a_study_added_below_an_unchanged_one_is_pinned_on_any_seed(pinned):
+    pinned.write("test_a.py", source("a") + "    Study.batched(lambda r, c: 2 * normal(r, c), truth=0, block=4096)")
+    assert pinned.pytest(PIN, "--esseen-seed=1").returncode == 0
+    assert account(pinned)["added"] == ["test_a:test_a:2"]
+
+
+def test_a_renamed_and_worse_study_is_shown_beside_its_old_pin(pinned):
+    pinned.write("test_a.py", source("renamed", scale=1.3))
+    for arguments, status in [([], 1), ([f"--esseen-accept={A}"], 0)]:
+        assert (pinned.pytest(PIN, *arguments).returncode, rmse_beside(pinned, A)) == (status, (1, 1.3))
 
 
 def test_a_second_test_of_one_subject_is_no_renaming(pinned):

@@ -70,7 +70,7 @@ class Aspect:
         interval = intervals.widened_student(influence, level, estimate)
         if self.centred:
             interval = interval.widened(centring_error(len(values), level))
-        return interval.absolute() if self.absolute and not interval.withheld else interval
+        return interval.absolute() if self.absolute else interval
 
     def paired(self, new: Floats, old: Floats, level: float) -> tuple[float, float]:
         """Limits on the change, from replicates paired by index. It is valid even where the streams have diverged.

@@ -22,7 +22,10 @@ from esseen.writing import write_whole
 FORMAT = 2
 _GENERATOR = "esseen baseline"
 _SLOTS = 128
-_MEND = "Restore it from version control. After a conflict, take one side's file, and pin or accept the rest again."
+_MEND = (
+    "Restore it from version control. After a conflict, take one side's file, and repeat every --accept of the other "
+    "side, or its pins are lost. That also adds its new studies; if it accepted none, use --pin."
+)
 
 
 def read_baseline(path: Path) -> dict[str, Pin]:

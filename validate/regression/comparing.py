@@ -70,6 +70,7 @@ def lacks(study: Study, pin: Pin) -> tuple[str, ...]:
         "the intervals' width": ("widths" in has, {"width", "wide"}),
         "the p-values": ("pvalues" in has, {"pvalues"}),
         "the range": ("values" in has and not is_estimator(sample), {"below"}),
+        "the largest errors": (is_estimator(sample), {"error"}),
         "the dependence between components": ("values" in has and sample.dimension > 1, {"correlation", "dependence"}),
     }
     sizes = [f"size {size:g}" for size in study.sizes or () if all(size != each.size for each in pin.sizes)]

@@ -1,7 +1,7 @@
 """The kinds of guard: which numbers each reads, what a pass of it proves, and the interval for its change.
 
 A moment has an asymptotic interval, from `aspects`. The others count replicates, and are exact: a law on a grid, the
-share of an event, and the share beyond an edge that none of the baseline's replicates passed.
+share of an event, and the share of a rare one, such as a value far in a tail or beyond all of the baseline's.
 """
 
 import math
@@ -21,12 +21,14 @@ from esseen.verdicts.measure import Measure
 BASELINE_SHARE = 0.25
 """The share of alpha that the baseline's own intervals spend, once."""
 
-_SERIES = {"coverage": "misses", "width": "widths", "wide": "widths", "widest": "widths", "pvalues": "pvalues"}
-_EDGES = ("below", "above", "widest")
+_SERIES = {"coverage": "misses", "pvalues": "pvalues", "small": "pvalues", "failures": "failures"}
+_SERIES |= dict.fromkeys(("width", "wide", "widest", "narrowest"), "widths")
+_RARE = ("below", "above", "low", "high", "error", "small", "widest", "narrowest", "failures")
+_RARE_RATIO = 1.25
 
 
 def names_read(guard: Guard) -> list[str]:
-    return [series_name(_SERIES.get(guard.kind, "values"), component) for component in guard.components]
+    return [series_name(guard.prefix + _SERIES.get(guard.kind, "values"), index) for index in guard.components]
 
 
 def observed(guard: Guard, series: Series) -> Values:
@@ -37,10 +39,14 @@ def observed(guard: Guard, series: Series) -> Values:
             return np.column_stack([first, *second])
         case "dependence":
             return np.asarray((first > guard.points[0]) == (second[0] > guard.points[1]))
-        case "below":
+        case "below" | "low" | "small" | "narrowest":
             return first < guard.points[0]
-        case "above" | "wide" | "widest":
+        case "above" | "high" | "wide" | "widest":
             return first > guard.points[0]
+        case "error":
+            return np.abs(first) > guard.points[0]
+        case "varied":
+            return np.asarray(first[:-1:2] != first[1::2])
     if guard.kind not in ASPECTS:
         return first
     return np.asarray((np.clip(first, guard.points[0], guard.points[1]) if guard.points else first) / guard.unit)
@@ -57,17 +63,28 @@ def shares_up_to(grid: Sequence[float], values: Floats) -> Floats:
 def measure(guard: Guard, series: Series, pairs: tuple[Series, Series], dimension: int, level: float) -> Measure:
     """The change since the baseline. A paired and an unpaired interval each spend half the level, and must agree."""
     values = observed(guard, series)
-    name = figure_name(_name(guard), guard.components, dimension)
-    if guard.kind in _EDGES:
-        # Any proved excess fails, since a rare impossible value is a bug however small its share.
-        beyond = share(values, level)
-        limit = guard.upper if beyond.lower > guard.upper else guard.tolerance
-        return Measure(name, beyond, at_most=limit, per_tolerance=None)
+    name = figure_name(_name(guard) + " (from se)" * bool(guard.prefix), guard.components, dimension)
+    if guard.kind == "varied":
+        # Only a constant fails, which has no interval for any moment. An improvement may well vary less often.
+        return Measure(name, share(values, level), -math.inf if values.any() else guard.lower, per_tolerance=None)
+    if guard.kind in _RARE:
+        return _rare_share(guard, name, share(values, level))
     stored = all(key in pairs[1] for key in names_read(guard))
     new, old = (observed(guard, side) if stored else values[:0] for side in pairs)
     change = _moment_change if guard.kind in ASPECTS else _law_change if guard.shares else _share_change
     interval, lowest, highest = change(guard, values, new, old, level / 2)
     return Measure(name, interval, lowest, highest, per_tolerance=None)
+
+
+def _rare_share(guard: Guard, name: str, interval: Interval) -> Measure:
+    """A proved change by `_RARE_RATIO` fails within the tolerance too: a rare wild value is a bug, however rare."""
+
+    def within(lowest: float, highest: float) -> Measure:
+        return Measure(name, interval, lowest if guard.two_sided else -math.inf, highest, per_tolerance=None)
+
+    strict = within(guard.lower / _RARE_RATIO, guard.upper * _RARE_RATIO)
+    loose = within(guard.estimate - guard.tolerance, guard.estimate + guard.tolerance)
+    return strict if strict.verdict == "fail" else loose
 
 
 Change = tuple[Interval, float, float]
@@ -83,14 +100,14 @@ def _moment_change(guard: Guard, values: Floats, new: Floats, old: Floats, level
         change = Interval(sum(paired) / 2, *paired, "repeated replicates", exact=False)
     if aspect.ratio:
         change = change.map(lambda log: math.exp(min(log, 700)))
-    lowest = -math.inf if aspect.only_worse else 1 / (1 + tolerance) if aspect.ratio else -tolerance
-    return change, lowest, aspect.ratio + tolerance
+    lowest = 1 / (1 + tolerance) if aspect.ratio else -tolerance
+    return change, -math.inf if aspect.only_worse and not guard.two_sided else lowest, aspect.ratio + tolerance
 
 
 def _share_change(guard: Guard, events: Values, new: Values, old: Values, level: float) -> Change:
     gained, lost = share(new & ~old, level / 2), share(old & ~new, level / 2)
     change = _difference(share(events, level), guard, (gained.lower - lost.upper, gained.upper - lost.lower))
-    return change, -guard.tolerance if guard.kind == "dependence" else -math.inf, guard.tolerance
+    return change, -guard.tolerance if guard.two_sided else -math.inf, guard.tolerance
 
 
 def _law_change(guard: Guard, values: Floats, new: Floats, old: Floats, level: float) -> Change:
@@ -124,6 +141,15 @@ def _name(guard: Guard) -> str:
             return "the loss of coverage"
         case "below" | "above":
             return f"the share of values {guard.kind} the baseline's range (it ends at {guard.points[0]:.6g})"
+        case "low" | "high" | "small" | "error":
+            side = {"low": "values below", "high": "values above", "small": "p-values below", "error": "|errors| above"}
+            return f"the share of {side[guard.kind]} {guard.points[0]:.6g} (it was {guard.estimate:.3g})"
+        case "failures":
+            return f"the failure rate (it was {guard.estimate:.3g})"
+        case "varied":
+            return "the share of pairs of replicates that differ"
+        case "narrowest":
+            return f"the share of intervals of width below {guard.points[0]:.4g}"
         case "wide":
             return f"the growth in the share of intervals of width above {guard.points[0]:.4g}"
         case "widest":
@@ -137,8 +163,10 @@ def _name(guard: Guard) -> str:
 def promise(guards: Sequence[Guard]) -> str:
     """What a pass proves, with the widest limit that any component has."""
     by_kind: dict[str, list[Guard]] = {}
+    alike = {"above": "below", "high": "low", "small": "low"}
     for guard in guards:
-        by_kind.setdefault("below" if guard.kind == "above" else guard.kind, []).append(guard)
+        if guard.kind != "varied" and (guard.kind != "failures" or guard.estimate):
+            by_kind.setdefault(alike.get(guard.kind, guard.kind), []).append(guard)
     *others, last = (_promise(kind, of_kind) for kind, of_kind in by_kind.items())
     return f"{', '.join(others)} and {last}" if others else last
 
@@ -146,6 +174,7 @@ def promise(guards: Sequence[Guard]) -> str:
 def _promise(kind: str, guards: Sequence[Guard]) -> str:
     most, amount = max(guard.tolerance for guard in guards), max(guard.tolerance * guard.unit for guard in guards)
     percent, clipped = f"{100 * most:.3g}", any(guard.points for guard in guards)
+    both = all(guard.two_sided for guard in guards)
     return {
         "rmse": f"the RMSE{' of the clipped errors' * clipped} is at most {percent}% larger",
         "bias": f"|bias| is at most {amount:.3g} larger",
@@ -154,10 +183,14 @@ def _promise(kind: str, guards: Sequence[Guard]) -> str:
         "law": f"the distribution function is within {most:.3g} at each percentile",
         "pvalues": f"the p-values' distribution function is within {most:.3g} at each percentile",
         "below": f"at most {percent}% of values lie beyond each end of the range",
+        "low": f"the shares in the tails are within {percent} points",
+        "error": f"the shares of large errors are at most {percent} points higher",
+        "failures": f"the failure rate is at most {percent} points higher",
         "coverage": f"coverage is at most {percent} points lower",
-        "width": f"the mean width is at most {percent}% larger",
-        "wide": f"the share of wide intervals is at most {percent} points higher",
+        "width": f"the mean width is {f'within {percent}%' if both else f'at most {percent}% larger'}",
+        "wide": f"the share of wide intervals is at most {percent} points higher{' or lower' * both}",
         "widest": f"at most {percent}% of intervals are over 5% wider than the widest",
+        "narrowest": f"at most {percent}% are over 5% narrower than the narrowest",
         "correlation": f"correlations are within {most:.3g}",
         "dependence": f"pairs of components are on one side of their medians as often to within {percent} points",
     }[kind]

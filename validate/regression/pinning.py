@@ -24,6 +24,7 @@ _AT_LARGEST_SIZE, _AT_OTHER_SIZES = 2**18, 2**16
 _MOST_COMPONENTS, _MOST_CORRELATED = 100, 10
 _PERCENTILES = np.linspace(0.01, 0.99, 99)
 _SHARE_TOLERANCE, _MISS_TOLERANCE, _RANGE_TOLERANCE, _WIDEST_TOLERANCE = 0.02, 0.25, 0.0015, 0.01
+_TAILS, _RARE_TOLERANCE = (0.02, 0.005, 0.001), 0.0025
 _LAST_BITS = 1e-9
 # With fewer replicates it is luck whether squares, or values of greater kurtosis, give an interval on another seed.
 _STEADY_TAILS, _MILD_KURTOSIS = 2**14, 10
@@ -64,7 +65,7 @@ def _draw(study: Study, size: Size, usual: int) -> Sample | str:
             return screening.breakage(study, sample)
         if repeated := screening.repetition(study, sample):
             return repeated
-        if sample.dimension > _MOST_COMPONENTS or not series_of(sample):
+        if sample.dimension > _MOST_COMPONENTS or len(series_of(sample)) == 1:
             return f"it has nothing to compare, or more than {_MOST_COMPONENTS} components"
         if count == wanted or sample.replicates != count:
             return sample
@@ -73,8 +74,8 @@ def _draw(study: Study, size: Size, usual: int) -> Sample | str:
 
 def _pin_size(study: Study, sample: Sample, series: Series, alpha: float, stored: int) -> SizePin:
     dimension, estimator = sample.dimension, is_estimator(sample)
-    # Fixed before the guards are chosen: a series has at most five, and a pair of components one.
-    level = alpha / (5 * len(series) + dimension * (dimension - 1) // 2)
+    # Fixed before the guards are chosen: a series has at most four, values eight more, and a pair of components one.
+    level = alpha / (4 * len(series) + 8 * dimension + dimension * (dimension - 1) // 2)
     # A later run must fit its own interval and noise beside the baseline's, and can draw more only if nothing caps it.
     capped = study.max_replicates or study.source.finished or sample.replicates < _AT_OTHER_SIZES
     chosen = tuple(_Chooser(series, level, 3.2 if capped else 2.3).all(dimension, estimator))
@@ -95,15 +96,15 @@ class _Chooser:
         for index in range(dimension):
             if series_name("values", index) in self.series:
                 yield from self._of_values(index, estimator)
-            if (misses := self.series.get(series_name("misses", index))) is not None:
-                interval = guards.share(misses, self.level)
-                yield self._set(_blank("coverage", index), interval, _MISS_TOLERANCE * max(interval.estimate, 0.01))
-            if series_name("widths", index) in self.series:
-                yield from self._of_widths(index)
+            for prefix in ("", "se "):
+                if series_name(f"{prefix}widths", index) in self.series:
+                    yield from self._of_intervals(replace(_blank("width", index), prefix=prefix))
             if series_name("pvalues", index) in self.series:
                 yield self._law("pvalues", index)
+                yield from self._tails("small", index)
         if dimension > 1 and series_name("values", 0) in self.series:
             yield from self._of_pairs(dimension)
+        yield self._rare(_blank("failures", 0))
 
     def _of_values(self, index: int, estimator: bool) -> Iterator[Guard]:
         values = self.series[series_name("values", index)]
@@ -115,9 +116,35 @@ class _Chooser:
         # Where moments cannot be trusted, the law stands in for them.
         if not (estimator and spread and centre):
             yield self._law("law", index)
-        if not estimator:
-            yield self._edge("below", index, _beyond(values.min(), -_LAST_BITS), _RANGE_TOLERANCE)
-            yield self._edge("above", index, _beyond(values.max(), _LAST_BITS), _RANGE_TOLERANCE)
+        if estimator:
+            # By Markov's inequality, an RMSE that is no larger keeps the share beyond this within the tolerance.
+            far = max(np.abs(values).max(), _unit(values, estimator) / math.sqrt(_RANGE_TOLERANCE))
+            yield self._edge(_blank("error", index), _beyond(far, _LAST_BITS))
+            if not spread or spread.points:
+                yield from self._tails("error", index)
+        else:
+            yield self._edge(_blank("below", index), _beyond(values.min(), -_LAST_BITS))
+            yield self._edge(_blank("above", index), _beyond(values.max(), _LAST_BITS))
+            yield from (*self._tails("low", index), *self._tails("high", index))
+        varied = _blank("varied", index)
+        differ = guards.observed(varied, self.series)
+        interval = guards.share(differ, self.level)
+        # Only if as many replicates of a constant could refute it.
+        if interval.lower > 2 * guards.share(differ & False, self.level).upper:
+            yield self._set(varied, interval, 0.0)
+
+    def _tails(self, kind: str, index: int) -> Iterator[Guard]:
+        """The shares beyond a few far quantiles of the pilot, which the law's grid and clipped moments do not see."""
+        guard, sign = replace(_blank(kind, index), two_sided=kind != "error"), -1 if kind in ("low", "small") else 1
+        pilot = _pilot(self.series[guards.names_read(guard)[0]])
+        pilot = np.abs(pilot) if kind == "error" else sign * pilot
+        distinct, cuts = _cuts(pilot)
+        points = cuts[distinct.searchsorted(np.quantile(pilot, 1 - np.array(_TAILS), method="lower"))]
+        if kind == "error":
+            # Nearer in, a better estimator with a law of another shape could have more errors.
+            points = np.maximum(points, 3 * _unit(np.minimum(pilot, points[0]), estimator=True))
+        for point in np.unique(points).tolist():
+            yield self._rare(replace(guard, points=(sign * point,)))
 
     def _spread(self, kind: str, index: int) -> Guard | None:
         """Of the values as they are, or else clipped as little as gives an interval."""
@@ -133,22 +160,31 @@ class _Chooser:
                 return clipped
         return None
 
-    def _of_widths(self, index: int) -> Iterator[Guard]:
-        widths, slack = self.series[series_name("widths", index)], ASPECTS["width"].tolerance
-        if mean := widths.min() >= 0 and self._moment(_blank("width", index)):
+    def _of_intervals(self, guard: Guard) -> Iterator[Guard]:
+        """With no truth, no loss of coverage would show that they have become too narrow."""
+        [name], coverage = guards.names_read(guard), replace(guard, kind="coverage")
+        widths, slack = self.series[name], ASPECTS["width"].tolerance
+        if (misses := self.series.get(guards.names_read(coverage)[0])) is not None:
+            interval = guards.share(misses, self.level)
+            yield self._set(coverage, interval, _MISS_TOLERANCE * max(interval.estimate, 0.01))
+        guard = replace(guard, two_sided=misses is None)
+        if mean := widths.min() >= 0 and self._moment(guard):
             yield mean
         else:
             quantiles = np.unique(np.quantile(_pilot(widths), [0.5, 0.9], method="lower"))
             finite = quantiles[np.isfinite(quantiles)].tolist() or [np.finfo(float).max / 2]
-            yield from (self._share(_blank("wide", index, points=(_beyond(each, slack),))) for each in finite)
+            yield from (self._share(replace(guard, kind="wide", points=(_beyond(each, slack),))) for each in finite)
         if math.isfinite(widest := widths.max()):
-            yield self._edge("widest", index, _beyond(widest, slack), _WIDEST_TOLERANCE)
+            yield self._edge(replace(guard, kind="widest"), _beyond(widest, slack), _WIDEST_TOLERANCE)
+        if misses is None and math.isfinite(narrowest := widths.min()):
+            yield self._edge(replace(guard, kind="narrowest"), _beyond(narrowest, -slack), _WIDEST_TOLERANCE)
 
     def _of_pairs(self, dimension: int) -> Iterator[Guard]:
         medians = [_halving_point(_pilot(self.series[series_name("values", index)])) for index in range(dimension)]
         for i, j in itertools.combinations(range(dimension), 2):
             correlation = dimension <= _MOST_CORRELATED and self._moment(_blank("correlation", i, j))
-            yield correlation or self._share(_blank("dependence", i, j, points=(medians[i], medians[j])))
+            dependence = replace(_blank("dependence", i, j, points=(medians[i], medians[j])), two_sided=True)
+            yield correlation or self._share(dependence)
 
     def _moment(self, guard: Guard) -> Guard | None:
         """None unless each part of the replicates gives an interval too, since another seed must give one as well."""
@@ -173,9 +209,14 @@ class _Chooser:
         events = guards.observed(guard, self.series)
         return self._set(guard, guards.share(events[len(_pilot(events)) :], self.level), _SHARE_TOLERANCE)
 
-    def _edge(self, kind: str, index: int, edge: float, tolerance: float) -> Guard:
+    def _rare(self, guard: Guard) -> Guard:
+        events = guards.observed(guard, self.series)
+        interval = guards.share(events[len(_pilot(events)) * bool(guard.points) :], self.level)
+        return self._set(guard, interval, sentences.rounded_up(interval.estimate / 2 + _RARE_TOLERANCE))
+
+    def _edge(self, guard: Guard, edge: float, tolerance: float = _RANGE_TOLERANCE) -> Guard:
         """The share beyond the extreme of M values is at most Beta(1, M), as for an event that never happened."""
-        guard = _blank(kind, index, points=(edge,))
+        guard = replace(guard, points=(edge,), two_sided=False)
         return self._set(guard, guards.share(guards.observed(guard, self.series), self.level), tolerance)
 
     def _set(self, guard: Guard, interval: Interval, default: float, ratio: bool = False) -> Guard:

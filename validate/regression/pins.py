@@ -33,6 +33,8 @@ class Guard:
         unit: What values are divided by before a moment is taken.
         points: The thresholds of a share, the grid of a law, or where values are clipped before a moment is taken.
         shares: A law's distribution function on its grid, which is true to within `upper`.
+        two_sided: A fall counts too, in a width or a share that could otherwise only be too large.
+        prefix: Of the series that it reads: "se " for the intervals from an `se` that stands beside others.
     """
 
     kind: str
@@ -44,6 +46,8 @@ class Guard:
     unit: float = 1.0
     points: tuple[float, ...] = ()
     shares: tuple[float, ...] = ()
+    two_sided: bool = False
+    prefix: str = ""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -120,6 +124,7 @@ class Standing:
         lacks: What that pin does not guard.
         readings: What the comparison saw.
         fresh: A pin of the study as it is now, if the run is to store one.
+        strayed: In a run that pins, it does not give the replicates stored in that pin, which may be another study's.
     """
 
     place: Place
@@ -129,6 +134,7 @@ class Standing:
     lacks: tuple[str, ...] = ()
     readings: tuple[Reading, ...] = ()
     fresh: Pin | None = None
+    strayed: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -140,6 +146,7 @@ class Standing:
             lacks=tuple(sent["lacks"]),
             readings=tuple(Reading(**each) for each in sent["readings"]),
             fresh=sent["fresh"] and Pin.from_json(sent["fresh"]),
+            strayed=sent["strayed"],
         )
 
 

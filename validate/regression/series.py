@@ -15,7 +15,10 @@ from esseen.studies.sample import Sample
 
 Values = NDArray[Any]
 Series = dict[str, Values]
-"""For each component its `values` (errors, if there is a truth), `misses`, `widths` and `pvalues`, as far as it has."""
+"""For each component its `values` (errors, if there is a truth), `misses`, `widths` and `pvalues`, as far as it has.
+
+The `failures` are the same for all components, and stand under the first.
+"""
 
 _Z = float(special.ndtri(0.975))
 
@@ -36,17 +39,17 @@ def series_of(sample: Sample, fields: Collection[str] | None = None) -> Series:
         series_name(name, index): values
         for index, component in enumerate(sample.components())
         for name, values in _of_component(component)
-    }
+    } | {series_name("failures", 0): ~sample.intact}
 
 
 def _of_component(sample: Sample) -> Iterator[tuple[str, Values]]:
-    """Intervals are `lower` and `upper`, or else the 95% ones from `se`."""
+    """Intervals are `lower` and `upper`, and the 95% ones from `se`."""
     fields, has_truth = sample.fields, sample.stated_truth is not None
     if "estimate" in sample:
         yield "values", sample.error if has_truth else sample.estimate
     if "pvalue" in sample:
         yield "pvalues" if "estimate" in sample else "values", sample["pvalue"]
-    if "lower" in sample or "upper" in sample:
+    if has_ends := "lower" in sample or "upper" in sample:
         lower, upper = fields.get("lower", -np.inf), fields.get("upper", np.inf)
         if has_truth:
             yield "misses", np.asarray((lower > sample.truth) | (upper < sample.truth))
@@ -54,10 +57,11 @@ def _of_component(sample: Sample) -> Iterator[tuple[str, Values]]:
         middle = fields.get("estimate", sample.truth if has_truth else 0.0)
         widths = np.where(np.isinf(upper).all(), middle, upper) - np.where(np.isinf(lower).all(), middle, lower)
         yield "widths", widths
-    elif "se" in sample and "estimate" in sample:
+    if "se" in sample and "estimate" in sample:
+        prefix = "se " * has_ends
         if has_truth:
-            yield "misses", np.abs(sample.error) > _Z * sample["se"]
-        yield "widths", 2 * _Z * sample["se"]
+            yield f"{prefix}misses", np.abs(sample.error) > _Z * sample["se"]
+        yield f"{prefix}widths", 2 * _Z * sample["se"]
 
 
 def figures_of(series: Series, guards: Sequence[Guard], dimension: int) -> Figures:
@@ -67,13 +71,15 @@ def figures_of(series: Series, guards: Sequence[Guard], dimension: int) -> Figur
         with np.errstate(all="ignore"):
             for name, value in _figures(guard, series):
                 if np.isfinite(value):
-                    figures[figure_name(name, guard.components, dimension)] = readable(value)
+                    figures[figure_name(name + " from se" * bool(guard.prefix), guard.components, dimension)] = (
+                        readable(value)
+                    )
     return figures
 
 
 def _figures(guard: Guard, series: Series) -> Iterator[tuple[str, Any]]:
     def of(name: str, which: int = 0) -> Values:
-        return series[series_name(name, guard.components[which])]
+        return series[series_name(guard.prefix + name, guard.components[which])]
 
     match guard.kind:
         case "rmse":
@@ -90,6 +96,10 @@ def _figures(guard: Guard, series: Series) -> Iterator[tuple[str, Any]]:
             yield "smallest value", of("values").min()
         case "above":
             yield "largest value", of("values").max()
+        case "error":
+            yield "largest absolute error", np.abs(of("values")).max()
+        case "failures" if guard.estimate or of("failures").any():
+            yield "failure rate", of("failures").mean()
         case "coverage":
             yield "coverage", 1 - of("misses").mean()
         case "width":

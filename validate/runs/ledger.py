@@ -1,5 +1,6 @@
 """A whole run against its baseline: which studies it guards, which have vanished, and what pinning will change."""
 
+import difflib
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -54,8 +55,16 @@ class Ledger:
         }
         fresh = [name for name, each in studies.items() if each.fresh]
         new = {} if self.settings.pin else {name: _NEW for name, each in studies.items() if not each.pinned_as}
+        heirs = {} if partial else dict(self._heirs())
+        unshown = [name for name in dropped if name not in heirs.values()]
+        doubts = {
+            name: f"its pin may be that of {heir}, which is new in its file: it no longer gives the stored replicates"
+            for heir, old in heirs.items()
+            for name, each in studies.items()
+            if each.pinned_as == old and not accepts(old) and all(seen.verdict == "pass" for seen in each.readings)
+        }
         return {
-            "uncompared": new | {name: each.obstacle for name, each in studies.items() if each.obstacle},
+            "uncompared": new | doubts | {name: each.obstacle for name, each in studies.items() if each.obstacle},
             "unpinned": {name: why for name, why in unpinned.items() if why},
             "lacks": {name: list(each.lacks) for name, each in studies.items() if each.lacks},
             "renamed": {name: each.pinned_as for name, each in studies.items() if each.pinned_as not in ("", name)},
@@ -67,9 +76,36 @@ class Ledger:
             "dropped": dropped,
             "figures": [
                 *(row for name, each in studies.items() for row in self._rows_of(name, each)),
-                *(row for name in dropped for row in _rows(name, pins[name].readings, (), "dropped")),
+                *(row for heir, old in heirs.items() for row in self._rows_of_heir(heir, old)),
+                *(row for name in unshown for row in _rows(name, pins[name].readings, (), "dropped")),
             ],
         }
+
+    def _heirs(self) -> Iterator[tuple[str, str]]:
+        """Each new study that may be a pinned one under another name, with the nearest such name."""
+        pins, absent = self.baselines.pins, self.absent()
+        files = {each.place.file for each in self.studies.values()}
+        for name, each in sorted(self.studies.items()):
+            if each.pinned_as or not (each.fresh and each.fresh.sizes):
+                continue
+            # A pin whose file makes no study now may have moved to any file.
+            others = files - {each.place.file}
+            lost = [old for old in absent if not ((place := pins[old].place) and place.file in others)]
+            lost += [one.pinned_as for one in self.studies.values() if self._may_have_displaced(one, each)]
+            yield from ((name, old) for old in difflib.get_close_matches(name, lost, n=1, cutoff=0))
+
+    def _may_have_displaced(self, pinned: Standing, new: Standing) -> bool:
+        """Studies are numbered within their test, so one that is put in above another takes its name, and its pin."""
+        if not (pinned.strayed and new.fresh and pinned.place.file == new.place.file):
+            return False
+        old, now = self.baselines.pins[pinned.pinned_as].sizes[-1], new.fresh.sizes[-1]
+        alike = (old.dimension, old.estimator) == (now.dimension, now.estimator) and old.truth in (None, now.truth)
+        return pinned.place.test == new.place.test or (alike and bool(old.stored))
+
+    def _rows_of_heir(self, heir: str, old: str) -> Iterable[dict[str, Any]]:
+        outcome = "accepted" if self.baselines.accepts(old) else "inconclusive"
+        fresh = self.studies[heir].fresh or Pin(heir)
+        return _rows(f"{heir} (new), beside {old}", self.baselines.pins[old].readings, fresh.readings, outcome)
 
     def is_unsettled(self, account: Mapping[str, Any]) -> bool:
         """Whether a study is not guarded as the file says, and needs a decision."""
@@ -133,7 +169,7 @@ def cautions(account: Mapping[str, Any]) -> Iterator[str]:
     for name in account["vanished"]:
         yield (
             f"{name} is pinned, but was not made: its test was skipped, ended early, or is renamed or gone. "
-            f"Restore it, or drop its pin with {accept(name)}."
+            f"Restore it, or drop its pin with {accept(name)}. --pin first shows it beside the new studies of its file."
         )
     for name, old in account["renamed"].items():
         moved = "The pin now has the new name" if account["pinned"] else "--pin moves that pin to the new name"

@@ -51,7 +51,7 @@ class Meetings:
 
     def meet(self, study: "Study", scope: Scope, place: Place, waiting: Collection[str]) -> Standing:
         """`waiting` are the names of the studies whose turn is still to come."""
-        from esseen.regression import comparing, pinning
+        from esseen.regression import comparing, pinning, renaming
 
         self._met.add(study.name)
         name, renamed = self._find(study, scope, place, waiting)
@@ -62,6 +62,8 @@ class Meetings:
                 f"{name!r} is pinned for {old.place.file}, and {place.file} makes a study of that name too. "
                 "Give each its own name=."
             )
+        if self.settings.pin and old and old.sizes:
+            standing = replace(standing, strayed=not renaming.repeats(study, old))
         if not (old and old.sizes) or self.baselines.accepts(name):
             fresh = replace(pinning.pin(study), place=place) if self.settings.pin else None
             return replace(standing, place=place, fresh=fresh)
