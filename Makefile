@@ -1,34 +1,59 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+SOURCES := build/sources.txt
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: report test lint bench
+# A strict editable install is a tree of links under build/, laid out as the wheel is, which mypy and import-linter can read.
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --config-settings editable_mode=strict --editable
+RESOLVE := $(BIN)/uv pip compile pyproject.toml --only-binary :all: --no-annotate --custom-compile-command 'make constraints'
+
+.PHONY: report install test test-fast lint bench constraints always
 
 report: $(INSTALLED)
 	$(BIN)/esseen run
 
+install: $(INSTALLED)
+
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto
 
-# import-linter cannot follow package-dir, so it reads a copy that is laid out as the installed package is.
+test-fast: $(INSTALLED)
+	$(ONE_THREAD) $(BIN)/pytest -n auto -m 'not slow'
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	rm -rf build/layout && mkdir -p build/layout
-	cp -R validate build/layout/esseen && cp -R kernels suites reports build/layout/esseen
-	PYTHONPATH=build/layout $(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/deptry validate kernels suites reports
 
 # stochastic pins NumPy 1, but runs on NumPy 2.
 bench: $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(INSTALL) '.[bench]'
 	$(BIN)/pip install --quiet --no-deps stochastic==0.6.0
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/run.py
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/studies.py
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/screens.py
+	$(ONE_THREAD) $(BIN)/python benchmarks/run.py
+	$(ONE_THREAD) $(BIN)/python benchmarks/studies.py
+	$(ONE_THREAD) $(BIN)/python benchmarks/screens.py
 
-$(INSTALLED): pyproject.toml constraints.txt
+# Pins what pyproject.toml has gained, and keeps the other pins. `make constraints UPGRADE=1` renews them all.
+# The lowest versions are resolved without the test tools, which declare no bounds.
+constraints: RESOLVE += $(if $(UPGRADE),--upgrade)
+constraints: $(SOURCES)
+	test -x $(BIN)/uv || $(MAKE) install
+	$(RESOLVE) --quiet --python-version 3.11 --extra dev --output-file constraints.txt
+	$(RESOLVE) --quiet --python-version 3.14 --extra dask --extra test --output-file .ci/newest.txt
+	$(RESOLVE) --python-version 3.11 --extra dask --resolution lowest-direct >build/lowest.txt
+	$(RESOLVE) --quiet --python-version 3.11 --extra dask --extra test --constraint build/lowest.txt --output-file .ci/lowest.txt
+
+$(INSTALLED): pyproject.toml constraints.txt $(SOURCES)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "esseen needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dask,dev]'
+	$(INSTALL) '.[dev]'
 	touch $@
+
+# Each file has its own link, so this list is rewritten when one is added or removed, or when build/ was deleted.
+$(SOURCES): always
+	@mkdir -p build
+	@find validate kernels suites reports -name '.*' -prune -o -name __pycache__ -prune -o -type f -print | LC_ALL=C sort >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi

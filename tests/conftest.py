@@ -1,15 +1,20 @@
+import contextlib
 import json
+import os
+import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import esseen
+from esseen.backends.lifetime import family_of, send_to_all
 from esseen.command.main import main
 
 settings.register_profile(
@@ -28,29 +33,69 @@ HEADER = "import os, warnings\nimport numpy as np, pytest\nfrom esseen import St
 HEADER += "def normal(rng, count):\n    return rng.standard_normal(count)\n"
 
 
+class Process(subprocess.Popen):
+    """A command that is killed at its deadline with all that it started, which ends every wait for it or its output."""
+
+    def __init__(self, command, seconds, **options):
+        # A background job ignores SIGINT, and so would its children. A handler is not inherited.
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, lambda *_: None)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
+        super().__init__(command, **pipes | options)
+        self.is_overdue = False
+        self._deadline = threading.Timer(seconds, self.expire)
+        self._deadline.daemon = True
+        self._deadline.start()
+
+    def __exit__(self, kind, *details):
+        if kind:
+            self.end()
+        super().__exit__(kind, *details)
+
+    def end(self):
+        """The family includes descendants that left the group, and the group those that lost their parent."""
+        self._deadline.cancel()
+        if self.poll() is None:
+            send_to_all(family_of(self.pid), signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+    def communicate(self, *arguments, **options):
+        output = super().communicate(*arguments, **options)
+        if self.is_overdue:
+            pytest.fail(f"{self.args} was killed after {self._deadline.interval} s. It printed:\n{output[0]}")
+        return output
+
+    def expire(self):
+        self.is_overdue = True
+        self.end()
+
+
 @dataclass
 class Project:
-    """A user's folder, in which commands run as separate processes."""
+    """A user's folder, in which commands run as separate processes. None outlives `seconds`, or the test."""
 
     path: Path
+    seconds: float = 300
+    processes: list = field(default_factory=list)
 
     def write(self, name, source, header=HEADER):
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         (self.path / name).write_text(header + textwrap.dedent(source), encoding="utf-8")
 
     def run(self, module, *arguments):
-        command = [sys.executable, "-P", "-m", module, *arguments]
-        return subprocess.run(command, cwd=self.path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        with self.start(module, *arguments) as process:
+            output = process.communicate()[0]
+        return subprocess.CompletedProcess(process.args, process.returncode, output)
 
     def start(self, module, *arguments, **options):
         command = [sys.executable, "-P", "-m", module, *arguments]
-        return subprocess.Popen(
-            command, cwd=self.path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
-        )
+        self.processes.append(Process(command, self.seconds, cwd=self.path, **options))
+        return self.processes[-1]
 
     def wait_for(self, pattern, process):
         while not any(self.path.glob(pattern)):
-            assert process.poll() is None, process.stdout.read()
+            assert process.poll() is None, process.communicate()[0]
             time.sleep(0.02)
 
     def esseen(self, *arguments):
@@ -68,7 +113,11 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path):
-    return Project(tmp_path)
+    project = Project(tmp_path)
+    yield project
+    for process in project.processes:
+        with process:
+            process.end()
 
 
 @pytest.fixture
