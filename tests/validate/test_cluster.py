@@ -34,7 +34,7 @@ TESTS = """
     def mean(rng, n):
         mark("function")
         time.sleep(0.003)
-        return rng.standard_normal(n).mean() + shift(n)
+        return rng.standard_normal(n + 1)[1:].mean() + shift(n)  # Python 3.14 compiles a slice to a constant.
 
     def test_function():
         assert checks.mean(Study(mean, [4]), at_least=-1, first_look=512)
