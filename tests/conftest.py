@@ -22,6 +22,23 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# `make test-fast` leaves out the tests that run a command, a cluster or a browser, these files, and any marked slow.
+SLOW_FIXTURES = {"project", "cluster", "browser"}
+SLOW_FILES = {
+    "test_american_oracles.py",
+    "test_calibration_edges.py",
+    "test_compiling.py",
+    "test_docs.py",
+    "test_fit_intervals.py",
+    "test_mixing.py",
+    "test_properties.py",
+}
+
+
+def pytest_itemcollected(item):
+    if item.path.name in SLOW_FILES or SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("slow")
+
 
 @pytest.fixture(autouse=True)
 def findings_are_only_returned():
