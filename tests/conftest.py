@@ -49,6 +49,9 @@ def findings_are_only_returned():
 HEADER = "import os, warnings\nimport numpy as np, pytest\nfrom esseen import Study, checks, unrecorded\n"
 HEADER += "def normal(rng, count):\n    return rng.standard_normal(count)\n"
 
+# These plugins take over the running of tests. A command has neither, unless it turns one off so as to use the other.
+NO_RERUNS = {"no:flaky", "no:rerunfailures"}
+
 
 class Process(subprocess.Popen):
     """A command that is killed at its deadline with all that it started, which ends every wait for it or its output."""
@@ -107,7 +110,11 @@ class Project:
 
     def start(self, module, *arguments, **options):
         command = [sys.executable, "-P", "-m", module, *arguments]
-        self.processes.append(Process(command, self.seconds, cwd=self.path, **options))
+        environment = dict(options.pop("env", os.environ))
+        if not NO_RERUNS.intersection(arguments):
+            blocks = [f"-p {block}" for block in sorted(NO_RERUNS)]
+            environment["PYTEST_ADDOPTS"] = " ".join([*blocks, environment.get("PYTEST_ADDOPTS", "")])
+        self.processes.append(Process(command, self.seconds, cwd=self.path, env=environment, **options))
         return self.processes[-1]
 
     def wait_for(self, pattern, process):

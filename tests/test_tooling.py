@@ -73,3 +73,14 @@ def test_a_command_hears_ctrl_c_though_the_tests_ignore_it(project, script):
         assert project.run("script").stdout == "True\n"
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "loaded"),
+    [([], set()), (["-p", "no:flaky"], {"rerunfailures"}), (["-p", "no:rerunfailures"], {"flaky"})],
+)
+def test_a_rerun_plugin_is_loaded_only_where_it_is_wanted(project, pytestconfig, arguments, loaded):
+    plugins = ("flaky", "rerunfailures")
+    [listed] = re.findall("^plugins: .*", project.pytest(*arguments).stdout, re.MULTILINE)
+    assert {name for name in plugins if name in listed} == loaded
+    assert not any(map(pytestconfig.pluginmanager.has_plugin, plugins))
