@@ -24,7 +24,8 @@ class Invocation:
 
 def invocations(options: Settings) -> list[Invocation]:
     """One pytest for the built-in suites, shut off from the user's configuration, and one that obeys it for theirs."""
-    home = Path(str(importlib.resources.files("esseen.suites")))
+    # In an editable install the files are links to the checkout, and the folders are not.
+    home = Path(str(importlib.resources.files("esseen.suites") / "__init__.py")).resolve().parent
     known = sorted(folder.name for folder in home.iterdir() if any(folder.glob("test_*.py")))
     targets = list(dict.fromkeys(options.targets or known))
     suites, paths = [name for name in targets if name in known], [name for name in targets if name not in known]
