@@ -25,6 +25,14 @@ def file_name(identity: object) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
 
 
+def relative(path: str | Path, start: str | Path = os.curdir) -> str:
+    """The way from `start` to `path`. Between two Windows drives there is none, so the path stays whole."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return str(path)
+
+
 def is_installed(path: str) -> bool:
     """Whether a file belongs to Python or to an installed package, and so is not the user's own work."""
     return path.startswith(_STANDARD_LIBRARY) or "site-packages" in path or "dist-packages" in path

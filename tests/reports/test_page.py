@@ -12,10 +12,11 @@ from esseen.reports.canvas import Axis, Plot
 from esseen.reports.figures import draw
 from esseen.reports.page import render_report
 from esseen.reports.typesetting import Typesetter
-from esseen.results.console import cautions
-from esseen.results.evidence import build_evidence, figure_dataset, read_evidence
-from esseen.results.gathering import Run
+from esseen.results.events import entry_of
+from esseen.results.evidence import build_evidence, read_evidence
+from esseen.results.runs import Run
 from esseen.results.settings import Settings
+from esseen.stats.measure import Figure
 
 HOSTILE = r'<img src=x onerror="alert(1)"> {{ 7*7 }} $5 and $\oops'
 
@@ -24,16 +25,13 @@ def run_of(*findings):
     run = Run(Settings(), 0.0)
     for position, finding in enumerate(findings):
         place = {"suite": HOSTILE, "test": HOSTILE, "topic": HOSTILE, "position": [0, position]}
-        figure = finding.figure_data and finding.figure_data.to_json()
-        entry = {"claim": finding.to_json() | place, "figure": figure, "origin": ""}
-        run.add({"event": "claims", "claims": [entry], "seconds": 0.0})
+        run.add({"event": "claims", "claims": [entry_of(finding, place)], "seconds": 0.0})
     return run
 
 
 def evidence_of(*findings):
-    run = run_of(*findings)
-    summary = run.summary()
-    return build_evidence(summary | {"cautions": cautions(summary)}, run.figures)
+    result = run_of(*findings).result()
+    return build_evidence(result.summary, result.figures)
 
 
 class Page(HTMLParser):
@@ -94,7 +92,7 @@ def test_every_kind_of_outcome_is_shown(study):
 
 
 def markup_of(kind, columns, **values):
-    return draw(figure_dataset({"kind": kind, "columns": columns, "values": values})).markup
+    return draw(Figure(kind, columns, values).to_dataset()).markup
 
 
 def test_marks_lie_where_their_numbers_say():

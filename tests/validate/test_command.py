@@ -84,7 +84,7 @@ def test_a_broken_test_and_a_dead_worker_show_in_the_report(project):
     ]
     assert (len(summary["claims"]), summary["partial"]) == (2, False)
     assert "worker process died" in page
-    assert "&lt;b&gt;oops" in page
+    assert "test_a.py:13: KeyError" in page
     assert "hunter2" not in page
 
 
@@ -126,10 +126,11 @@ def test_an_interrupted_run_leaves_a_partial_report(project):
         assert "test_good" in process.stdout.readline()
         project.wait_for("started", process)
         process.send_signal(signal.SIGTERM)
-        process.communicate()
+        output = process.communicate(timeout=60)[0]
     assert process.returncode == 130
     assert (project.summary()["partial"], project.summary()["status"]) == (True, "inconclusive")
     assert "The run is partial" in project.page()
+    assert "Under way when it stopped: test_a.py::test_waits." in output
 
 
 @pytest.mark.parametrize(

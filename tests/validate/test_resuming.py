@@ -4,8 +4,11 @@ import contextlib
 import os
 import resource
 import signal
+import subprocess
+import sys
 import textwrap
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -67,7 +70,6 @@ def cut_short(project, stop, *command):
     (project.path / "hold").touch()
     with project.start(*command, start_new_session=True) as process:
         project.wait_for("waiting", process)
-        project.wait_for("esseen-report/.unfinished/*/tests/*/*.json", process)
         family = psutil.Process(process.pid).children(recursive=True)
         stop(process)
         output = process.communicate()[0]
@@ -86,12 +88,14 @@ def assert_resumes(project, *command):
     result = project.run(*command)
     assert result.returncode == 0, result.stdout
     short, long = calls(project)
-    assert short == 0
+    assert short == 1
     assert 21 <= long <= 34  # Of 80 blocks, 50 to 59 were saved. Four calls are replays.
     assert not (project.path / "esseen-report/.unfinished").exists()
     assert project.pytest("test_a.py", "--esseen-out=unbroken").returncode == 0
     resumed, unbroken = project.summary(), project.summary("unbroken")
     assert [resumed[key] for key in ("claims", "status", "partial")] == [unbroken["claims"], "pass", False]
+    assert (resumed["resumed"], unbroken["resumed"]) == (True, False)
+    assert ("was resumed" in project.page(), "was resumed" in project.page("unbroken")) == (True, False)
 
 
 def test_after_kill_9_nothing_else_is_mixed_in(project, monkeypatch, capsys):
@@ -119,8 +123,46 @@ def test_after_kill_9_nothing_else_is_mixed_in(project, monkeypatch, capsys):
 def test_after_ctrl_c(project):
     status, output = cut_short(project, lambda process: os.killpg(process.pid, signal.SIGINT), "esseen", *RUN)
     assert (status, "--resume continues it" in output, "Traceback" in output) == (130, True, False)
+    assert "Under way when it stopped: test_a.py::test_long." in output
     assert (project.summary()["partial"], len(project.summary()["claims"])) == (True, 1)
     assert_resumes(project, "esseen", *RUN, "--resume")
+
+
+def test_ctrl_c_under_plain_pytest_names_the_test(project):
+    _, output = cut_short(project, lambda process: process.send_signal(signal.SIGINT), "pytest", "test_a.py")
+    assert "Under way when it stopped: test_a.py::test_long." in output
+    assert project.summary()["tests"]["unfinished"] == ["test_a.py::test_long"]
+
+
+def test_a_pass_is_not_carried_over_a_change_of_data_or_environment(project, monkeypatch):
+    """Each change touches one replicate in 20,000, which no replay of a few would find."""
+    source = """
+    import esseen.studies.journal
+    esseen.studies.journal._SECONDS_BETWEEN_SAVES = 0
+    def claim(setting):
+        def subject(rng, count):
+            return np.where((rng.random(count) < 5e-5) & (setting == "bad"), np.nan, rng.random(count))
+        assert checks.mean(Study.batched(subject), at_most=1, first_look=2**19)
+    def test_file():
+        claim(open("data.txt").read())
+    def test_variable():
+        claim(os.environ["SETTING"])
+    def test_same():
+        claim("good")
+    """
+    project.write("test_0.py", source)
+    project.write("data.txt", "good", header="")
+    monkeypatch.setenv("SETTING", "good")
+    cut_short(project, lambda process: process.kill(), "pytest")
+    saved = [path.read_bytes() for path in (project.path / "esseen-report").rglob("*.json")]
+    assert saved
+    assert not any(start.encode() in content for content in saved for start in ('"/', str(project.path)))
+
+    project.write("data.txt", "bad", header="")
+    monkeypatch.setenv("SETTING", "bad")
+    assert project.pytest("--esseen-resume").returncode == 1
+    failed = [claim["test"] for claim in project.summary()["claims"] if not claim["as_expected"]]
+    assert (failed, project.summary()["resumed"]) == (["test_0:test_file", "test_0:test_variable"], True)
 
 
 def test_under_plain_pytest(project):
@@ -129,19 +171,17 @@ def test_under_plain_pytest(project):
 
 
 def test_after_a_full_disk(project):
-    """A limit on the size of files stands in for it: the short test's result fits, and the replicates do not."""
+    """A limit on the size of files stands in for it: the replicates do not fit."""
     project.write("test_a.py", textwrap.dedent(TESTS).replace("noted, parallel", "noted, block=20_000, parallel"))
 
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
 
-    project.write("conftest.py", "import esseen.results.code as code\ncode.Watch.news = lambda self: {}", header="")
     with project.start("esseen", *RUN, preexec_fn=small_disk) as process:
         output = process.communicate()[0]
     assert (process.returncode, "--resume" in output, "Traceback" in output) == (2, True, False), output
-    calls(project)
     assert project.esseen(*RUN, "--resume").returncode == 0
-    assert (calls(project)[0], len(project.summary()["claims"])) == (0, 3)
+    assert len(project.summary()["claims"]) == 3
 
 
 def test_two_runs_in_one_folder_leave_one_of_them_whole(project):
@@ -152,7 +192,9 @@ def test_two_runs_in_one_folder_leave_one_of_them_whole(project):
     assert not list((project.path / "esseen-report").glob(".*"))
 
 
-def test_a_run_that_is_still_going_is_not_taken_over(tmp_path, monkeypatch):
+@pytest.mark.parametrize("platform", ["linux", "win32"])
+def test_a_run_that_is_still_going_is_not_taken_over(tmp_path, monkeypatch, platform):
+    monkeypatch.setattr("esseen.results.locks.sys", SimpleNamespace(platform=platform))
     monkeypatch.setattr("esseen.results.checkpoint._SECONDS_FOR_KILLED_PROCESSES", 0.1)
     running = Checkpoint.of_new_run(Settings(tmp_path))
     running.hold()
@@ -160,6 +202,24 @@ def test_a_run_that_is_still_going_is_not_taken_over(tmp_path, monkeypatch):
         Checkpoint.of_new_run(Settings(tmp_path, resume=True))
     Checkpoint.of_new_run(Settings(tmp_path)).close(complete=True)
     assert running.folder.exists()
+
+
+def test_on_windows_a_killed_run_is_taken_over(tmp_path, monkeypatch):
+    source = """
+    import os, pathlib, sys, types
+    from esseen.results import checkpoint, locks, settings
+    locks.sys = types.SimpleNamespace(platform="win32")
+    running = checkpoint.Checkpoint.of_new_run(settings.Settings(pathlib.Path(sys.argv[1])))
+    running.hold()
+    os._exit(0)
+    """
+    subprocess.run([sys.executable, "-P", "-c", textwrap.dedent(source), tmp_path], check=True, timeout=60)
+    assert list(tmp_path.glob(".unfinished/*/.lock*"))
+    monkeypatch.setattr("esseen.results.locks.sys", SimpleNamespace(platform="win32"))
+    resumed = Checkpoint.of_new_run(Settings(tmp_path, resume=True))
+    assert resumed.resumed
+    resumed.close(complete=True)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.fixture

@@ -1,16 +1,17 @@
 """`esseen fit`: a diffusion fitted to an observed series."""
 
 import argparse
+import json
 from pathlib import Path
+from typing import Any
 
-from esseen.command.tables import add_file_arguments, refuse_repeats
+from esseen.command.options import add_file_arguments, refuse_repeats
 from esseen.results.settings import OPTIONS
-from esseen.studies.settings import DEFAULT_SEED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     refuse_repeats(parser)
-    parser.add_argument("series", type=Path, metavar="SERIES", help="CSV, TSV, xlsx, Parquet or NetCDF")
+    parser.add_argument("path", type=Path, metavar="SERIES", help="CSV, TSV, xlsx, Parquet or NetCDF")
     parser.add_argument("--column", required=True, metavar="NAME", help="the values")
     model = parser.add_mutually_exclusive_group(required=True)
     model.add_argument("--model", choices=["fgn", "ou", "fou", "cir"])
@@ -20,12 +21,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--validate", action="store_true", help="simulate at the fitted values to measure bias and coverage"
     )
-    parser.add_argument("--seed", default=DEFAULT_SEED, **OPTIONS["seed"])
+    parser.add_argument("--seed", **OPTIONS["seed"])
     add_file_arguments(parser)
-    parser.set_defaults(command=_fit)
+    parser.set_defaults(_command=_fit)
 
 
-def _fit(options: argparse.Namespace) -> int:
-    from esseen.command.fitted import fit
+def _fit(as_json: bool, **options: Any) -> int:
+    from rich.console import Console
 
-    return fit(options)
+    from esseen.files.fitting import fit
+    from esseen.results.console import print_table
+
+    fitted, console = fit(**options), Console(highlight=False, markup=False)
+    if as_json:
+        print(json.dumps(fitted.figures, indent=1))
+        return 0
+    console.print(fitted.page.lead, soft_wrap=True)
+    for table in fitted.page.tables:
+        print_table(console, table)
+    if fitted.report:
+        print(f"Report: {fitted.report}")
+    return 0

@@ -14,6 +14,7 @@ from esseen.results.settings import Settings
 # Every core already has a worker, and a thread count that varied with the workers would change the last bits of sums.
 _ONE_THREAD = dict.fromkeys(cores.BLAS_VARIABLES, "1")
 _MOST_WORKERS = 16
+_PASSED_ON = ("seed", "profile", "time_limit", "out", "pin", "baseline", "scheduler", "replay")
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,17 @@ class Invocation:
     environment: dict[str, str]
 
 
+def suites_home() -> Path:
+    return Path(str(importlib.resources.files("esseen.suites")))
+
+
+def built_in_suites() -> list[str]:
+    return sorted(folder.name for folder in suites_home().iterdir() if any(folder.glob("test_*.py")))
+
+
 def invocations(options: Settings) -> list[Invocation]:
     """One pytest for the built-in suites, shut off from the user's configuration, and one that obeys it for theirs."""
-    home = Path(str(importlib.resources.files("esseen.suites")))
-    known = sorted(folder.name for folder in home.iterdir() if any(folder.glob("test_*.py")))
+    home, known = suites_home(), built_in_suites()
     targets = list(dict.fromkeys(options.targets or known))
     suites, paths = [name for name in targets if name in known], [name for name in targets if name not in known]
     for name in suites if options.targets else ():
@@ -43,23 +51,20 @@ def invocations(options: Settings) -> list[Invocation]:
 
     # Even one worker runs under xdist, so that a test that kills its process is reported and the rest still run.
     shared = [sys.executable, "-P", "-m", "pytest", "-p", "xdist", "-p", "esseen", "--tb=short", "--color=no", "-q"]
+    shared += ["--maxschedchunk=1"]
     # Either the tests or the studies share the cores.
     shared += (
         ["-n", "1", "--esseen-parallel"]
         if options.parallel
         else ["-n", str(options.workers or min(cores.usable(), _MOST_WORKERS))]
     )
-    shared += ["--maxschedchunk=1", f"--esseen-seed={options.seed}", f"--esseen-profile={options.profile}"]
-    shared += [f"--esseen-time-limit={options.time_limit}"] if options.time_limit else []
-    passed_on = ("out", "pin", "baseline", "scheduler")
-    shared += [f"--esseen-{name}={value}" for name in passed_on if (value := getattr(options, name))]
+    passed_on = {name: getattr(options, name) for name in _PASSED_ON}
+    shared += [f"--esseen-{name.replace('_', '-')}={value}" for name, value in passed_on.items() if value is not None]
     shared += [f"--esseen-accept={name}" for name in options.accept]
     shared += [f"-k={options.keyword}"] if options.keyword else []
 
-    planned, inherited = (
-        [],
-        _ONE_THREAD | dict(os.environ) | ({"ESSEEN_WORKERS": str(options.workers)} if options.workers else {}),
-    )
+    planned, inherited = [], _ONE_THREAD | dict(os.environ)
+    inherited |= {"ESSEEN_WORKERS": str(options.workers)} if options.workers else {}
     if suites:
         isolated = ["-c", str(home / "pytest.ini"), "--disable-plugin-autoload", "-p", "no:cacheprovider"]
         environment = {name: value for name, value in inherited.items() if not name.startswith("PYTEST_")}
@@ -67,5 +72,5 @@ def invocations(options: Settings) -> list[Invocation]:
     if paths:
         # pytest would read a leading - or @ as an option or a file of options.
         safe = [os.path.join(".", path) for path in paths]
-        planned.append(Invocation([*shared, *safe], inherited))
+        planned.append(Invocation([*shared, *options.filters, *safe], inherited))
     return planned

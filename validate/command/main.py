@@ -6,14 +6,14 @@ import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from esseen.command import assess, fit, price
+from esseen.command.options import BAD_INPUT, INTERRUPTED
 from esseen.errors import is_bad_input
 from esseen.results import settings
 from esseen.studies.settings import DEFAULT_SEED
 
-BAD_INPUT, INTERRUPTED = 2, 130
-EXIT_STATUS = {"pass": 0, "fail": 1, "usage": 2, "inconclusive": 3}
 _STATUSES = """\
 exit status:
   0  every claim is as expected
@@ -23,12 +23,14 @@ exit status:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    # What was not given is not passed on, so each default stands once: in the function that does the work.
+    parsed = vars(_parser().parse_args(arguments))
+    options = {name: value for name, value in parsed.items() if value is not None and not name.startswith("_")}
     # A label that the terminal cannot show must not cost the result.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(options.command(options))
+        return int(parsed["_command"](**options))
     except KeyboardInterrupt:
         return INTERRUPTED
     except ValueError as error:
@@ -58,17 +60,17 @@ def _parser() -> argparse.ArgumentParser:
         run.add_argument(f"--{name}", **details)
     run.add_argument("--workers", **settings.WORKERS)
     run.add_argument("-k", dest="keyword", metavar="EXPRESSION", help="run only the tests that match, as in pytest")
-    run.set_defaults(command=_run)
+    run.set_defaults(_command=_run)
 
     report = commands.add_parser("report", help="rebuild a run's report from its evidence, or plot several runs")
     report.add_argument("folders", nargs="*", type=Path, metavar="DIR")
     report.add_argument("--out", type=Path, metavar="DIR", help="where history.html goes (default: the last DIR)")
-    report.set_defaults(command=_report)
+    report.set_defaults(_command=_report)
 
     verify = commands.add_parser("verify", help="check a run's files against its certificate")
     verify.add_argument("folder", type=Path, metavar="DIR")
     verify.add_argument("--replay", action="store_true", help="also run its tests again, which runs their code")
-    verify.set_defaults(command=_verify)
+    verify.set_defaults(_command=_verify)
 
     assess.add_arguments(commands.add_parser("assess", help="judge a table of simulation results from any program"))
     fit.add_arguments(commands.add_parser("fit", help="fit a diffusion to an observed series"))
@@ -76,29 +78,30 @@ def _parser() -> argparse.ArgumentParser:
     pricing = commands.add_parser("price", help="bound the price of an American or Bermudan option")
     price.add_arguments(pricing)
     pricing.add_argument("--seed", default=DEFAULT_SEED, **settings.OPTIONS["seed"])
-    pricing.set_defaults(command=price.price)
+    pricing.set_defaults(_command=price.price)
     return parser
 
 
-def _run(options: argparse.Namespace) -> int:
+def _run(**options: Any) -> int:
     from esseen.command.run import run
 
-    return run(options)
+    return run(settings.Settings.of(options, Path.cwd()))
 
 
-def _report(options: argparse.Namespace) -> int:
-    from esseen.results.folder import EVIDENCE, rebuild_report, write_history
+def _report(folders: list[Path], out: Path | None = None) -> int:
+    from esseen.results.folder import EVIDENCE
+    from esseen.results.publishing import rebuild_report, write_history
 
-    folders = [path.parent if path.name == EVIDENCE else path for path in options.folders]
+    folders = [path.parent if path.name == EVIDENCE else path for path in folders]
     folders = folders or [settings.Settings.of({}, Path.cwd()).out]
-    if len(folders) == 1 and not options.out:
+    if len(folders) == 1 and not out:
         print(f"Report: {rebuild_report(folders[0])}")
     else:
-        print(f"History: {write_history(folders, options.out or folders[-1])}")
+        print(f"History: {write_history(folders, out or folders[-1])}")
     return 0
 
 
-def _verify(options: argparse.Namespace) -> int:
+def _verify(folder: Path, replay: bool) -> int:
     from esseen.command.verify import verify
 
-    return verify(options.folder, options.replay)
+    return verify(folder, replay)

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 
 from esseen.results.console import plain
 from esseen.results.events import Event
-from esseen.results.gathering import Run
+from esseen.results.runs import Run
 
 
 class Display:
@@ -33,22 +33,19 @@ class Display:
         """Call it after the run has taken the event."""
         match event["event"]:
             case "look":
-                self._drawing[event["worker"]] = f"  {event['claim']}: {event['replicates']:,} replicates"
+                self._drawing[event["worker"]] = f"  {event['text']}"
             case "notice":
                 self.console.print(plain(event["text"], "yellow"), soft_wrap=True)
-            case "finished" if event.get("earlier"):
-                self.console.print(f"Resumed after {event['count']} finished tests.")
-            case "claims" if not (self.console.is_terminal or event.get("earlier")):
+            case "claims" if not self.console.is_terminal:
                 claims = [entry["claim"] for entry in event["claims"]]
                 tally = _tally([claim["standing"] for claim in claims])
                 line = f"{claims[-1]['test']}: {tally} ({event['seconds']:.1f} s)"
                 self.console.print(plain(line), soft_wrap=True)
             case "collected" | "finished":
-                tally = _tally([claim["standing"] for claim in self.run.claims.values()])
+                tally = _tally([entry["claim"]["standing"] for entry in self.run.entries.values()])
+                total, completed = len(self.run.names["collected"]), len(self.run.names["finished"])
                 description = f"tests; {tally}" if tally else "tests"
-                self._bar.update(
-                    self._task, total=self.run.collected, completed=self.run.finished, description=description
-                )
+                self._bar.update(self._task, total=total, completed=completed, description=description)
 
     def announce(self, activity: str) -> None:
         self._drawing = {None: f"  {activity}"}

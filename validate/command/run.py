@@ -1,6 +1,5 @@
 """`esseen run`: starts pytest, follows its events, and publishes the run."""
 
-import argparse
 import contextlib
 import signal
 import subprocess
@@ -13,14 +12,14 @@ from rich.console import Console
 
 from esseen.backends.lifetime import end_with_parent, family_of, send_to_all
 from esseen.command.invocations import Invocation, invocations
-from esseen.command.main import EXIT_STATUS, INTERRUPTED
+from esseen.command.options import EXIT_STATUS, INTERRUPTED
 from esseen.command.progress import Display
 from esseen.errors import FullDisk, UsageError, full_disk_explained
 from esseen.results.checkpoint import Checkpoint
-from esseen.results.console import plain, print_closing
-from esseen.results.events import EventLog
-from esseen.results.gathering import Run
-from esseen.results.publishing import prepare, publish_run
+from esseen.results.console import plain, print_result
+from esseen.results.events import EventLog, trouble
+from esseen.results.publishing import conclude_tests, prepare_tests
+from esseen.results.runs import Run
 from esseen.results.settings import Settings
 
 _PYTEST_OK, _PYTEST_FAILED, _PYTEST_BAD_USAGE, _PYTEST_NO_TESTS = 0, 1, 4, 5
@@ -29,15 +28,15 @@ _SECONDS_TO_STOP = 5
 _OUTPUT_LINES = 30
 
 
-def run(options: argparse.Namespace, replaying: bool = False) -> int:
-    """A replay takes no setting from pyproject.toml, and its report is not kept."""
-    settings = Settings.of(vars(options), None if replaying else Path.cwd())
+def run(settings: Settings) -> int:
+    """Run the tests, print the result, and return the exit status."""
     planned = invocations(settings)
-    prepare(settings)
+    prepare_tests(settings)
     gathered, console = Run(settings, time.time()), Console(highlight=False)
     display = Display(console, gathered)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     checkpoint = Checkpoint.of_new_run(settings)
+    gathered.resumed = checkpoint.resumed
     if settings.resume and not checkpoint.resumed:
         console.print(plain(f"{settings.out} holds no unfinished run, so this one starts afresh."), soft_wrap=True)
     with display.live(), contextlib.ExitStack() as stack:
@@ -48,16 +47,14 @@ def run(options: argparse.Namespace, replaying: bool = False) -> int:
             if not gathered.interrupted:
                 _follow(invocation, checkpoint, gathered, display)
         of_baseline = gathered.ledger.studies or gathered.ledger.absent() or settings.accept
-        if not (gathered.claims or of_baseline or gathered.problems or gathered.interrupted):
+        if not (gathered.entries or of_baseline or gathered.problems or gathered.interrupted):
             checkpoint.close(complete=True)
-            raise UsageError(_why_no_claim(gathered, options.keyword))
+            raise UsageError(_why_no_claim(gathered))
         display.announce("writing the report")
-        summary, report = publish_run(gathered, checkpoint)
-    for problem in gathered.problems:
-        if problem["detail"]:
-            console.print(plain(f"{problem['test']}\n{problem['detail']}\n"), soft_wrap=True)
-    print_closing(console, summary, None if replaying else report)
-    return INTERRUPTED if gathered.interrupted else EXIT_STATUS[summary["status"]]
+        result = gathered.result()
+        report = conclude_tests(gathered, result, checkpoint)
+    print_result(console, result, None if settings.replay else report)
+    return INTERRUPTED if gathered.interrupted else EXIT_STATUS[result.summary["status"]]
 
 
 def _follow(invocation: Invocation, checkpoint: Checkpoint, gathered: Run, display: Display) -> None:
@@ -121,16 +118,16 @@ def _account_for(status: int, output: str, gathered: Run) -> None:
         )
     if status == _PYTEST_BAD_USAGE:
         raise UsageError(f"pytest could not start: {last_lines.rpartition('ERROR: ')[2]}")
-    explained = gathered.problems or not all(claim["as_expected"] for claim in gathered.claims.values())
+    explained = gathered.problems or not all(claim["as_expected"] for claim in gathered.claims)
     if status < 0 or (not gathered.problems and not (explained and status == _PYTEST_FAILED)):
-        gathered.add_problem("crash", "pytest", f"pytest itself ended with status {status}.", last_lines)
+        gathered.add(trouble("crash", "pytest", f"pytest itself ended with status {status}.", detail=last_lines))
 
 
-def _why_no_claim(gathered: Run, keyword: str | None) -> str:
-    if gathered.skipped:
-        return f"No claim was made, and {gathered.skipped[0]['test']} was skipped: {gathered.skipped[0]['reason']}"
-    if gathered.collected:
+def _why_no_claim(gathered: Run) -> str:
+    if skipped := gathered.troubles:
+        return f"No claim was made, and {skipped[0]['test']} was skipped: {skipped[0]['words']}"
+    if gathered.names["collected"]:
         return "The tests made no claim. Call a check in them, such as checks.bias(study)."
-    if keyword:
+    if keyword := gathered.settings.keyword:
         return f"No test matches -k {keyword!r}."
     return "No test was found. pytest looks for functions named test_* in files named test_*.py."

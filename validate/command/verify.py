@@ -1,43 +1,64 @@
 """`esseen verify`: do a run's files still match its certificate, and does the run repeat?"""
 
-import argparse
 import importlib.metadata
 import json
+import os
 import tempfile
 from pathlib import Path
+from typing import Literal
 
+from esseen.command.invocations import built_in_suites
+from esseen.command.run import run
 from esseen.errors import UsageError
+from esseen.results.certificate import check_files
 from esseen.results.console import printable
-from esseen.results.folder import SUMMARY, changed_files
-from esseen.results.gathering import Summary
+from esseen.results.folder import CERTIFIED, SUMMARY
+from esseen.results.records import Summary
+from esseen.results.settings import Settings
 
 
 def verify(folder: Path, replay: bool) -> int:
-    changed = changed_files(folder)
-    for name, what in changed.items():
-        print(f"{folder / name} {what}.")
-    if changed:
+    files = check_files(folder)
+    if changed := [f"{folder / name} {what}." for name, what in files.items() if what]:
+        print(*changed, sep="\n")
         return 1
-    print("All files match the certificate. Digests show accidental change; they are no signature.")
-    return _replay(json.loads((folder / SUMMARY).read_bytes())) if replay else 0
+    if uncovered := [name for name in CERTIFIED if name not in files]:
+        print(f"This certificate is of an older format, which does not cover {' or '.join(uncovered)}.")
+    which = "The other" if uncovered else "All"
+    print(f"{which} files match the certificate. Digests show accidental change; they are no signature.")
+    return _replay(folder) if replay else 0
 
 
-def _replay(summary: Summary) -> int:
-    from esseen.command.run import run
-
-    command = summary["command"]
-    if not command:
+def _settings_of(summary: Summary, folder: Path, out: Path) -> Settings:
+    """Those that repeat the run in `folder`. None comes from pyproject.toml."""
+    command, seed = summary["command"], summary["seed"]
+    if not command or seed is None:
         raise UsageError("This folder was not written by a run of tests, so there is nothing to replay.")
+    # Under pytest a folder may be named like a suite, and version 0.2 stored no target if none was given.
+    targets = [os.path.join(".", each) if any(Path(each).rglob("*.py")) else each for each in command["targets"]]
+    of_suites = {claim["suite"] for claim in summary["claims"]} <= set(built_in_suites())
+    return Settings(
+        out=out,
+        seed=seed,
+        profile=summary["profile"],
+        time_limit=command["time_limit"],
+        baseline=Path(command["baseline"]) if command["baseline"] else None,
+        targets=targets or ([] if of_suites else ["."]),
+        keyword=command["keyword"],
+        # The list of tests takes the place of the other filters. These decide what pytest can find.
+        filters=[each for each in command.get("filters", []) if each.startswith(("-m=", "--ignore"))],
+        replay=folder,
+    )
+
+
+def _replay(folder: Path) -> int:
+    summary: Summary = json.loads((folder / SUMMARY).read_bytes())
     with tempfile.TemporaryDirectory(prefix="esseen-") as scratch:
-        paths = {"out": Path(scratch), "baseline": command["baseline"] and Path(command["baseline"]), "pin": None}
-        run(
-            argparse.Namespace(**command | paths, seed=summary["seed"], profile=summary["profile"], workers=None),
-            replaying=True,
-        )
-        again = (
-            json.loads((Path(scratch) / SUMMARY).read_bytes())["claims"] if (Path(scratch) / SUMMARY).exists() else []
-        )
+        run(_settings_of(summary, folder, Path(scratch)))
+        file = Path(scratch, SUMMARY)
+        again = json.loads(file.read_bytes())["claims"] if file.exists() else []
     # Another version may word a claim differently, or take another number of replicates for it.
+    compared: Literal["sentence", "verdict"]
     compared = "sentence" if summary["versions"]["esseen"] == importlib.metadata.version("esseen") else "verdict"
     before, after = ({claim["id"]: claim[compared] for claim in claims} for claims in (summary["claims"], again))
     # A study that the run pinned had nothing to be compared with then.

@@ -1,9 +1,11 @@
 """Judges a table of simulation results, cell by cell, in the units of the table."""
 
-import argparse
 import functools
+import math
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,74 @@ from esseen import checks
 from esseen.arguments import Floats, number
 from esseen.checks.judging.finding import Finding
 from esseen.errors import UsageError
-from esseen.files.cells import Cell, group_name
+from esseen.files.cells import Cell, Layout, group_name, read_cells
 from esseen.files.pairing import Pairing
-from esseen.results.gathering import ERROR_BUDGET
+from esseen.results.events import entry_of
+from esseen.results.folder import require_writable
+from esseen.results.publishing import publish
+from esseen.results.records import Location, Table
+from esseen.results.runs import ERROR_BUDGET, Result, Run
+from esseen.results.settings import DEFAULT_FOLDER, Settings
 from esseen.stats.coverage import limits_of
+from esseen.stats.measure import finite_or_none
 from esseen.stats.sentences import rounded_up
 from esseen.studies.study import Study
 
 _SHIFTED = "The truth varies by row, so each row's own is subtracted: in the figure, 0 stands for the truth."
+_NOTE = "MCSE: Monte Carlo standard error. relerror and relprec are in percent. power is for a test of 0."
+_UNPAIRED = (
+    "relprec has no MCSE where the file does not show which rows come from the same data set. "
+    "Give --replicate with the column that does."
+)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The measures of each group of rows, the column that paired those, the claims, and where they were written."""
+
+    cells: list[Cell]
+    replicate: str | None
+    result: Result
+    report: Path | None
+
+
+def assess(
+    table: Path,
+    *,
+    bias_tolerance: float = 0.05,
+    coverage_tolerance: float = 0.25,
+    failure_rate: float | None = None,
+    out: Path | None = None,
+    **columns: Any,
+) -> Assessment:
+    """Measure and judge a table. The arguments are those of `esseen assess`; `columns` are the fields of `Layout`."""
+    if out:
+        require_writable(out)
+    run, layout = Run(Settings(out=out or DEFAULT_FOLDER), time.time()), Layout(**columns)
+    cells, pairing = read_cells(table, layout)
+    in_deviations = number("--bias-tolerance", bias_tolerance, above=0)
+    of_misses = number("--coverage-tolerance", coverage_tolerance, above=0)
+    claims: list[Callable[..., Finding]] = []
+    for cell in cells:
+        results = _Results(cell.name, {"estimate": cell.columns["estimate"]}, cell.columns["truth"], failure_rate)
+        claims.append(functools.partial(_bias, results, in_deviations, cell.measures["empse"][0]))
+        if ends := limits_of(cell.columns, layout.level):
+            intervals = replace(results, fields={"lower": ends[0], "upper": ends[1]})
+            claims.append(functools.partial(intervals.judge, checks.coverage, layout.level, tolerance=of_misses))
+    for results in _across_sizes(cells, pairing, layout.size, failure_rate) if layout.size else ():
+        claims.append(functools.partial(results.judge, checks.consistency))
+        claims.append(functools.partial(results.judge, checks.rate, -0.5))
+
+    lines: dict[str, int] = {}
+    for order, claim in enumerate(claims):
+        finding = claim(alpha=ERROR_BUDGET / len(claims))
+        position = [lines.setdefault(finding.study, len(lines)), order]
+        location = Location(suite=table.name, test=f"cell:{finding.study}", topic=finding.study, position=position)
+        run.add({"event": "claims", "claims": [entry_of(finding, location)], "seconds": 0})
+    result, note = run.result(), _NOTE + f" Rows are paired by {pairing.column!r}." * bool(pairing.column)
+    result.summary.update({"seed": None, "command": None, "tables": _tables(cells, layout.level, note)})
+    result.summary["cautions"] += [_UNPAIRED] * any(cell.unpaired for cell in cells)
+    return Assessment(cells, pairing.column, result, publish(result, out) if out else None)
 
 
 @dataclass(frozen=True)
@@ -42,25 +104,6 @@ class _Results:
             return finding
         settings = {**finding.settings, "truth": f"varies by row, from {low:.8g} to {high:.8g}"}
         return replace(finding, settings=settings, notes=(*finding.notes, _SHIFTED))
-
-
-def judge_cells(cells: list[Cell], pairing: Pairing, options: argparse.Namespace) -> list[Finding]:
-    """The claims that the columns allow, which share the run's budget equally."""
-    in_deviations = number("--bias-tolerance", options.bias_tolerance, above=0)
-    of_misses = number("--coverage-tolerance", options.coverage_tolerance, above=0)
-    claims: list[Callable[..., Finding]] = []
-    for cell in cells:
-        results = _Results(
-            cell.name, {"estimate": cell.columns["estimate"]}, cell.columns["truth"], options.failure_rate
-        )
-        claims.append(functools.partial(_bias, results, in_deviations, cell.measures["empse"][0]))
-        if ends := limits_of(cell.columns, options.level):
-            intervals = replace(results, fields={"lower": ends[0], "upper": ends[1]})
-            claims.append(functools.partial(intervals.judge, checks.coverage, options.level, tolerance=of_misses))
-    for results in _across_sizes(cells, pairing, options.size, options.failure_rate) if options.size else ():
-        claims.append(functools.partial(results.judge, checks.consistency))
-        claims.append(functools.partial(results.judge, checks.rate, -0.5))
-    return [claim(alpha=ERROR_BUDGET / len(claims)) for claim in claims]
 
 
 def _bias(results: _Results, in_deviations: float, spread: float, alpha: float) -> Finding:
@@ -107,3 +150,27 @@ def _across_sizes(cells: list[Cell], pairing: Pairing, size: str, rate: float | 
         )
         found.append(_Results(name, {"estimate": estimate}, truth, rate, [float(cell.group[size]) for cell in family]))
     return found
+
+
+def _tables(cells: list[Cell], level: float, note: str) -> list[Table]:
+    """The measures of all cells, and forest plots of bias and coverage."""
+
+    def shown(value: float, error: float) -> str:
+        if not math.isfinite(value):
+            return "-"
+        return f"{value:.4g} ({error:.2g})" if math.isfinite(error) else f"{value:.4g} (-)"
+
+    names = list(dict.fromkeys(name for cell in cells for name in cell.measures))
+    rows: list[list[Any]] = [
+        [c.heading, *(shown(*c.measures.get(name, (math.nan, math.nan))) for name in names)] for c in cells
+    ]
+    forests: list[Table] = [
+        {
+            "title": title,
+            "target": target,
+            "rows": [[", ".join(map(str, c.group.values())), *map(finite_or_none, c.measures[name])] for c in cells],
+        }
+        for name, title, target in [("bias", "Bias", 0.0), ("cover", "Coverage", level)]
+        if name in cells[0].measures
+    ]
+    return [{"title": "Performance (MCSE)", "columns": ["group", *names], "rows": rows, "note": note}, *forests]

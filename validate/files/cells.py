@@ -1,9 +1,9 @@
 """Splits a table of simulation results into cells, one for each scenario and method, and measures each."""
 
-import argparse
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,25 @@ from esseen.files.table import Label, Table, read_table
 _MOST_CELLS = 500
 
 Key = tuple[Label, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """How to read a table of results. The fields are the options of `esseen assess`."""
+
+    estimate: str
+    truth: str | float | None = None
+    truth_column: str = ""
+    se: str | None = None
+    lower: str | None = None
+    upper: str | None = None
+    by: Sequence[str] = ()
+    size: str | None = None
+    replicate: str | None = None
+    reference: str | None = None
+    level: float = 0.95
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
 
 
 @dataclass(frozen=True)
@@ -43,40 +62,44 @@ class Cell:
     def missing(self) -> int:
         return int(np.isnan(np.stack(list(self.columns.values()))).any(axis=0).sum())
 
+    @property
+    def heading(self) -> str:
+        return f"{self.name} ({self.rows:,} rows{f', {self.missing:,} with missing values' * bool(self.missing)})"
+
 
 def group_name(group: Mapping[str, Label]) -> str:
     return ", ".join(f"{name}={value}" for name, value in group.items()) or "all rows"
 
 
-def read_cells(options: argparse.Namespace) -> tuple[list[Cell], Pairing]:
-    fraction("--level", options.level)
-    roles, truth = _roles(options)
-    by = list(dict.fromkeys([*filter(None, [options.size]), *options.by]))
-    other = [*by, *filter(None, [options.replicate])]
-    usual = USUAL_NAMES if by and not options.replicate else ()
-    optional = [*usual] if "truth" in roles else [*usual, options.truth]
+def read_cells(path: Path, layout: Layout) -> tuple[list[Cell], Pairing]:
+    fraction("--level", layout.level)
+    roles, truth = _roles(layout)
+    by = list(dict.fromkeys([*filter(None, [layout.size]), *layout.by]))
+    other = [*by, *filter(None, [layout.replicate])]
+    usual = USUAL_NAMES if by and not layout.replicate else ()
+    optional = [*usual] if "truth" in roles else [*usual, str(layout.truth)]
     table = read_table(
-        options.table, [*roles.values()], other, optional=optional, encoding=options.encoding, decimal=options.decimal
+        path, [*roles.values()], other, optional=optional, encoding=layout.encoding, decimal=layout.decimal
     )
     found = [name for name in table.frame if name not in [*roles.values(), *other]]
-    if options.truth in found:
+    if layout.truth in found:
         raise UsageError(
-            f"--truth {options.truth} is both a number and a column of {options.table}. Give --truth-column "
-            f"{options.truth} for the column, or for the number --truth={np.format_float_scientific(truth, trim='-')}."
+            f"--truth {layout.truth} is both a number and a column of {path}. Give --truth-column "
+            f"{layout.truth} for the column, or for the number --truth={np.format_float_scientific(truth, trim='-')}."
         )
     columns = {"truth": np.full(len(table.frame), truth)} | {role: table.numbers(name) for role, name in roles.items()}
     _refuse_impossible(table, roles, columns)
 
-    groups = _groups(table, by, options.size)
+    groups = _groups(table, by, layout.size)
     named = {group_name(dict(zip(by, key, strict=True))): rows for key, rows in groups.items()}
-    pairing = find_pairing(table, named, options.replicate, found)
+    pairing = find_pairing(table, named, layout.replicate, found)
     groups = {key: pairing.ordered(rows) for key, rows in groups.items()}
     # The last --by is the method. Each is compared with one of them, within the same values of the others.
-    methods = [key[-1] for key in groups] if by and by[-1] != options.size else []
-    reference, errors, cells = _reference(methods, options.reference), columns["estimate"] - columns["truth"], []
+    methods = [key[-1] for key in groups] if by and by[-1] != layout.size else []
+    reference, errors, cells = _reference(methods, layout.reference), columns["estimate"] - columns["truth"], []
     for key, rows in groups.items():
         own = {role: values[rows] for role, values in columns.items()}
-        measures, unpaired = performance(own, options.level), False
+        measures, unpaired = performance(own, layout.level), False
         if reference is not None and (against := groups.get((*key[:-1], reference))) is not None:
             pairs = pairing.pairs(rows, against)
             measures["relprec"], unpaired = relative_precision(errors[rows], errors[against], pairs), pairs is None
@@ -85,19 +108,19 @@ def read_cells(options: argparse.Namespace) -> tuple[list[Cell], Pairing]:
     return cells, pairing
 
 
-def _roles(options: argparse.Namespace) -> tuple[dict[str, str], float]:
+def _roles(layout: Layout) -> tuple[dict[str, str], float]:
     """The column for each role, and the truth if it is a number."""
-    if (options.lower is None) != (options.upper is None):
+    if (layout.lower is None) != (layout.upper is None):
         raise UsageError("Give --lower and --upper together.")
-    roles = {role: name for role in ("estimate", "se", "lower", "upper") if (name := getattr(options, role))}
+    roles = {role: name for role in ("estimate", "se", "lower", "upper") if (name := getattr(layout, role))}
     if "estimate" not in roles:
         raise UsageError("--estimate is empty. Give the name of a column.")
     try:
-        truth = None if options.truth is None else typed_number(options.truth, options.decimal)
+        truth = None if layout.truth is None else typed_number(str(layout.truth), layout.decimal)
     except Unreadable as error:
-        raise UsageError(f"--truth {options.truth!r} {error.args[1]}") from None
+        raise UsageError(f"--truth {layout.truth!r} {error.args[1]}") from None
     if truth is None:
-        roles["truth"] = options.truth_column if options.truth is None else options.truth
+        roles["truth"] = layout.truth_column if layout.truth is None else str(layout.truth)
     first: dict[str, str] = {}
     for role, name in roles.items():
         # The estimate may be a limit too, as a sample's maximum is.

@@ -1,8 +1,8 @@
 """An observed series: its values in order of time, and the step between them."""
 
-import argparse
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,13 +23,11 @@ class Series:
     spacing: str
 
 
-def read_series(options: argparse.Namespace) -> Series:
-    name, clock = options.column, options.time
-    if clock and options.dt:
+def read_series(path: Path, name: str, clock: str | None, dt: float | None, **reading: Any) -> Series:
+    """Read the column `name`, spaced by `dt` or by the times in the column `clock`. `reading` is for `read_table`."""
+    if clock and dt:
         raise UsageError("Give --dt or --time, not both.")
-    table = read_table(
-        options.series, [name], [clock] if clock else [], encoding=options.encoding, decimal=options.decimal
-    )
+    table = read_table(path, [name], [clock] if clock else [], **reading)
     values = table.numbers(name)
     if (missing := ~np.isfinite(values)).any():
         problem = f"the value is missing or infinite ({missing.sum()} of {len(values)} are). "
@@ -38,8 +36,8 @@ def read_series(options: argparse.Namespace) -> Series:
     if len(values) < FEWEST_VALUES or values.min() == values.max():
         raise UsageError(f"A fit needs at least {FEWEST_VALUES} values that vary, and {name!r} has {len(values)}.")
     if not clock:
-        dt = 1.0 if options.dt is None else number("--dt", options.dt, above=0)
-        return Series(values, dt, f"dt = {dt:g}" if options.dt else "time is counted in rows")
+        step = 1.0 if dt is None else number("--dt", dt, above=0)
+        return Series(values, step, f"dt = {step:g}" if dt else "time is counted in rows")
 
     readings, refusals = [], []
     for times in _readings(table, clock):
@@ -48,7 +46,7 @@ def read_series(options: argparse.Namespace) -> Series:
             readings.append(Series(values[order], *_spacing(table, clock, times.iloc[order])))
         except UsageError as refusal:
             refusals.append(refusal)
-    if len({(reading.dt, reading.values[0]) for reading in readings}) > 1:
+    if len({(each.dt, each.values[0]) for each in readings}) > 1:
         raise table.refusal(
             clock, table.frame.index[0], "the day or the month may come first. Write dates as 2024-01-31."
         )

@@ -1,168 +1,137 @@
 """The plugin's half in pytest's main process: it turns reports from all workers into the events of one run."""
 
+import io
 import json
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from esseen.errors import FullDisk, UsageError
+from esseen.plugin.earlier import is_outdated
 from esseen.results.checkpoint import Checkpoint
-from esseen.results.events import Event, EventLog
-from esseen.results.settings import Settings
+from esseen.results.events import Event, EventLog, trouble, without_folder
+from esseen.results.settings import DEFAULT_FOLDER, Settings
 
 
 class Controller:
     """Passes events to `esseen run` through `log`. Under plain pytest it keeps them, and publishes the run itself."""
 
     def __init__(self, config: pytest.Config, settings: Settings, log: EventLog | None, checkpoint: Checkpoint) -> None:
-        self.config, self.settings, self.log, self.checkpoint = config, settings, log, checkpoint
-        self.started = time.time()
+        self.config, self.settings, self.checkpoint = config, settings, checkpoint
         self.events: list[Event] = []
-        self.collected = self.finished = 0
-        self.closing_text = ""
-        self._session = repr(settings.targets)
-        self.earlier = checkpoint.finished_tests(self._session) if checkpoint.resumed else {}
-        self._running: dict[str, list[Event]] = {}
-        self._unsaved: set[str] = set()
-        self._stopped = False
+        self.emit, self._publishes = log.write if log else self.events.append, log is None
+        self._started, self._closing_text = time.time(), ""
+        self._has_collected = self._interrupted = False
+        self._needs_report = bool(settings.pin or config.option.esseen_out or settings.out != DEFAULT_FOLDER)
         option = config.option
         if not log and (option.esseen_out or option.esseen_baseline or option.esseen_scheduler or settings.pin):
-            from esseen.results.publishing import prepare
+            from esseen.results.publishing import prepare_tests
 
-            prepare(settings)
-
-    def pytest_sessionstart(self) -> None:
-        if self.earlier:
-            counts = [{"event": kind, "count": len(self.earlier)} for kind in ("collected", "finished")]
-            for event in [*(event for events in self.earlier.values() for event in events), *counts]:
-                self._emit(event | {"earlier": True})
+            prepare_tests(settings, self._needs_report)
+        self.emit({"event": "filters", "names": list(settings.filters)})
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest raises subclasses for its own stops, as after errors in collection.
-        self._stopped = excinfo.type is KeyboardInterrupt
+        self._interrupted = excinfo.type is KeyboardInterrupt
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._collected(session.items)
+        self.pytest_xdist_node_collection_finished([item.nodeid for item in session.items])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        self._collected(ids)
+        self._has_collected = True
+        self.emit({"event": "collected", "names": list(ids)})
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
-        self.expect(json.loads(getattr(node, "workeroutput", {}).get("esseen_due", "[]")))
-        if error and not self.collected:
-            message = "A worker process died while it imported the test files."
-            self._emit({"event": "problem", "kind": "crash", "test": "collection", "message": message, "detail": ""})
-
-    def expect(self, due: list[str]) -> None:
-        """Take the names of pinned studies that this run should make."""
-        if due:
-            self._emit({"event": "due", "studies": due})
+        self._pass_on(getattr(node, "workeroutput", {}).get("esseen_events"))
+        if error and not self._has_collected:
+            self.emit(trouble("crash", "collection", "A worker process died while it imported the test files."))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._note_trouble(report)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.emit({"event": "started", "names": [nodeid]})
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         try:
             if message := getattr(report, "esseen_full_disk", None):
                 raise FullDisk(message)
-            self._take(report)
+            self._pass_on(getattr(report, "esseen_events", None))
+            self._note_trouble(report)
+            if report.when == "teardown" or _worker_died(report):
+                self.emit({"event": "finished", "names": [report.nodeid]})
         except FullDisk as full:
             pytest.exit(str(full), FullDisk.PYTEST_STATUS)
 
-    def _take(self, report: pytest.TestReport) -> None:
-        test, events = report.nodeid, []
-        if claims := getattr(report, "esseen_claims", None):
-            events.append({"event": "claims", "claims": json.loads(claims), "seconds": report.duration})
-        if studies := getattr(report, "esseen_studies", None):
-            events.append({"event": "studies", "studies": json.loads(studies)})
-        for event in events:
-            self._emit(event)
-        self._note_trouble(report)
-        self._running.setdefault(test, []).extend(events)
-        if not report.passed:
-            # It runs again after a resume, so that pytest shows its failure again.
-            self._unsaved.add(test)
-        if report.when == "teardown" or _worker_died(report):
-            events = self._running.pop(test)
-            if test not in self._unsaved and (name := getattr(report, "esseen_save_as", None)):
-                self.checkpoint.save_test(self._session, test, name, events)
-            self.finished += 1
-            if self.log:
-                self.log.write({"event": "finished", "count": 1})
-
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        has_news = self.settings.accept or any(event["event"] in ("claims", "studies", "due") for event in self.events)
-        if self.earlier and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
-            session.exitstatus = pytest.ExitCode.OK
-        if self.log or session.exitstatus == FullDisk.PYTEST_STATUS:
+        if not self._publishes or session.exitstatus == FullDisk.PYTEST_STATUS:
             return
-        if not (has_news or (self.config.option.esseen_out and (self.events or self._stopped))):
-            if self.checkpoint.folder.exists():
-                self.checkpoint.close(complete=False)
-            return
-        # Only a run that made a claim pays for these imports.
-        from esseen.results.console import closing_text
-        from esseen.results.gathering import Run
-        from esseen.results.publishing import publish_run
-
-        counts = [{"event": "collected", "count": self.collected}, {"event": "finished", "count": self.finished}]
-        try:
-            run = Run(self.settings, self.started, self.config.invocation_params.dir)
-            run.interrupted = self._stopped
-            for event in [*self.events, *counts]:
-                run.add(event)
-            summary, report = publish_run(run, self.checkpoint)
-            self.closing_text = closing_text(summary, report)
-            good = summary["status"] == "pass"
-        except UsageError as error:
-            self.closing_text, good = f"No report was written. {error}", False
-        if not good and session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if self._has_news():
+            has_passed = session.exitstatus == pytest.ExitCode.OK
+            if not self._publish(details=has_passed) and has_passed:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif self.checkpoint.folder.exists():
+            self.checkpoint.close(complete=False)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self.closing_text:
+        if self._closing_text:
             terminalreporter.section("esseen")
-            terminalreporter.line(self.closing_text)
+            terminalreporter.line(self._closing_text)
 
-    def _collected(self, tests: Sequence[Any]) -> None:
-        """Every worker collects the same tests."""
-        if len(tests) > self.collected:
-            if self.log:
-                self.log.write({"event": "collected", "count": len(tests) - self.collected})
-            self.collected = len(tests)
+    def _has_news(self) -> bool:
+        kinds, option = {event["event"] for event in self.events}, self.config.option
+        if self.settings.accept or kinds & {"claimed", "due"}:
+            return True
+        if option.esseen_out:
+            return self._interrupted or "trouble" in kinds
+        return not option.collectonly and is_outdated(self.settings.out, self.events, self._interrupted)
+
+    def _publish(self, details: bool) -> bool:
+        """Write the run's files, and tell whether all is well. Only a run with news pays for these imports."""
+        from rich.console import Console
+
+        from esseen.results.console import print_result
+        from esseen.results.publishing import conclude_tests
+        from esseen.results.runs import Run
+
+        text, result = io.StringIO(), None
+        try:
+            run = Run(self.settings, self._started, self.config.invocation_params.dir)
+            run.interrupted, run.resumed = self._interrupted, self.checkpoint.resumed
+            for event in self.events:
+                run.add(event)
+            result = run.result()
+            report, refusal = conclude_tests(run, result, self.checkpoint), ""
+        except UsageError as error:
+            report, refusal = None, f"No report was written. {error}"
+        is_complete = not (refusal and self._needs_report)
+        if result and is_complete:
+            print_result(Console(file=text, width=100, color_system=None), result, report, details)
+        self._closing_text = (text.getvalue() + refusal).rstrip()
+        return bool(result and is_complete and result.summary["status"] == "pass")
+
+    def _pass_on(self, sent: str | None) -> None:
+        for event in json.loads(sent or "[]"):
+            self.emit(event)
 
     def _note_trouble(self, report: pytest.TestReport | pytest.CollectReport) -> None:
-        if report.passed or getattr(report, "esseen_cause", "") == "claim":
+        """A try that is to be run again has neither failed nor been skipped."""
+        if not (report.failed or report.skipped):
             return
-        file, _, rest = report.nodeid.partition("::")
-        test = "::".join(filter(None, [Path(file).name, rest])) or "collection"
-        if report.skipped:
-            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
-            self._emit({"event": "skipped", "test": test, "reason": reason.removeprefix("Skipped: ")})
-            return
-        # A traceback can show any local value, so only the terminal gets it. The report gets the error's first line.
-        kind, detail = getattr(report, "esseen_cause", "broken"), report.longreprtext
-        if kind == "usage":
-            message, detail = str(report.longrepr), ""
+        test = without_folder(report.nodeid)
+        if hasattr(report, "esseen_trouble"):
+            self._pass_on(report.esseen_trouble)
         elif _worker_died(report):
-            kind, message, detail = "crash", "The worker process died while it ran this test.", ""
-        elif crash := getattr(report.longrepr, "reprcrash", None):
-            message = f"{Path(crash.path).name}:{crash.lineno}: {crash.message.partition(chr(10))[0]}"
+            self.emit(trouble("crash", test, "The worker process died while it ran this test."))
+        elif report.skipped:
+            self.emit(trouble("skipped", test, "expected to fail"))
         else:
-            message = detail.strip().rpartition("\n")[2].removeprefix("E").strip()
-        self._emit({"event": "problem", "kind": kind, "test": test, "message": message, "detail": detail})
-
-    def _emit(self, event: Event) -> None:
-        if self.log:
-            self.log.write(event)
-        else:
-            self.events.append(event)
+            self.emit(trouble("broken", test, "pytest reported a failure.", detail=report.longreprtext))
 
 
 def _worker_died(report: pytest.TestReport | pytest.CollectReport) -> bool:

@@ -1,22 +1,11 @@
 """Starts long tests first, so that no worker is left alone with one at the end."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TypeVar
 
 Test = TypeVar("Test")
 
 LONG_SECONDS = 5.0
-
-
-def earlier_seconds(folder: Path) -> dict[str, float]:
-    """What the long tests took in the run that the folder holds, if it holds one."""
-    try:
-        timings = json.loads((folder / "summary.json").read_bytes())["timings"]["tests"]
-        return {name: seconds for name, seconds in timings.items() if seconds >= LONG_SECONDS}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return {}
 
 
 def long_first(tests: Sequence[Test], seconds: Sequence[float], workers: int) -> list[Test]:

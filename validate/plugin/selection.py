@@ -3,11 +3,12 @@
 import fnmatch
 import functools
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from pathlib import Path, PurePosixPath
 
 import pytest
 
+from esseen.paths import relative
 from esseen.pins import Place
 from esseen.plugin.naming import short_name, within_file
 from esseen.plugin.project import Project
@@ -17,10 +18,8 @@ from esseen.results.settings import THOROUGH
 class Selection:
     """Watches the collection. A test that pytest never saw is put to the same options that pytest would apply."""
 
-    def __init__(self, config: pytest.Config, project: Project, profile: str, finished: Iterable[str]) -> None:
-        """`finished` are the tests that a resumed run has behind it."""
+    def __init__(self, config: pytest.Config, project: Project, profile: str) -> None:
         self.config, self.project, self.profile = config, project, profile
-        self._finished = set(finished)
         self._items: list[pytest.Item] = []
         self._chosen: set[pytest.Item] = set()
         self.imported: dict[Path, bool] = {}
@@ -40,7 +39,7 @@ class Selection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._chosen = {*session.items, *(item for item in self._items if item.nodeid in self._finished)}
+        self._chosen = set(session.items)
 
     def place(self, made_in: Path, item: pytest.Item, profile: str | None) -> Place:
         markers = tuple(sorted({marker.name for marker in item.iter_markers()}))
@@ -117,7 +116,7 @@ class Selection:
 
     def _passes_filters(self, place: Place) -> bool:
         option, path = self.config.option, self._locate(place.test_file)
-        node_id = f"{Path(os.path.relpath(path, self.config.rootpath)).as_posix()}::{place.test}"
+        node_id = f"{Path(relative(path, self.config.rootpath)).as_posix()}::{place.test}"
         keywords = [name.lower() for name in (*node_id.replace("/", "::").split("::"), *place.markers)]
         return (
             not self._last_failed

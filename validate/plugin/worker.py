@@ -1,4 +1,4 @@
-"""The plugin's half where the tests run: it names their studies and attaches their findings to reports."""
+"""The plugin's half where the tests run: it names their studies and sends their findings to the controller."""
 
 import contextlib
 import functools
@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from esseen.errors import FullDisk, is_bad_input
+from esseen.paths import file_name
 from esseen.plugin.naming import scope_of_fixture, scope_of_test, short_name
 from esseen.plugin.project import Project
 from esseen.plugin.state import PytestRecorder, Scope
+from esseen.plugin.troubles import attach_trouble
 from esseen.results.checkpoint import Checkpoint
-from esseen.results.events import EventLog
-from esseen.studies.settings import Identity
+from esseen.results.events import Event, EventLog, entry_of
+from esseen.results.records import Location
 
 if TYPE_CHECKING:
-    from esseen.checks.judging.finding import Finding
     from esseen.plugin.meeting import Meetings
 
 
@@ -34,25 +34,34 @@ class Worker:
         checkpoint: Checkpoint,
         meetings: "Meetings | None",
         log: EventLog | None,
+        outbox: list[Event],
     ) -> None:
         self.config, self.project, self.checkpoint, self.meetings, self.log = config, project, checkpoint, meetings, log
         prefix, is_worker = functools.partial(project.prefix, words=None), hasattr(config, "workerinput")
         self.state = PytestRecorder(self._notify, self._show_look, prefix, [] if meetings else None, is_worker)
+        self.outbox = outbox
+        """Events wait here for the next report that is logged, since plugins that rerun tests hold some back."""
         self._standings: dict[str, dict[str, Any]] = {}
         self._parameters: dict[str, dict[str, str]] = {}
-        self._worth_saving = False
+        self._tries, self._has_passed = 0, True
+        self._scopes_used: set[str] = set()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self.checkpoint.test_started = time.monotonic()
-        self._worth_saving = self.log is not None
-        try:
-            with self._inside(scope_of_test(self.project, item)):
-                return (yield)
-        finally:
-            # The studies of a test that was skipped or broke halfway must not pass for those of the next.
-            if self.state.studies:
-                self.state.studies[:] = [(study, scope) for study, scope in self.state.studies if scope.shared]
+        self._tries, self._has_passed, self._scopes_used = 0, True, set()
+        with self._inside(scope_of_test(self.project, item)):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+        """Each try at a test numbers its studies from 1, so that a rerun repeats their streams."""
+        self._tries += 1
+        self.state.scope().ordinals.clear()
+        # The studies of a try that was skipped or broke halfway must not pass for those of the next.
+        if self.state.studies:
+            self.state.studies[:] = [(study, scope) for study, scope in self.state.studies if scope.shared]
+        return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: Any) -> Generator[None, object, object]:
@@ -75,8 +84,7 @@ class Worker:
     def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         call = getattr(report, "call", None)
-        if call and call.excinfo and is_bad_input(call.excinfo.value):
-            _explain_bad_input(report, call.excinfo)
+        attach_trouble(report, call and call.excinfo, self.project)
         return report
 
     @pytest.hookimpl(wrapper=True)
@@ -113,34 +121,60 @@ class Worker:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        state, error = self.state, call.excinfo
-        if error and report.failed and is_bad_input(error.value):
-            _explain_bad_input(report, error)
-        self._worth_saving |= bool(self._standings or state.findings)
-        if call.when == "teardown" and self._worth_saving:
-            try:
-                self.checkpoint.note_code()
-                report.__dict__["esseen_save_as"] = scope_of_test(self.project, item).name
-            except FullDisk as full:
-                report.__dict__["esseen_full_disk"] = str(full)
-        if self._standings:
-            report.__dict__["esseen_studies"], self._standings = json.dumps(self._standings), {}
-        if not state.findings:
-            return report
-
-        report.__dict__["esseen_claims"] = json.dumps(
-            [_claim(self.project, item, *recorded) for recorded in state.findings]
-        )
-        false = [finding for finding, _, _ in state.findings if not finding.as_expected]
-        stopped_on_finding = error and error.errisinstance(AssertionError) and any(each.was_asserted for each in false)
-        if false and (not report.failed or stopped_on_finding):
+        attach_trouble(report, call.excinfo, self.project)
+        false = [finding for finding, _, _ in self.state.findings if not finding.as_expected]
+        was_asserted = call.excinfo and call.excinfo.errisinstance(AssertionError)
+        stopped = was_asserted and any(finding.was_asserted for finding in false)
+        if false and (not report.failed or stopped):
             report.outcome, report.longrepr = "failed", "\n".join(map(repr, false))
             report.__dict__.pop("wasxfail", None)
-            report.__dict__["esseen_cause"] = "claim"
+            report.__dict__["esseen_trouble"] = None
         elif false:
             report.sections.append(("esseen findings", "\n".join(map(repr, false))))
-        state.findings.clear()
+        if stopped:
+            self.outbox.append({"event": "stopped", "names": [item.nodeid]})
+        self._send_findings(item, report.duration)
+        self._has_passed &= report.passed
+        if call.when == "teardown" and self._has_passed:
+            # After a resume, a test that has passed is drawn afresh, whatever has changed meanwhile.
+            for name in self._scopes_used:
+                self.checkpoint.discard(Path(file_name(name)))
         return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self.outbox:
+            report.__dict__["esseen_events"] = json.dumps(self.outbox)
+            self.outbox.clear()
+
+    def _send_findings(self, item: pytest.Item, seconds: float) -> None:
+        findings, is_rerun = self.state.findings, self._tries > 1
+        if self._standings or findings:
+            self.outbox.append({"event": "claimed", "names": [item.nodeid]})
+        if self._standings:
+            self.outbox.append({"event": "studies", "studies": self._standings})
+        if findings:
+            entries = [entry_of(finding, self._locate(item, scope), made.origin) for finding, made, scope in findings]
+            self.outbox.append(
+                {"event": "repeated claims" if is_rerun else "claims", "claims": entries, "seconds": seconds}
+            )
+            self._scopes_used.update(made.scope for _, made, _ in findings)
+            if is_rerun:
+                self.outbox.append({"event": "rerun", "names": [item.nodeid]})
+        self._standings = {}
+        findings.clear()
+
+    def _locate(self, item: pytest.Item, scope: Scope) -> Location:
+        # Which test first uses a shared fixture depends on the selection, so its claims take nothing from that test.
+        own = (scope.short_name, scope.path) == (short_name(item), item.path)
+        topic = (inspect.getdoc(item.function) or "") if own and hasattr(item, "function") else ""
+        in_suite = self.project.suites == scope.path.resolve().parent.parent
+        return {
+            "suite": scope.path.parent.name if in_suite else scope.prefix + scope.path.stem,
+            "test": scope.name,
+            "topic": " ".join(topic.partition("\n\n")[0].split()),
+            "position": [(item.location[1] or 0) if own else 0, scope.next_ordinal("claim")],
+        }
 
     @contextlib.contextmanager
     def _inside(self, scope: Scope) -> Iterator[None]:
@@ -152,41 +186,12 @@ class Worker:
 
     def _show_look(self, claim: str, replicates: int) -> None:
         if self.log:
-            self.log.write({"event": "look", "worker": os.getpid(), "claim": claim, "replicates": replicates})
+            self.log.write({"event": "look", "worker": os.getpid(), "text": f"{claim}: {replicates:,} replicates"})
 
     def _notify(self, notice: str) -> None:
         if self.log:
-            self.log.write({"event": "notice", "text": notice})
+            self.log.write({"event": "notice", "worker": os.getpid(), "text": notice})
             return
         capture = self.config.pluginmanager.get_plugin("capturemanager")
         with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
             print(f"\nesseen: {notice}", file=sys.stderr, flush=True)
-
-
-def _claim(project: Project, item: pytest.Item, finding: "Finding", identity: Identity, scope: Scope) -> dict[str, Any]:
-    # Which test first uses a shared fixture depends on the selection, so its claims take nothing from that test.
-    own = (scope.short_name, scope.path) == (short_name(item), item.path)
-    topic = (inspect.getdoc(getattr(item, "function", None)) or "") if own and hasattr(item, "function") else ""
-    place = {
-        "suite": _suite_of(project, scope),
-        "test": scope.name,
-        "topic": " ".join(topic.partition("\n\n")[0].split()),
-        "position": [(item.location[1] or 0) if own else 0, scope.next_ordinal("claim")],
-    }
-    figure = finding.figure_data.to_json() if finding.figure_data else None
-    return {"claim": finding.to_json() | place, "figure": figure, "origin": identity.origin}
-
-
-def _suite_of(project: Project, scope: Scope) -> str:
-    in_suite = project.suites == scope.path.resolve().parent.parent
-    return scope.path.parent.name if in_suite else scope.prefix + scope.path.stem
-
-
-def _explain_bad_input(report: pytest.TestReport | pytest.CollectReport, error: pytest.ExceptionInfo[Any]) -> None:
-    """One message and the user's line, in place of a traceback through esseen."""
-    test_file = Path(report.fspath).name
-    lines = [entry.lineno + 1 for entry in error.traceback if Path(entry.path).name == test_file]
-    report.longrepr = f"{test_file}:{lines[-1]}: {error.value}" if lines else str(error.value)
-    report.__dict__["esseen_cause"] = "usage"
-    if isinstance(error.value, FullDisk):
-        report.__dict__["esseen_full_disk"] = str(error.value)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from esseen.results.gathering import Summary
+from esseen.results.records import Summary
 
 _ORDER = ("fail", "inconclusive", "accepted", "dropped", "pass")
 

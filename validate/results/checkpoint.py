@@ -1,9 +1,10 @@
-"""What a run has done so far, kept under OUT/.unfinished/NAME until its report is written.
+"""Keeps the replicates of unfinished tests under OUT/.unfinished/NAME, for a run that resumes them.
+
+No verdict is kept, since nothing tells whether the data or the environment that it rested on have changed.
 
 settings.json   the format, and the settings that decide the results
-code/           for each process, the state of the files that it had imported when it saved something
-tests/          the events of each test that passed
-replicates/     those of the tests that had not
+code/           for each process, the fingerprints of the files that it had imported when it saved something
+replicates/     a folder for each test or fixture
 """
 
 import contextlib
@@ -13,18 +14,17 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from esseen.errors import UsageError, full_disk_explained
-from esseen.paths import file_name, is_installed, write_whole
-from esseen.results import code
-from esseen.results.events import Event
+from esseen.paths import file_name, relative, write_whole
+from esseen.results.fingerprints import Fingerprint, ImportedFiles
 from esseen.results.locks import locked
 from esseen.results.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 UNFINISHED = ".unfinished"
 _MOST_KEPT = 3
 # xdist workers outlive a killed pytest by 5 seconds.
@@ -36,15 +36,14 @@ def _deciding(settings: Settings) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "Python": sys.version,
-        "the working folder": os.getcwd(),
-        "the list of targets": [os.path.normpath(target) for target in settings.targets],
+        "the digest of the working folder's path": file_name(os.getcwd())[:12],
+        "the list of targets": [relative(target) for target in settings.targets],
         "-k": settings.keyword or None,
-        "-m": settings.markers or None,
         "the seed": settings.seed,
         "the profile": settings.profile,
         "the time limit": settings.time_limit,
-        "the baseline": settings.baseline and os.path.normpath(settings.baseline),
-        "the file to pin": settings.pin and os.path.normpath(settings.pin),
+        "the baseline": settings.baseline and relative(settings.baseline),
+        "the file to pin": settings.pin and relative(settings.pin),
         "--accept": sorted(settings.accept),
     }
 
@@ -55,7 +54,7 @@ class Checkpoint:
     def __init__(self, folder: Path, settings: Settings, resumed: bool) -> None:
         self.folder, self.resumed = folder, resumed
         self.test_started = time.monotonic()
-        self.watch = code.Watch()
+        self.imported = ImportedFiles()
         self._settings = _deciding(settings)
         self._out_is_new = not os.path.exists(folder.parent.parent)
         self._held: contextlib.ExitStack | None = None
@@ -69,7 +68,7 @@ class Checkpoint:
         return checkpoint
 
     def hold(self) -> None:
-        """Marks the folder as in use for as long as this process lives."""
+        """Mark the folder as in use for as long as this process lives."""
         if self._held is None:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._held = contextlib.ExitStack()
@@ -78,8 +77,11 @@ class Checkpoint:
                 write_whole(self.folder / "settings.json", json.dumps(self._settings).encode())
 
     def save(self, name: Path, content: bytes) -> None:
-        self.note_code()
-        with self._saving():
+        """A folder that cannot be written at all stops no test, and is reported when the report is due."""
+        with contextlib.suppress(OSError), full_disk_explained(self.folder.parent.parent):
+            self.hold()
+            if fingerprints := self.imported.new_fingerprints():
+                write_whole(self.folder / "code" / f"{uuid.uuid4().hex}.json", json.dumps(fingerprints).encode())
             write_whole(self.replicates(name), content)
 
     def replicates(self, name: Path) -> Path:
@@ -88,29 +90,12 @@ class Checkpoint:
     def discard(self, name: Path) -> None:
         shutil.rmtree(self.replicates(name), ignore_errors=True)
 
-    def note_code(self) -> None:
-        """Before anything that the code gave is saved."""
-        with self._saving():
-            if news := self.watch.news():
-                write_whole(self.folder / "code" / f"{uuid.uuid4().hex}.json", json.dumps(news).encode())
-
-    def save_test(self, session: str, test: str, name: str, events: list[Event]) -> None:
-        with self._saving():
-            content = json.dumps({"test": test, "events": events}).encode()
-            write_whole(self.folder / "tests" / file_name(session) / f"{file_name(test)}.json", content)
-        self.discard(Path(file_name(name)))
-
-    def finished_tests(self, session: str) -> dict[str, list[Event]]:
-        """One run may start pytest twice, and `session` tells them apart."""
-        saved = _read_all((self.folder / "tests" / file_name(session)).glob("*.json"))
-        return {each["test"]: each["events"] for each in saved}
-
     def close(self, complete: bool) -> None:
         """A complete run leaves nothing, and makes earlier tries at it needless. Of the others, the latest few stay."""
         if self._held:
             self._held.close()
         home = self.folder.parent
-        if complete or not any((self.folder / kind).exists() for kind in ("tests", "replicates")):
+        if complete or not _saved_bytes(self.folder):
             shutil.rmtree(self.folder, ignore_errors=True)
         with contextlib.suppress(OSError):
             for index, (folder, settings) in enumerate(_runs(home).items()):
@@ -122,13 +107,6 @@ class Checkpoint:
             if self._out_is_new:
                 home.parent.rmdir()
 
-    @contextlib.contextmanager
-    def _saving(self) -> Iterator[None]:
-        """A folder that cannot be written at all stops no test, and is reported when the report is due."""
-        with contextlib.suppress(OSError), full_disk_explained(self.folder.parent.parent):
-            self.hold()
-            yield
-
     def _take_over(self, earlier: dict[Path, dict[str, Any]], out: Path) -> None:
         obstacles = {folder: self._obstacle(folder, settings) for folder, settings in earlier.items()}
         fitting = [folder for folder, obstacle in obstacles.items() if not obstacle]
@@ -139,7 +117,7 @@ class Checkpoint:
                 "Undo that, or start afresh without --resume."
             )
         # Whoever forgot --resume, and soon noticed, has left a later try with less in it.
-        folder = max(fitting, key=_progress)
+        folder = max(fitting, key=_saved_bytes)
         deadline = time.monotonic() + _SECONDS_FOR_KILLED_PROCESSES
         while time.monotonic() < deadline:
             with contextlib.suppress(FileNotFoundError), locked(folder, wait=False) as idle:
@@ -159,8 +137,8 @@ class Checkpoint:
         states = _read_all(files)
         if len(states) < len(files):
             return "its record of the code is damaged"
-        changed = [path for each in states for path in code.changed(each)]
-        return f"{os.path.relpath(min(changed, key=is_installed))} has changed" if changed else ""
+        changed = self.imported.changed(Fingerprint(*each) for saved in states for each in saved)
+        return f"{changed[0]} has changed" if changed else ""
 
 
 def _runs(home: Path) -> dict[Path, dict[str, Any]]:
@@ -169,8 +147,8 @@ def _runs(home: Path) -> dict[Path, dict[str, Any]]:
     return dict(sorted(found, key=lambda run: -run[0].stat().st_mtime))
 
 
-def _progress(folder: Path) -> tuple[int, int]:
-    return len(list(folder.glob("tests/*/*.json"))), sum(path.stat().st_size for path in folder.rglob("*.npz"))
+def _saved_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*.npz"))
 
 
 def _read_all(paths: Iterable[Path]) -> list[Any]:

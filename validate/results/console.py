@@ -1,8 +1,8 @@
 """What a run prints at its end."""
 
-import io
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich import box
@@ -10,13 +10,13 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from esseen.results import changes, ledger
-from esseen.results.gathering import Claim, Summary
+from esseen.results import changes, records
+from esseen.results.runs import Result
 
 _STANDINGS = {"certified": "green", "control": "blue", "inconclusive": "yellow", "failed": "red"}
 _HEADINGS = ("certified", "controls", "inconclusive", "failed")
 _MOST_HEADLINES = 20
-_PROBLEMS = {"usage": "BAD INPUT", "broken": "BROKEN TEST", "crash": "CRASH"}
+_PROBLEMS = {"usage": "BAD INPUT", "broken": "BROKEN TEST", "crash": "CRASH", "skipped": "SKIPPED"}
 CONCLUSIONS = {
     "pass": ("Every claim is as expected.", "green"),
     "fail": ("A claim failed or a test broke.", "red"),
@@ -39,14 +39,13 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def print_closing(console: Console, summary: Summary, report: Path | None, details: bool = True) -> None:
-    """The table and the report's path, after what went wrong if `details`."""
+def print_result(console: Console, result: Result, report: Path | None, details: bool = True) -> None:
+    """Print the table of claims and the report's path. Without `details`, pytest has shown what went wrong."""
+    summary = result.summary
     certified = [claim for claim in summary["claims"] if claim["standing"] == "certified"]
-    lines = [plain(f"{claim['id']}: {claim['headline']}.") for claim in certified if len(certified) <= _MOST_HEADLINES]
-    lines += _unexpected(summary) if details else []
-    shown = summary["problems"] if details else [p for p in summary["problems"] if p["kind"] == "usage"]
-    lines += [plain(f"{_PROBLEMS[p['kind']]} {p['test']}: {p['message']}", "red") for p in shown]
-    for line in lines:
+    lines = [plain(f"{each['test']}\n{each['detail']}\n") for each in result.troubles if details and each["detail"]]
+    lines += [plain(f"{claim['id']}: {claim['headline']}.") for claim in certified if len(certified) <= _MOST_HEADLINES]
+    for line in [*lines, *_remarks(result, details)]:
         console.print(line, soft_wrap=True)
     if summary["claims"]:
         console.print(_table(summary["claims"]))
@@ -66,24 +65,37 @@ def print_closing(console: Console, summary: Summary, report: Path | None, detai
         console.print(plain(f"Report: {report}"), soft_wrap=True)
 
 
-def closing_text(summary: Summary, report: Path | None) -> str:
-    """For pytest's own summary, which has shown the failures already."""
-    text = io.StringIO()
-    print_closing(Console(file=text, width=100, color_system=None), summary, report, details=False)
-    return text.getvalue().rstrip()
+def print_table(console: Console, table: records.Table) -> None:
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, title=plain(table["title"], "bold"), title_justify="left")
+    for name in table["columns"]:
+        shown.add_column(plain(name), overflow="fold")
+    for row in table["rows"]:
+        shown.add_row(
+            *(plain(cell if isinstance(cell, str) else "-" if cell is None else f"{cell:.5g}") for cell in row)
+        )
+    console.print(shown)
+    console.print(plain(table["note"], "dim"), soft_wrap=True)
 
 
-def _unexpected(summary: Summary) -> list[Text]:
-    lines = []
-    for claim in summary["claims"]:
-        if not claim["as_expected"]:
+def _remarks(result: Result, details: bool) -> Iterator[Text]:
+    """What went wrong, and the messages of other code, which no file holds."""
+    said: dict[str, str] = {}
+    for claim in result.summary["claims"]:
+        messages = result.messages[claim["id"]]
+        if claim["as_expected"]:
+            said |= {message: claim["study"] for message in messages if message not in said}
+        elif details:
             expected = "" if claim["expected"] == "pass" else f" (expected {claim['expected']})"
-            heading = plain(f"{claim['verdict'].upper()}{expected} {claim['id']}", _STANDINGS[claim["standing"]])
-            lines += [heading, *(plain(f"  {text}") for text in [claim["sentence"], *claim["notes"]])]
-    return lines
+            yield plain(f"{claim['verdict'].upper()}{expected} {claim['id']}", _STANDINGS[claim["standing"]])
+            yield from (plain(f"  {text}") for text in [claim["sentence"], *claim["notes"], *messages])
+    yield from (plain(f"{study}: {message}", "dim") for message, study in said.items())
+    for each in result.troubles:
+        is_skip = each["kind"] == "skipped"
+        if each["kind"] == "usage" or (details and (each["words"] != each["message"] or not is_skip)):
+            yield plain(f"{_PROBLEMS[each['kind']]} {each['test']}: {each['words']}", "dim" if is_skip else "red")
 
 
-def _table(claims: list[Claim]) -> Table:
+def _table(claims: list[records.Claim]) -> Table:
     table = Table("suite", box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in _HEADINGS:
         table.add_column(heading, justify="right")
@@ -105,18 +117,3 @@ def _changes(rows: list[changes.Row]) -> Group:
             table.add_row(*map(plain, row[1:]))
         parts += [plain(study, "bold"), table]
     return Group(*parts)
-
-
-def cautions(summary: Summary) -> list[str]:
-    found = []
-    if summary["partial"]:
-        found.append("The run is partial: it stopped before all tests had run. --resume continues it.")
-    if skipped := len(summary["skipped"]):
-        found.append(f"Skipped tests, which certify nothing: {skipped}.")
-    if lonely := sum(twin is None for twin in summary["twins"].values()):
-        found.append(f"Negative controls with no passing twin (same check and tolerance), which show little: {lonely}.")
-    if summary["alpha"]["total"] > summary["alpha"]["budget"] * (1 + 1e-9):
-        found.append(f"The alphas add up to more than the budget of {summary['alpha']['budget']:g}. Lower alpha=.")
-    found += dict.fromkeys(caution for claim in summary["claims"] for caution in claim["cautions"])
-    found += ledger.cautions(summary["baseline"])
-    return found

@@ -1,17 +1,81 @@
-"""How pytest processes tell `esseen run` what happens: each appends JSON lines to its own file in one folder."""
+"""What the processes of a run report to the one that assembles it."""
 
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from esseen.errors import full_disk_explained
+from esseen.results.records import Claim, FigureData, Location, Problem, ProblemKind
 
-Event = dict[str, Any]
+if TYPE_CHECKING:
+    from esseen.checks.judging.finding import Finding
+
+
+class Names(TypedDict):
+    """Node ids of tests, by what became of them. `due` has pinned studies, and `filters` pytest's options."""
+
+    event: Literal["collected", "deselected", "started", "finished", "claimed", "stopped", "rerun", "due", "filters"]
+    names: list[str]
+
+
+class Entry(TypedDict):
+    """A claim, with the place that made its study, and the subject's messages, which no file may hold."""
+
+    claim: Claim
+    figure: FigureData | None
+    origin: str
+    messages: list[str]
+
+
+class Claims(TypedDict):
+    event: Literal["claims", "repeated claims"]
+    claims: list[Entry]
+    seconds: float
+
+
+class Studies(TypedDict):
+    event: Literal["studies"]
+    studies: dict[str, dict[str, Any]]
+
+
+class Trouble(Problem):
+    """Files get `message`. Only the terminal gets `words`, which replace it there, and the traceback in `detail`."""
+
+    event: Literal["trouble"]
+    words: str
+    detail: str
+
+
+class Progress(TypedDict):
+    event: Literal["look", "notice"]
+    worker: int
+    text: str
+
+
+Event = Names | Claims | Studies | Trouble | Progress
+
+
+def entry_of(finding: "Finding", location: Location, origin: str = "") -> Entry:
+    figure = finding.figure_data.to_json() if finding.figure_data else None
+    claim: Claim = {**finding.to_json(), **location}
+    return {"claim": claim, "figure": figure, "origin": origin, "messages": list(finding.messages)}
+
+
+def trouble(kind: ProblemKind, test: str, message: str, words: str = "", detail: str = "") -> Trouble:
+    return Trouble(event="trouble", kind=kind, test=test, message=message, words=words or message, detail=detail)
+
+
+def without_folder(node_id: str) -> str:
+    """A test's name in a run's files, which is the same wherever pytest starts."""
+    file, separator, test = node_id.partition("::")
+    return Path(file).name + separator + test or "collection"
 
 
 class EventLog:
+    """Carries events to `esseen run`: each process appends JSON lines to its own file in a temporary folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._read_up_to: dict[Path, int] = {}

@@ -14,12 +14,12 @@ import numpy as np
 import xarray as xr
 
 from esseen.errors import UsageError
-from esseen.results.gathering import FORMAT, Summary
+from esseen.results.records import FORMAT, FigureData, Summary
 
 _NUMBERS = ("estimate", "lower", "upper", "at_least", "at_most")
 
 
-def build_evidence(summary: Summary, figures: Mapping[str, Mapping[str, Any]]) -> xr.DataTree:
+def build_evidence(summary: Summary, figures: Mapping[str, FigureData]) -> xr.DataTree:
     rows = [(claim["id"], measure) for claim in summary["claims"] for measure in claim["measures"]]
     measures = xr.Dataset({key: ("measure", np.array([m[key] for _, m in rows], dtype=float)) for key in _NUMBERS})
     measures = measures.assign_coords(
@@ -28,7 +28,7 @@ def build_evidence(summary: Summary, figures: Mapping[str, Mapping[str, Any]]) -
     )
     root = xr.Dataset(attrs={"generator": "esseen", "format": FORMAT, "summary": json.dumps(summary)})
     # A group for each kind rather than each claim, since NetCDF groups are slow to write and to open.
-    kinds: dict[str, dict[int, Mapping[str, Any]]] = {}
+    kinds: dict[str, dict[int, FigureData]] = {}
     for index, claim in enumerate(summary["claims"]):
         if figure := figures.get(claim["id"]):
             kinds.setdefault(figure["kind"], {})[index] = figure
@@ -41,7 +41,7 @@ def _texts(texts: Iterable[str]) -> Any:
     return np.array([text.replace("\0", " ").encode(errors="backslashreplace").decode() for text in texts], dtype=str)
 
 
-def _one_table(figures: Mapping[int, Mapping[str, Any]]) -> xr.Dataset:
+def _one_table(figures: Mapping[int, FigureData]) -> xr.Dataset:
     lengths = [len(next(iter(figure["columns"].values()))) for figure in figures.values()]
     names = next(iter(figures.values()))["columns"]
     columns = {name: ("point", np.concatenate([f["columns"][name] for f in figures.values()])) for name in names}

@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 from esseen.results import changes
 from esseen.results.console import CONCLUSIONS, printable
-from esseen.results.gathering import Summary
+from esseen.results.folder import MARK
+from esseen.results.records import Summary
 
-MARK = "<!-- written by esseen -->"
 _MOST_ROWS, _MOST_FIGURES = 40, 200
 
 

@@ -1,21 +1,73 @@
-"""The start and the end of a run, for the command and for plain pytest alike."""
+"""Turns results into files. What draws or reads evidence is slow to import, and so is imported late."""
 
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from esseen.results import baseline_file as baseline
+from esseen.errors import UsageError
+from esseen.results import baseline_file, exports
 from esseen.results.baselines import Baselines
+from esseen.results.certificate import certificate_of, digests
 from esseen.results.checkpoint import Checkpoint
-from esseen.results.console import cautions
-from esseen.results.folder import publish, require_writable
-from esseen.results.gathering import Run, Summary
+from esseen.results.folder import (
+    CERTIFICATE,
+    EVIDENCE,
+    HISTORY,
+    JUNIT,
+    MARKDOWN,
+    REPORT,
+    SUMMARY,
+    require_writable,
+    write_files,
+)
+from esseen.results.records import Table
+from esseen.results.runs import Result, Run
 from esseen.results.settings import Settings
 
+if TYPE_CHECKING:
+    import xarray as xr
 
-def prepare(settings: Settings) -> None:
-    """Find out before a long run what would spoil it."""
-    require_writable(settings.out)
+    from esseen.stats.measure import Figure
+
+
+@dataclass(frozen=True)
+class Page:
+    """A result that makes no claim, and so has a report but no evidence or certificate."""
+
+    title: str
+    lead: str
+    tables: Sequence[Table]
+    plots: "Mapping[str, Figure]"
+
+
+def publish(result: Result | Page, folder: Path) -> Path:
+    """Write the files of any result, and return the report's path."""
+    from esseen.reports.page import render_page
+    from esseen.results.evidence import build_evidence
+
+    if isinstance(result, Result):
+        evidence = build_evidence(result.summary, result.figures)
+        # Made in memory, because HDF5 does not survive a full disk cleanly.
+        files = _files_from(evidence, bytes(evidence.to_netcdf(engine="h5netcdf")))
+        files |= {JUNIT: exports.junit(result.summary).encode(), MARKDOWN: exports.markdown(result.summary).encode()}
+        files[CERTIFICATE] = certificate_of(files)
+    elif (folder / EVIDENCE).exists():
+        raise UsageError(f"{folder} holds a run, whose report this would replace. Choose another folder.")
+    else:
+        plots = [(name, figure.to_dataset()) for name, figure in result.plots.items()]
+        files = {REPORT: render_page(result.title, result.lead, result.tables, plots).encode(errors="replace")}
+    write_files(folder, files)
+    return folder / REPORT
+
+
+def prepare_tests(settings: Settings, needs_report: bool = True) -> None:
+    """Find out before a long run of tests what would spoil it."""
+    if needs_report:
+        require_writable(settings.out)
     if settings.pin:
-        baseline.require_writable(settings.pin)
+        baseline_file.require_writable(settings.pin)
     Baselines.of(settings)
     if settings.scheduler:
         from esseen.backends.cluster import connect
@@ -23,15 +75,41 @@ def prepare(settings: Settings) -> None:
         connect(settings.scheduler)
 
 
-def publish_run(run: Run, checkpoint: Checkpoint) -> tuple[Summary, Path | None]:
-    summary, settings = run.summary(), run.settings
-    summary["cautions"] = cautions(summary)
-    # With nothing to show, an earlier report is worth more than an empty one.
-    has_news = (
-        run.claims or run.interrupted or summary["status"] in ("fail", "inconclusive") or summary["baseline"]["figures"]
-    )
-    report = publish(summary, run.figures, settings.out) if has_news else None
+def conclude_tests(run: Run, result: Result, checkpoint: Checkpoint) -> Path | None:
+    """End a run of tests: publish its result if it has one, write its pins, and clear its checkpoint."""
+    summary, out, report = result.summary, run.settings.out, None
+    has_news = summary["claims"] or run.interrupted or summary["status"] in ("fail", "inconclusive")
+    # Bad input gets no report of its own, but an earlier one must not stand for tests that now stop at it.
+    outdates = (out / SUMMARY).exists() and any(problem["test"] != "--accept" for problem in run.problems)
+    if has_news or outdates or summary["baseline"]["figures"]:
+        report = publish(result, out)
     if summary["baseline"]["pinned"]:
         run.ledger.write()
     checkpoint.close(complete=not summary["partial"] and all(problem["kind"] != "crash" for problem in run.problems))
-    return summary, report
+    return report
+
+
+def rebuild_report(folder: Path) -> Path:
+    from esseen.results.evidence import read_evidence
+
+    files = _files_from(read_evidence(folder / EVIDENCE), (folder / EVIDENCE).read_bytes())
+    write_files(folder, {REPORT: files[REPORT]})
+    return folder / REPORT
+
+
+def write_history(folders: Sequence[Path], out: Path) -> Path:
+    from esseen.reports.history import render_history
+    from esseen.results.evidence import read_evidence
+
+    page = render_history([read_evidence(folder / EVIDENCE) for folder in folders])
+    write_files(out, {HISTORY: page.encode(errors="replace")})
+    return out / HISTORY
+
+
+def _files_from(evidence: "xr.DataTree", evidence_file: bytes) -> dict[str, bytes]:
+    """The evidence, the summary that it holds, and the report, which shows the digests of both."""
+    from esseen.reports.page import render_report
+
+    summary = json.dumps(json.loads(evidence.attrs["summary"]), indent=1, allow_nan=False) + "\n"
+    files = {EVIDENCE: evidence_file, SUMMARY: summary.encode()}
+    return files | {REPORT: render_report(evidence, digests(files)).encode(errors="replace")}

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import Any
 
 from esseen.backends.cores import read_count
 from esseen.errors import UsageError
+from esseen.paths import relative
 from esseen.studies.settings import DEFAULT_SEED, PROFILES
 
 DEFAULT_FOLDER = Path("esseen-report")
@@ -71,6 +71,8 @@ WORKERS: dict[str, Any] = {"type": _workers, "metavar": "N", "help": "cores to u
 
 @dataclass(frozen=True)
 class Settings:
+    """The choices for one run. `replay` is the folder of a run, whose tests with claims are the only ones to run."""
+
     out: Path = DEFAULT_FOLDER
     seed: int = DEFAULT_SEED
     profile: str = PROFILES[0]
@@ -84,14 +86,13 @@ class Settings:
     workers: int | None = None
     targets: Sequence[str] = ()
     keyword: str | None = None
-    markers: str | None = None
+    filters: Sequence[str] = ()
+    replay: Path | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any], project: Path | None) -> "Settings":
         """What was given, over [tool.esseen] in the nearest pyproject.toml at or above `project`, over the defaults."""
-        chosen = {
-            name: value for name, value in given.items() if name in cls.__annotations__ and value not in (None, [])
-        }
+        chosen = {key: value for key, value in given.items() if key in cls.__annotations__ and value not in (None, [])}
         settings = cls(**(_configured(project) if project else {}) | chosen)
         if not settings.accept or settings.pin:
             return settings
@@ -116,8 +117,7 @@ def _configured(project: Path) -> dict[str, Any]:
     for name, value in table.items():
         if name == "targets" and isinstance(value, list):
             found[name] = [
-                os.path.relpath(file.parent / each) if (file.parent / each).exists() else each
-                for each in map(str, value)
+                relative(path) if (path := file.parent / each).exists() else each for each in map(str, value)
             ]
         elif name == "parallel" and isinstance(value, bool):
             found[name] = value
@@ -126,9 +126,7 @@ def _configured(project: Path) -> dict[str, Any]:
                 value = readers[name](str(value))
             except argparse.ArgumentTypeError as error:
                 raise UsageError(f"For {name} under [tool.esseen] in {file}, {error}.") from None
-            found[name.replace("-", "_")] = (
-                Path(os.path.relpath(file.parent / value)) if isinstance(value, Path) else value
-            )
+            found[name.replace("-", "_")] = Path(relative(file.parent / value)) if isinstance(value, Path) else value
         else:
             raise UsageError(
                 f"[tool.esseen] in {file} cannot have {name} = {value!r}. "

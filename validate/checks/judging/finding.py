@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
+from esseen.stats.judgement import Judgement
 from esseen.stats.measure import Figure, Measure, Verdict, finite_or_none
 from esseen.stats.sentences import headline
 
@@ -105,34 +106,12 @@ class Finding:
 
         return render_claim(self.to_json(), self.figure)
 
-    def to_json(self) -> dict[str, Any]:
-        """The claim as summary.json holds it. An infinite or missing number is null."""
-        copied = [
-            "id",
-            "study",
-            "check",
-            "label",
-            "verdict",
-            "expected",
-            "broken",
-            "as_expected",
-            "replicates",
-            "alpha",
-        ]
-        copied += [
-            "alpha_asymptotic",
-            "tolerance",
-            "claim",
-            "sentence",
-            "statement",
-            "source",
-            "reason",
-            "needed",
-            "standing",
-        ]
-        return {name: getattr(self, name) for name in copied} | {
+    def to_json(self) -> Judgement:
+        """The finding as summary.json holds it."""
+        same_names = cast(Judgement, {name: getattr(self, name) for name in Judgement.__annotations__})
+        return {
+            **same_names,
             "title": self.title or self.headline,
-            "headline": self.headline,
             "cautions": list(self.cautions),
             "certified": finite_or_none(self.certified),
             "notes": list(self.notes),

@@ -1,36 +1,59 @@
-"""The work of `esseen fit`: estimates, diagnostics of the residuals, and a study of the fit itself."""
+"""Fits a diffusion to a series in a file: estimates, diagnostics of the residuals, and a study of the fit itself."""
 
-import argparse
-import json
 import math
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.console import Console
 from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.stats.stattools import jarque_bera
 from statsmodels.tsa.stattools import acf
 
 from esseen.arguments import Floats, fraction
 from esseen.checks.normality import quantile_figure
-from esseen.command.tables import print_table
 from esseen.errors import UsageError
 from esseen.files.performance import performance
 from esseen.files.series import Series, read_series
 from esseen.intervals import dkw_margin
 from esseen.kernels.fitting import FITTERS, Estimates, Fitter, Parameter, formula_fitter
-from esseen.results.folder import write_page
+from esseen.results.publishing import Page, publish
+from esseen.results.records import Table
 from esseen.stats.measure import Figure, finite_or_none
+from esseen.studies.settings import DEFAULT_SEED
 
 _FEWEST_REPLICATES, _SIMULATED_VALUES = 128, 2**23
 _PLOTTED = 4000
 
 
-def fit(options: argparse.Namespace) -> int:
-    level = fraction("--level", options.level)
-    fitter, series = formula_fitter(options.drift) if options.drift else FITTERS[options.model], read_series(options)
-    found = fitter.fit(series.values[None], series.dt, level, options.seed)
+@dataclass(frozen=True)
+class Fit:
+    """The numbers, as `esseen fit --json` prints them; the same as tables and plots; and where those were written."""
+
+    figures: dict[str, Any]
+    page: Page
+    report: Path | None
+
+
+def fit(
+    path: Path,
+    *,
+    column: str,
+    model: str = "ou",
+    drift: str | None = None,
+    dt: float | None = None,
+    time: str | None = None,
+    validate: bool = False,
+    seed: int = DEFAULT_SEED,
+    level: float = 0.95,
+    out: Path | None = None,
+    **reading: Any,
+) -> Fit:
+    """Fit `drift`, or else `model`. The arguments are those of `esseen fit`; `reading` has encoding and decimal."""
+    level, fitter = fraction("--level", level), FITTERS[model] if drift is None else formula_fitter(drift)
+    series = read_series(path, column, time, dt, **reading)
+    found = fitter.fit(series.values[None], series.dt, level, seed)
     if _failed(found)[0]:
         raise UsageError(
             f"{fitter.equation} does not fit this series: the likelihood has no single maximum. Try another model."
@@ -43,31 +66,17 @@ def fit(options: argparse.Namespace) -> int:
         "values": len(series.values),
         "dt": series.dt,
         "level": level,
-        "seed": options.seed,
+        "seed": seed,
         "estimates": {
             name: {field: finite_or_none(column[0]) for field, column in each._asdict().items()}
             for name, each in found.items()
         },
         "diagnostics": _diagnostics(residuals),
-        "validation": _validation(fitter, series, at, level, options.seed) if options.validate else None,
+        "validation": _validation(fitter, series, at, level, seed) if validate else None,
     }
     lead = f"{fitter.equation}, fitted to {len(series.values):,} values; {series.spacing}."
-    tables = _tables(result, fitter.method)
-    report = (
-        write_page(options.out, f"Fit of {options.column}", lead, tables, _plots(series, residuals))
-        if options.out
-        else None
-    )
-    if options.json:
-        print(json.dumps(result, indent=1))
-        return 0
-    console = Console(highlight=False, markup=False)
-    console.print(lead, soft_wrap=True)
-    for table in tables:
-        print_table(console, table)
-    if report:
-        print(f"Report: {report}")
-    return 0
+    page = Page(f"Fit of {column}", lead, _tables(result, fitter.method), _plots(series, residuals) if out else {})
+    return Fit(result, page, publish(page, out) if out else None)
 
 
 def _diagnostics(residuals: Floats) -> dict[str, float | None]:
@@ -119,7 +128,7 @@ def _measures(found: Parameter, truth: float, level: float) -> dict[str, float |
     return {name: finite_or_none(value) for name, value in measures.items()}
 
 
-def _estimates(result: dict[str, Any], method: str) -> dict[str, Any]:
+def _estimates(result: dict[str, Any], method: str) -> Table:
     estimates, absent = result["estimates"], {"value": "none", "se": "-", "lower": "unbounded", "upper": "unbounded"}
     note = f"The {100 * result['level']:g}% intervals {method}."
     if unbounded := [name for name, each in estimates.items() if None in (each["lower"], each["upper"])]:
@@ -140,8 +149,8 @@ def _estimates(result: dict[str, Any], method: str) -> dict[str, Any]:
     }
 
 
-def _tables(result: dict[str, Any], method: str) -> list[dict[str, Any]]:
-    tables = [
+def _tables(result: dict[str, Any], method: str) -> list[Table]:
+    tables: list[Table] = [
         _estimates(result, method),
         {
             "title": "Residuals",
@@ -177,7 +186,7 @@ def _tables(result: dict[str, Any], method: str) -> list[dict[str, Any]]:
     return tables
 
 
-def _plots(series: Series, residuals: Floats) -> dict[str, Any]:
+def _plots(series: Series, residuals: Floats) -> dict[str, Figure]:
     shown, correlations = (
         np.arange(0, len(series.values), -(-len(series.values) // _PLOTTED)),
         acf(residuals, nlags=min(30, len(residuals) // 4))[1:],
@@ -186,7 +195,7 @@ def _plots(series: Series, residuals: Floats) -> dict[str, Any]:
         "band": 1.96 / math.sqrt(len(residuals)),
         "caption": "Independent residuals stay in the band at 19 lags in 20.",
     }
-    figures = {
+    return {
         "The series": Figure(
             "series",
             {"x": series.dt * shown, "y": series.values[shown]},
@@ -199,4 +208,3 @@ def _plots(series: Series, residuals: Floats) -> dict[str, Any]:
         ),
         "Residuals against the normal law": quantile_figure(residuals, dkw_margin(len(residuals), 0.05)),
     }
-    return figures

@@ -1,0 +1,34 @@
+"""What the plugin learns from the summary.json of an earlier run."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from esseen.results.events import Event, without_folder
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """It is empty if the folder holds none of esseen's."""
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        return dict(summary) if summary["generator"] == "esseen" else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def is_outdated(folder: Path, events: Sequence[Event], interrupted: bool) -> bool:
+    """Whether a run went wrong that had collected, or failed to collect, a test whose claims the folder holds."""
+    broken = [event["test"] for event in events if event["event"] == "trouble" and event["kind"] != "skipped"]
+    if not (broken or interrupted):
+        return False
+    summary = read_summary(folder)
+    # Before summaries listed their tests, only a claim named one: as FOLDER/STEM:CLASS:TEST.
+    names = (claim["test"].partition(":") for claim in summary.get("claims", []))
+    of_claims = [f"{stem.rpartition('/')[2]}.py::{test.replace(':', '::')}" for stem, _, test in names]
+    claimed = set(summary["tests"]["claimed"] if "tests" in summary else of_claims)
+    collected = {without_folder(name) for event in events if event["event"] == "collected" for name in event["names"]}
+    return any(
+        test in collected or any(test.startswith(f"{name}::") or ".py" not in name for name in broken)
+        for test in claimed
+    )
