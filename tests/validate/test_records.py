@@ -119,6 +119,15 @@ def test_a_pass_does_not_outlive_the_tests_that_made_it(project, library, status
     assert (project.summary()["status"], project.summary()["claims"]) == (status, [])
 
 
+def test_nor_does_it_outlive_a_conftest_that_breaks(project):
+    project.write("conftest.py", "import absent")
+    project.write("test_a.py", "def test_a():\n    assert checks.close(1, 1, 0)")
+    assert (project.pytest().returncode, (project.path / "esseen-report").exists()) == (4, False)
+    assert project.pytest("--noconftest").returncode == 0
+    assert project.pytest().returncode == 4
+    assert (project.summary()["status"], project.summary()["claims"]) == ("fail", [])
+
+
 def test_verify_names_any_file_that_was_swapped(tmp_path, capsys):
     for name, shift in [("near", 0), ("far", 9)]:
         (tmp_path / "t.csv").write_text("b\n" + "".join(f"{shift + (7 * i % 101) / 100}\n" for i in range(101)))

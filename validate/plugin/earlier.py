@@ -1,11 +1,13 @@
-"""What the plugin learns from the summary.json of an earlier run."""
+"""Reads the summary of an earlier run, and sees that its claims do not outlive the tests that made them."""
 
 import json
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from esseen.results.events import Event, without_folder
+from esseen.results.events import Event, trouble, without_folder
+from esseen.results.settings import Settings
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -15,6 +17,17 @@ def read_summary(folder: Path) -> dict[str, Any]:
         return dict(summary) if summary["generator"] == "esseen" else {}
     except (OSError, ValueError, KeyError, TypeError):
         return {}
+
+
+def withdraw_claims(folder: Path, error: Exception) -> None:
+    """Replace the folder's claims, if it holds any, with the error that keeps pytest from starting."""
+    if read_summary(folder).get("claims"):
+        from esseen.results.publishing import publish
+        from esseen.results.runs import Run
+
+        run = Run(Settings(out=folder), time.time())
+        run.add(trouble("broken", "conftest.py", type(error.__cause__ or error).__name__))
+        publish(run.result(), folder)
 
 
 def is_outdated(folder: Path, events: Sequence[Event], interrupted: bool) -> bool:

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -14,7 +14,7 @@ from esseen.errors import UsageError
 from esseen.paths import relative
 from esseen.plugin import ordering
 from esseen.plugin.controller import Controller
-from esseen.plugin.earlier import read_summary
+from esseen.plugin.earlier import read_summary, withdraw_claims
 from esseen.plugin.naming import make_way, scope_of_test
 from esseen.plugin.project import Project
 from esseen.plugin.state import settings_now
@@ -50,6 +50,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--esseen-{name}", type=Path, help=argparse.SUPPRESS)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """A conftest.py that cannot be imported breaks every test, and ends pytest before any other hook."""
+    try:
+        return (yield)
+    except Exception as error:
+        given = early_config.known_args_namespace
+        if not (given.help or given.version or given.collectonly):
+            with contextlib.suppress(UsageError):
+                withdraw_claims(settings.Settings.of({"out": given.esseen_out}, Path.cwd()).out, error)
+        raise
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{THOROUGH}: run this test only in esseen's thorough profile")
     config.addinivalue_line("markers", f"{LONG}: `esseen run` starts this test early")
@@ -78,9 +91,7 @@ def _set_up(config: pytest.Config) -> RunSettings:
         checkpoint = Checkpoint(option.esseen_checkpoint, chosen, chosen.resume)
     else:
         checkpoint = Checkpoint.of_new_run(chosen)
-    checkpoint.imported.also |= {
-        os.path.abspath(path) for path in (config.inipath, chosen.baseline, chosen.pin) if path
-    }
+    checkpoint.imported.configuration = config.inipath
     start = config.invocation_params.dir
     folders = [Path(os.path.abspath(start / file)).parent for file in (chosen.pin, chosen.baseline) if file]
     # Of the baseline's folder and the working folder, the outer one is more likely to hold the whole project.

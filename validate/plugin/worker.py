@@ -8,12 +8,10 @@ import os
 import sys
 import time
 from collections.abc import Generator, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from esseen.paths import file_name
 from esseen.plugin.naming import scope_of_fixture, scope_of_test, short_name
 from esseen.plugin.project import Project
 from esseen.plugin.state import PytestRecorder, Scope
@@ -43,13 +41,12 @@ class Worker:
         """Events wait here for the next report that is logged, since plugins that rerun tests hold some back."""
         self._standings: dict[str, dict[str, Any]] = {}
         self._parameters: dict[str, dict[str, str]] = {}
-        self._tries, self._has_passed = 0, True
-        self._scopes_used: set[str] = set()
+        self._tries, self._disk_is_full = 0, False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self.checkpoint.test_started = time.monotonic()
-        self._tries, self._has_passed, self._scopes_used = 0, True, set()
+        self._tries = 0
         with self._inside(scope_of_test(self.project, item)):
             return (yield)
 
@@ -134,11 +131,9 @@ class Worker:
         if stopped:
             self.outbox.append({"event": "stopped", "names": [item.nodeid]})
         self._send_findings(item, report.duration)
-        self._has_passed &= report.passed
-        if call.when == "teardown" and self._has_passed:
-            # After a resume, a test that has passed is drawn afresh, whatever has changed meanwhile.
-            for name in self._scopes_used:
-                self.checkpoint.discard(Path(file_name(name)))
+        self._disk_is_full |= hasattr(report, "esseen_full_disk")
+        if call.when == "teardown" and not self._disk_is_full:
+            self.checkpoint.end_test()
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -158,7 +153,6 @@ class Worker:
             self.outbox.append(
                 {"event": "repeated claims" if is_rerun else "claims", "claims": entries, "seconds": seconds}
             )
-            self._scopes_used.update(made.scope for _, made, _ in findings)
             if is_rerun:
                 self.outbox.append({"event": "rerun", "names": [item.nodeid]})
         self._standings = {}

@@ -1,4 +1,4 @@
-"""Keeps the replicates of unfinished tests under OUT/.unfinished/NAME, for a run that resumes them.
+"""Keeps the replicates of the tests under way in OUT/.unfinished/NAME, for a run that resumes them.
 
 No verdict is kept, since nothing tells whether the data or the environment that it rested on have changed.
 
@@ -32,7 +32,7 @@ _SECONDS_FOR_KILLED_PROCESSES = 8.0
 
 
 def _deciding(settings: Settings) -> dict[str, Any]:
-    """Not the workers or the scheduler, on which no result depends."""
+    """What tells one run from another, and may change a replicate."""
     return {
         "format": FORMAT,
         "Python": sys.version,
@@ -41,10 +41,6 @@ def _deciding(settings: Settings) -> dict[str, Any]:
         "-k": settings.keyword or None,
         "the seed": settings.seed,
         "the profile": settings.profile,
-        "the time limit": settings.time_limit,
-        "the baseline": settings.baseline and relative(settings.baseline),
-        "the file to pin": settings.pin and relative(settings.pin),
-        "--accept": sorted(settings.accept),
     }
 
 
@@ -57,6 +53,7 @@ class Checkpoint:
         self.imported = ImportedFiles()
         self._settings = _deciding(settings)
         self._out_is_new = not os.path.exists(folder.parent.parent)
+        self._in_use: set[Path] = set()
         self._held: contextlib.ExitStack | None = None
 
     @classmethod
@@ -85,10 +82,17 @@ class Checkpoint:
             write_whole(self.replicates(name), content)
 
     def replicates(self, name: Path) -> Path:
+        self._in_use.add(Path(name.parts[0]))
         return self.folder / "replicates" / name
 
     def discard(self, name: Path) -> None:
         shutil.rmtree(self.replicates(name), ignore_errors=True)
+
+    def end_test(self) -> None:
+        """Drop what this process has saved or read back, so that a resumed run draws a finished test afresh."""
+        for name in list(self._in_use):
+            self.discard(name)
+        self._in_use.clear()
 
     def close(self, complete: bool) -> None:
         """A complete run leaves nothing, and makes earlier tries at it needless. Of the others, the latest few stay."""

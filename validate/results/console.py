@@ -39,6 +39,11 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
+def error_rate(summary: records.Summary) -> str:
+    opening = "The" if summary["seed"] is None else f"Seed {summary['seed']}; the"
+    return f"{opening} chance of any wrong verdict is at most {summary['alpha']['total']:.2g}."
+
+
 def print_result(console: Console, result: Result, report: Path | None, details: bool = True) -> None:
     """Print the table of claims and the report's path. Without `details`, pytest has shown what went wrong."""
     summary = result.summary
@@ -55,8 +60,7 @@ def print_result(console: Console, result: Result, report: Path | None, details:
         console.print(plain(caution, "yellow"), soft_wrap=True)
     conclusion, colour = CONCLUSIONS[summary["status"]]
     if summary["claims"]:
-        conclusion += " The" if summary["seed"] is None else f" Seed {summary['seed']}; the"
-        conclusion += f" chance of any wrong verdict is at most {summary['alpha']['total']:.2g}."
+        conclusion += f" {error_rate(summary)}"
     console.print(plain(conclusion, f"bold {colour}"), soft_wrap=True)
     if summary["baseline"]["pinned"]:
         counts = ", ".join(f"{len(summary['baseline'][key])} {key}" for key in ("added", "accepted", "dropped"))

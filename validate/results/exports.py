@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from esseen.results import changes
-from esseen.results.console import CONCLUSIONS, printable
+from esseen.results.console import CONCLUSIONS, error_rate, printable
 from esseen.results.folder import MARK
 from esseen.results.records import Summary
 
@@ -48,11 +48,7 @@ def junit(summary: Summary) -> str:
 def markdown(summary: Summary) -> str:
     counts = ", ".join(f"{count} {standing}" for standing, count in sorted(summary["counts"].items())) or "none"
     lines = [MARK, f"### esseen: {CONCLUSIONS[summary['status']][0]}", ""]
-    opening = "The" if summary["seed"] is None else f"Seed {summary['seed']}; the"
-    lines += [
-        f"Claims: {counts}. {opening} chance of any wrong verdict is at most {summary['alpha']['total']:.2g}.",
-        "",
-    ]
+    lines += [f"Claims: {counts}. {error_rate(summary)}", ""]
     lines += [f"- {_as_text(caution)}" for caution in summary["cautions"]]
     rows = [
         (claim["verdict"], claim["id"], claim["sentence"]) for claim in summary["claims"] if not claim["as_expected"]

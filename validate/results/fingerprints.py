@@ -21,8 +21,8 @@ class Fingerprint(NamedTuple):
 
 class ImportedFiles:
     def __init__(self) -> None:
-        self.also: set[str] = set()
-        """Files that count though they are not imported."""
+        self.configuration: Path | None = None
+        """pytest's file, which counts though it is not imported."""
         self._started, self._folder = time.time(), os.getcwd()
         self._known: set[str] = set()
 
@@ -30,7 +30,9 @@ class ImportedFiles:
         """Of each file that has been imported since the last call."""
         # Through __dict__, since asking a lazy module for an attribute would load it.
         files = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
-        paths = {os.path.abspath(path) for path in [*files, *self.also] if isinstance(path, str)} - self._known
+        paths = {
+            os.path.abspath(path) for path in [*files, self.configuration] if isinstance(path, str | Path)
+        } - self._known
         # A conftest.py that appears later changes the tests beside and below it.
         paths |= {str(up / "conftest.py") for path in paths if not is_installed(path) for up in Path(path).parents}
         new, self._known = paths - self._known, self._known | paths

@@ -166,7 +166,7 @@ def _cautions_on_tests(summary: Summary) -> Iterator[str]:
     if tests["under_way"]:
         yield f"Under way when it stopped: {', '.join(tests['under_way'])}."
     if summary["resumed"]:
-        yield "The run was resumed: tests that had not passed could read back the replicates that they had saved."
+        yield "The run was resumed: the tests then under way could read back the replicates that they had saved."
     if filters:
         yield f"The tests were selected with {shlex.join(filters)}."
     counted: dict[str, Sized] = {
