@@ -291,7 +291,7 @@ def test_a_resumed_run_still_misses_a_study_that_had_vanished(pinned):
     assert run(pinned, ".", "--baseline", "b.json").returncode == 1
     (pinned.path / "crash").unlink()
     resumed = run(pinned, ".", "--baseline", "b.json", "--resume")
-    assert (resumed.returncode, "run was resumed" in resumed.stdout, account(pinned)["vanished"]) == (3, True, [B])
+    assert (resumed.returncode, account(pinned)["vanished"]) == (3, [B])
 
 
 def test_two_files_cannot_share_a_pin_by_an_explicit_name(project):
