@@ -169,6 +169,14 @@ def test_a_change_that_seldom_matters_is_seen_too(monkeypatch, rate, change):
     assert checks.probability(study, at_most=0.0005).verdict == "fail"
 
 
+def test_a_change_in_a_file_that_the_subject_names_is_seen(tmp_path):
+    (path := tmp_path / "rate.txt").write_text("0")
+    study = Study.batched(lambda rng, count: rng.random(count) < float(path.read_text()))
+    assert checks.probability(study, at_most=1e-5)
+    path.write_text("0.0001")
+    assert checks.probability(study, at_most=1e-5).verdict == "fail"
+
+
 def test_a_shared_study_follows_monkeypatch(project):
     project.write(
         "test_shared.py",

@@ -5,14 +5,16 @@ A replay sees a change only in the replicates that it repeats. This also sees on
 
 import functools
 import os
+import stat
 import types
 import zlib
 from collections.abc import Iterable, Mapping
+from pathlib import PurePath
 from typing import TypeGuard
 
 import numpy as np
 
-from esseen.paths import is_installed
+from esseen.paths import file_name, is_installed
 
 Namespace = Mapping[str, object]
 
@@ -24,7 +26,8 @@ class Bindings:
     """The globals, closures, defaults, attributes and dictionary entries that a subject's code names.
 
     Functions are followed as far as installed packages. Of a small object or container that is reached, every plain
-    value counts, named or not. Large ones count by identity alone.
+    value counts, named or not. Large ones count by identity alone. A text or path that names a file stands for its
+    size and date too.
     """
 
     def __init__(self, subject: object) -> None:
@@ -59,6 +62,19 @@ class Bindings:
             }
             seen.update(unseen)
             found = list(unseen.values())
+        texts = names.union(os.fspath(each) for each in self._values.values() if isinstance(each, str | PurePath))
+        self._values |= {
+            (0, text): state for text in texts if ("." in text or "/" in text) and (state := _file_state(text))
+        }
+
+    def digest(self) -> str:
+        """Of the plain values alone, which another process can have too."""
+        plain = (
+            (name if isinstance(name, str) else "", value)
+            for (_, name), value in self._values.items()
+            if isinstance(value, _PLAIN)
+        )
+        return file_name(sorted(f"{name}={hex(value) if type(value) is int else repr(value)}" for name, value in plain))
 
     def same_as(self, other: "Bindings") -> bool:
         return self._values.keys() == other._values.keys() and all(
@@ -108,6 +124,14 @@ def _names_in(code: types.CodeType) -> frozenset[str]:
     """Its global names, attributes and string constants, which may be keys."""
     inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)]
     return frozenset(code.co_names).union((each for each in code.co_consts if isinstance(each, str)), *inner)
+
+
+def _file_state(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else ""
 
 
 def _same(first: object, second: object) -> bool:

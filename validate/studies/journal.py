@@ -1,5 +1,6 @@
 """Saves the replicates of a long test as they are drawn, and gives them back to a run that resumes it."""
 
+import functools
 import io
 import json
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from esseen.paths import file_name
+from esseen.studies.bindings import Bindings
 from esseen.studies.calls import Caller, Part
 from esseen.studies.replays import repeats, usual_spans
 from esseen.studies.sample import Size
@@ -22,8 +24,8 @@ _SECONDS_BETWEEN_SAVES = 5.0
 class Journal:
     """Each save is a file FIRST-END.npz, of the sizes that one call serves. Workers that share a study may overlap."""
 
-    def __init__(self, caller: Caller, folder: JournalFolder, test: str) -> None:
-        self.caller, self.folder, self.test = caller, folder, test
+    def __init__(self, caller: Caller, folder: JournalFolder) -> None:
+        self.caller, self.folder = caller, folder
         self._saved: dict[Size, int] = {}
         self._found: dict[Size, Store] = {}
         self._last_save = time.monotonic()
@@ -42,13 +44,13 @@ class Journal:
 
     def restore(self, size: Size, stores: Mapping[Size, Store], count: int) -> Part:
         """The saved replicates that follow those in the stores, up to `count`, if the subject still repeats them."""
-        key = self.caller.stream_size(size)
+        key, name = self.caller.stream_size(size), self._name(size)
         if self.folder.resumed and key not in self._saved:
-            found = _read(self.folder.replicates(self._name(size)), list(stores))
+            found = _read(self.folder.replicates(name), list(stores))
             if found[size].count and repeats(self.caller, found, usual_spans(found[size], size, self.caller.stride)):
                 self._found |= found
             else:
-                self.folder.discard(self._name(size))
+                self.folder.discard(name)
             self._saved[key] = self._found[size].count if size in self._found else 0
         if size not in self._found:
             return {}
@@ -64,8 +66,14 @@ class Journal:
 
     def _name(self, size: Size) -> Path:
         caller = self.caller
-        identity = (caller.name, caller.seed, caller.stream_size(size), caller.sizes, caller.stride)
-        return Path(file_name(self.test), file_name(identity))
+        return Path(
+            file_name((caller.name, caller.seed, caller.stream_size(size), caller.sizes, caller.stride, self._bindings))
+        )
+
+    @functools.cached_property
+    def _bindings(self) -> str:
+        """As they are before the first call, so that a subject that has changed finds nothing saved."""
+        return Bindings(self.caller.subject).digest()
 
 
 def _pack(sizes: list[Rows]) -> bytes:

@@ -88,11 +88,11 @@ class Source:
 class SubjectSource(Source):
     finished = False
 
-    def __init__(self, caller: Caller, run: RunSettings, parallel: bool | Executor | None, test: str) -> None:
+    def __init__(self, caller: Caller, run: RunSettings, parallel: bool | Executor | None) -> None:
         super().__init__(caller.sizes)
         self.caller, self.stride, self.independent_by_design = caller, caller.stride, caller.is_kernel
         self._drawer = Drawer(caller, run, parallel)
-        self._journal = Journal(caller, run.journal, test) if run.journal else None
+        self._journal = Journal(caller, run.journal) if run.journal else None
         self._replays: dict[Size, bool] = {}
         self._bindings: Bindings | None = None
         self._unsettled = self._has_from_elsewhere = self._used_from_elsewhere = False

@@ -171,7 +171,7 @@ class Study:
         self.run.recorder.on_study(self)
 
     def _draw_from(self, caller: Caller) -> None:
-        self.source = SubjectSource(caller, self.run, self._parallel, self.identity.scope)
+        self.source = SubjectSource(caller, self.run, self._parallel)
 
     @property
     def run(self) -> RunSettings:
