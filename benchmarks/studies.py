@@ -8,11 +8,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from loky import get_reusable_executor
 from timing import best_cpu_seconds, best_seconds
 
 from esseen import Study, checks
-from esseen.backends import cores
+from esseen.backends import cores, pools
 from esseen.kernels import SGDCT, Model
 
 CALLS = 50_000
@@ -31,13 +30,13 @@ def from_both(rng: np.random.Generator) -> float:
 
 
 def slope(rng: np.random.Generator) -> float:
-    x = rng.standard_normal(2000)
-    return float(np.polyfit(x, x + rng.standard_normal(2000), 1)[0])
+    x = rng.standard_normal(2200)
+    return float(np.polyfit(x, x + rng.standard_normal(2200), 1)[0])
 
 
 def random_walk(rng: np.random.Generator) -> float:
     x = 1.0
-    for step in rng.standard_normal(20_000).tolist():
+    for step in rng.standard_normal(37_000).tolist():
         x += 0.01 * (1 - x) + 0.1 * step
     return x
 
@@ -52,8 +51,12 @@ def judged(make: Callable[..., Study], replicates: int, parallel: bool | None) -
     """Through every look up to `replicates`, as a hard claim goes: no sample can certify so small a tolerance."""
     study = make(truth=1.0, name="benchmark", parallel=parallel)
     checks.mean(study, at_least=1 - 1e-9, at_most=1 + 1e-9, max_replicates=replicates, alpha=1e-12)
-    get_reusable_executor().shutdown(kill_workers=True)  # So that each round pays for starting its processes.
     return study.draw(replicates).estimate
+
+
+def stop() -> None:
+    """End the processes, so that the next run pays for starting them."""
+    pools.processes(cores.usable()).abandon()
 
 
 def main() -> None:
@@ -72,7 +75,9 @@ def main() -> None:
         if not np.array_equal(alone(replicates // 10), shared(replicates // 10)):
             raise SystemExit(f"{name}: one core and all cores give different replicates.")
         runs = [partial(run, count) for count in (replicates // 10, replicates) for run in (alone, shared)]
-        short, short_shared, long, long_shared = best_seconds(*runs, rounds=3)
+        short, short_shared, long, long_shared = best_seconds(
+            *(work for run in runs for work in (stop, run)), rounds=3
+        )[1::2]
         print(
             f"{name}: {short:.1f} s and {long:.1f} s on one core ({long / short:.1f} times for ten times the "
             f"replicates); {short / short_shared:.2f} and {long / long_shared:.2f} times as fast on {cores.usable()}"

@@ -123,6 +123,25 @@ def test_an_installed_packages_own_generator_is_never_repeated(tmp_path, monkeyp
     del sys.modules["seldom_own"]
 
 
+def test_a_patch_reaches_a_module_that_the_subject_imports_when_it_runs(tmp_path, monkeypatch, notices):
+    (tmp_path / "late_settings.py").write_text("RARE = 0.0")
+    monkeypatch.syspath_prepend(tmp_path)
+    settings = importlib.import_module("late_settings")
+
+    def subject(rng):
+        import late_settings
+
+        return 0.5 if (u := rng.random()) < late_settings.RARE else u
+
+    study = Study(subject)
+    for rare in (0.002, 0.0):
+        monkeypatch.setattr(settings, "RARE", rare)
+        assert_as_on_one_core(lambda **options: Study(subject, **options), 9000, parallel=True)
+        assert (study.draw(9000).estimate == 0.5).any() == bool(rare)
+    assert notices == []
+    del sys.modules["late_settings"]
+
+
 def test_kernels_run_in_threads_and_their_warnings_are_counted():
     names = set()
 

@@ -9,6 +9,7 @@ import types
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import signal, stats
 
@@ -120,7 +121,8 @@ def test_finished_results_may_come_in_any_order():
     assert checks.bias(Study.from_results(np.sort(values).ravel(), truth=0.0))
 
 
-SHIFT, ARRAY = 0.0, np.zeros(3)
+SHIFT, ARRAY = 0.0, np.zeros(2**18)
+FRAME = pd.DataFrame({"rare": [0.0]})
 SLOTTED = dataclasses.make_dataclass("Slotted", ["rare"], slots=True)(0.0)
 SETTINGS = {"rare": 0.0}
 HELPERS = types.SimpleNamespace(rare=0.0)
@@ -141,13 +143,13 @@ def test_a_changed_global_is_not_judged_on_the_old_replicates(monkeypatch):
 
 
 @pytest.mark.parametrize("batched", [False, True])
-def test_a_change_inside_a_large_array_is_seen_by_the_replay(batched):
-    shift = np.zeros(2**18)
+def test_a_change_inside_a_long_list_is_seen_by_the_replay(batched):
+    shift = [0.0] * 100
     study = Study(lambda rng: shift[0] + rng.standard_normal(), truth=0.0)
     if batched:
         study = Study.batched(lambda rng, count: shift[0] + rng.standard_normal(count), truth=0.0)
     assert checks.bias(study)
-    shift += 5
+    shift[0] += 5
     assert checks.bias(study).verdict == "fail"
 
 
@@ -167,6 +169,13 @@ def test_a_change_that_seldom_matters_is_seen_too(monkeypatch, rate, change):
     assert checks.probability(study, at_most=0.0005)
     change(monkeypatch)
     assert checks.probability(study, at_most=0.0005).verdict == "fail"
+
+
+def test_a_change_in_a_data_frame_is_seen():
+    study = Study.batched(lambda rng, count: rng.random(count) < FRAME["rare"].iloc[0])
+    assert checks.probability(study, at_most=1e-5)
+    FRAME.loc[0, "rare"] = 1e-4
+    assert checks.probability(study, at_most=1e-5).verdict == "fail"
 
 
 def test_a_change_in_a_file_that_the_subject_names_is_seen(tmp_path):

@@ -1,8 +1,11 @@
 """Pickles a function with the user's own code inside, since a test file cannot be imported anywhere else."""
 
+import contextlib
+import dis
 import functools
 import importlib.metadata
 import io
+import itertools
 import marshal
 import pickle
 import random
@@ -11,7 +14,7 @@ import sysconfig
 import threading
 import types
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import cloudpickle
@@ -26,7 +29,7 @@ ONE_AT_A_TIME = threading.RLock()
 """The global generators and the warning filters belong to the process, so its threads take turns."""
 
 _CACHED = type(functools.cache(int))
-_unpack = functools.lru_cache(maxsize=8)(pickle.loads)
+_IMPORT = dis.opmap["IMPORT_NAME"]
 
 
 class Packed:
@@ -38,7 +41,13 @@ class Packed:
         for module in own:
             cloudpickle.register_pickle_by_value(module)
         try:
-            _Pickler(file).dump(function)
+            pickler, sent = _Pickler(file), set[str]()
+            pickler.dump(function)
+            # A module that is imported inside a function must come from here too, with whatever was patched in it.
+            while new := pickler.imported.keys() - sent:
+                pickler.dump({name: pickler.imported[name] for name in new})
+                sent |= new
+            pickler.dump({})
         except Exception as error:
             raise Unavailable(f"it cannot be pickled ({error})") from None
         finally:
@@ -50,12 +59,46 @@ class Packed:
     def __call__(self, *arguments: Any) -> Any:
         require_versions("a worker", versions(), self.versions)
         with ONE_AT_A_TIME:
-            function = _unpack(self.content)
+            function, modules = _unpack(self.content)
             try:
-                with one_blas_thread():
+                with one_blas_thread(), _importable(modules):
                     return function(*arguments)
             except (SystemExit, KeyboardInterrupt) as error:
                 raise Unavailable(f"it raised {type(error).__name__}") from None
+
+
+@functools.lru_cache(maxsize=8)
+def _unpack(content: bytes) -> tuple[Callable[..., Any], dict[str, types.ModuleType]]:
+    unpickler = pickle.Unpickler(io.BytesIO(content))
+    return unpickler.load(), {name: module for batch in iter(unpickler.load, {}) for name, module in batch.items()}
+
+
+@contextlib.contextmanager
+def _importable(modules: Mapping[str, types.ModuleType]) -> Iterator[None]:
+    before = {name: sys.modules[name] for name in modules if name in sys.modules}
+    sys.modules.update(modules)
+    try:
+        yield
+    finally:
+        for name in modules:
+            sys.modules.pop(name, None)
+        sys.modules.update(before)
+
+
+def own_imports(code: types.CodeType) -> dict[str, types.ModuleType]:
+    """The user's modules, loaded already, that a function imports by their full names when it runs."""
+    return {name: module for name in _imported_by(code) if (module := sys.modules.get(name)) and _is_own(name, module)}
+
+
+@functools.lru_cache(maxsize=4096)
+def _imported_by(code: types.CodeType) -> list[str]:
+    names = (
+        [each.argval for each in dis.get_instructions(code) if each.opcode == _IMPORT]
+        if _IMPORT in code.co_code
+        else []
+    )
+    inner = [name for each in code.co_consts if isinstance(each, types.CodeType) for name in _imported_by(each)]
+    return inner + [parent for name in names for parent in itertools.accumulate(name.split("."), "{}.{}".format)]
 
 
 @functools.cache
@@ -92,6 +135,10 @@ def _cached(function: Any, parameters: dict[str, Any]) -> object:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.imported: dict[str, types.ModuleType] = {}
+
     def reducer_override(self, value: Any) -> Any:
         # A frozen scipy law holds the global generator, and a copy of that would not be seeded for each replicate.
         for name in ("numpy", "python"):
@@ -99,6 +146,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 return _global_generator, (name,)
         # cloudpickle would drop the file's name, which findings quote.
         if isinstance(value, types.CodeType):
+            self.imported |= own_imports(value)
             return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, _CACHED) and (
             value.__module__ in cloudpickle.list_registry_pickle_by_value() or value.__module__ not in sys.modules

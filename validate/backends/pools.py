@@ -68,6 +68,8 @@ class Pool:
             if queued:
                 with contextlib.suppress(Exception):
                     self.abandon()
+                    for future in queued:
+                        future.cancel()
 
 
 @contextlib.contextmanager

@@ -3,9 +3,11 @@
 A replay sees a change only in the replicates that it repeats. This also sees one that matters once in a thousand.
 """
 
+import contextlib
 import functools
 import os
 import stat
+import sys
 import types
 import zlib
 from collections.abc import Iterable, Mapping
@@ -14,20 +16,21 @@ from typing import TypeGuard
 
 import numpy as np
 
+from esseen.backends.packing import own_imports
 from esseen.paths import file_name, is_installed
 
 Namespace = Mapping[str, object]
 
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic)
-_MOST_ITEMS, _MOST_BYTES = 64, 2**20
+_MOST_ITEMS, _MOST_BYTES = 64, 2**28
 
 
 class Bindings:
     """The globals, closures, defaults, attributes and dictionary entries that a subject's code names.
 
     Functions are followed as far as installed packages. Of a small object or container that is reached, every plain
-    value counts, named or not. Large ones count by identity alone. A text or path that names a file stands for its
-    size and date too.
+    value counts, named or not. So do the contents of arrays and data frames, while long lists count by identity
+    alone. A text or path that names a file stands for its size and date too.
     """
 
     def __init__(self, subject: object) -> None:
@@ -105,7 +108,10 @@ def _parts_of(holder: object) -> Iterable[tuple[object, object]]:
         cells = [cell.cell_contents for cell in holder.__closure__ or () if cell != types.CellType()]
         own = [holder.__code__, *cells, *(holder.__defaults__ or ()), *(holder.__kwdefaults__ or {}).values()]
         read = holder.__globals__.keys() & _names_in(holder.__code__)
-        return [*enumerate(own), *((name, holder.__globals__[name]) for name in read)]
+        return [
+            *enumerate([*own, *own_imports(holder.__code__).values()]),
+            *((name, holder.__globals__[name]) for name in read),
+        ]
     if isinstance(holder, types.MethodType):
         return enumerate((holder.__func__, holder.__self__))
     if isinstance(holder, staticmethod | classmethod | property):
@@ -115,7 +121,10 @@ def _parts_of(holder: object) -> Iterable[tuple[object, object]]:
     if isinstance(holder, list | tuple | set):
         return enumerate(holder if len(holder) <= _MOST_ITEMS else ())
     if type(holder) is np.ndarray and holder.nbytes <= _MOST_BYTES:
-        return enumerate([zlib.crc32(holder.tobytes())])
+        return enumerate([zlib.crc32(holder.tobytes("A"))])
+    if (pandas := sys.modules.get("pandas")) and isinstance(holder, pandas.DataFrame | pandas.Series):
+        with contextlib.suppress(TypeError):  # Cells that hold lists have no hash.
+            return enumerate([pandas.util.hash_pandas_object(holder).to_numpy()])
     return enumerate(holder.__bases__ if isinstance(holder, type) else [type(holder)])
 
 
