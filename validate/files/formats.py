@@ -183,6 +183,9 @@ def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -
             for _ in range(row + 1):
                 lines.readline()
             try:
+                # Some versions of pandas drop an empty last cell unsaid, though it may follow a row's name.
+                if any(len(_split(line, separator)) > len(cells) for line in top[row + 1 : row + 2]):
+                    raise pd.errors.ParserError
                 return pd.read_csv(
                     lines,
                     sep=separator,
