@@ -85,15 +85,19 @@ def threads(width: int) -> Iterator[Pool]:
         yield Pool(pool, width, abandon=functools.partial(pool.shutdown, cancel_futures=True))
 
 
+def lasting_environment() -> dict[str, str]:
+    """The environment without the variable that pytest rewrites for each test."""
+    return {name: text for name, text in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+
+
 def processes(width: int) -> Pool:
     """Fresh interpreters. They serve later studies too, until the environment, the folder or the path changes."""
     from loky import get_reusable_executor
 
-    environment = {name: text for name, text in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
     executor = get_reusable_executor(
         width,
         timeout=_IDLE_SECONDS,
-        env=environment | dict.fromkeys(cores.BLAS_VARIABLES, "1"),
+        env=lasting_environment() | dict.fromkeys(cores.BLAS_VARIABLES, "1"),
         initializer=_start_process,
         initargs=(os.getcwd(), sys.path.copy()),
     )

@@ -174,6 +174,10 @@ def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -
     marks = numerals.decimal_marks(numerals.tidy(sample))
     doubted = ",." if separator == ";" or marks == "," else ","
 
+    # Some versions of pandas drop an empty last cell unsaid, though it may follow a row's name.
+    if any(len(_split(line, separator)) > len(cells) for line in top[row + 1 : row + 2]):
+        raise _misfit(path, encoding, separator, row, len(cells))
+
     def read(as_text: Collection[int]) -> Any:
         with (
             warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
@@ -183,9 +187,6 @@ def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -
             for _ in range(row + 1):
                 lines.readline()
             try:
-                # Some versions of pandas drop an empty last cell unsaid, though it may follow a row's name.
-                if any(len(_split(line, separator)) > len(cells) for line in top[row + 1 : row + 2]):
-                    raise pd.errors.ParserError
                 return pd.read_csv(
                     lines,
                     sep=separator,
@@ -198,14 +199,7 @@ def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -
                     skipinitialspace=True,
                 )
             except (pd.errors.ParserWarning, pd.errors.ParserError):
-                lines.seek(0)
-                widths = (len(_split(line, separator)) for line in lines)
-                long = next((at for at, width in enumerate(widths, 1) if at > row + 1 and width > len(cells)), None)
-                raise UsageError(
-                    f"{path} has rows that do not fit the {len(cells)} columns of its header, in row {row + 1}"
-                    f"{f': row {long} has more' if long else ''}. Name every column, that of any row names too, "
-                    f"close every quote, and quote any value that holds {separator!r}."
-                ) from None
+                raise _misfit(path, encoding, separator, row, len(cells)) from None
 
     # Numbers are parsed at once only where no other mark can be meant.
     direct = set() if "." in doubted or decimal == "," else set(wanted.numeric) - set(wanted.other)
@@ -223,6 +217,18 @@ def _read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -
                 filled[place] = any(map(str.strip, record))
                 separated[place] |= len(record) > 1
     return Grid(_data_rows(frame, row + 2, filled, separated & wanted.are_all(cells)), cells, places, marks, doubted)
+
+
+def _misfit(path: Path, encoding: str, separator: str, header_row: int, columns: int) -> UsageError:
+    """The refusal of rows that do not fit the header, with the first that has too many cells."""
+    with path.open(encoding=encoding) as lines:
+        widths = (len(_split(line, separator)) for line in lines)
+        long = next((at for at, width in enumerate(widths, 1) if at > header_row + 1 and width > columns), None)
+    return UsageError(
+        f"{path} has rows that do not fit the {columns} columns of its header, in row {header_row + 1}"
+        f"{f': row {long} has more' if long else ''}. Name every column, that of any row names too, "
+        f"close every quote, and quote any value that holds {separator!r}."
+    )
 
 
 def _read_sheets(path: Path, wanted: Wanted) -> Grid:

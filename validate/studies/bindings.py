@@ -17,6 +17,7 @@ from typing import TypeGuard
 import numpy as np
 
 from esseen.backends.packing import own_imports
+from esseen.backends.pools import lasting_environment
 from esseen.paths import file_name, is_installed
 
 Namespace = Mapping[str, object]
@@ -94,7 +95,7 @@ def _namespace_of(holder: object) -> Namespace:
     if isinstance(holder, dict):
         return holder
     if holder is os.environ:
-        return {name: text for name, text in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+        return lasting_environment()
     attributes = getattr(holder, "__dict__", None)
     if isinstance(attributes, dict | types.MappingProxyType):
         return attributes

@@ -35,10 +35,14 @@ class Drawer:
     def forecast(self, stream_size: Size, calls: float) -> float:
         return self._seconds_a_call.get(stream_size, 0.0) * calls / self._width
 
+    @property
+    def _cores(self) -> int:
+        return self.run.cores or cores.usable()
+
     def cores_unasked(self) -> int:
         """The cores that parallel=True would bring, if nothing has been asked for."""
         unasked = self._wish is None and not (self._parallel or self.run.scheduler or self.caller.is_kernel)
-        return self.run.cores or cores.usable() if unasked else 1
+        return self._cores if unasked else 1
 
     def stay_here(self, why: str) -> None:
         self._wish = self._parallel = False
@@ -89,9 +93,7 @@ class Drawer:
 
     def _other_processes(self) -> pools.Pool | None:
         if isinstance(self._parallel, Executor):
-            return pools.Pool(
-                self._parallel, getattr(self._parallel, "_max_workers", 0) or self.run.cores or cores.usable()
-            )
+            return pools.Pool(self._parallel, getattr(self._parallel, "_max_workers", 0) or self._cores)
         if self.run.scheduler:
             from esseen.backends import cluster
 
@@ -100,7 +102,7 @@ class Drawer:
 
     def _local_width(self) -> int:
         """All cores for a study that asks for them, and otherwise this process's share."""
-        return min((self.run.cores or cores.usable()) // (1 if self._wish else self.run.neighbours), copies_that_fit())
+        return min(self._cores // (1 if self._wish else self.run.neighbours), copies_that_fit())
 
 
 def _split(missing: Span, width: int, fewest: int, most: float) -> Iterator[Span]:
