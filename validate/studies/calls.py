@@ -153,6 +153,10 @@ class Caller(ABC):
             parts = self._parts(span)
         return Chunk(parts, max(time.monotonic() - started, 1e-9) / span.streams)
 
+    def stream_names(self) -> set[str]:
+        """The names from which its random streams are derived."""
+        return {self.name}
+
     def in_use(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 

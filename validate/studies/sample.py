@@ -13,6 +13,7 @@ from esseen.arguments import Floats, finite_array
 from esseen.errors import UsageError
 from esseen.studies.forms import Form
 from esseen.studies.outcomes import EXTRA, Fields
+from esseen.studies.precision import StatedPrecision
 
 Size = float | None
 PerSize = ArrayLike | Mapping[Any, ArrayLike] | Callable[[Any], ArrayLike]
@@ -33,6 +34,7 @@ class Sample:
     control: Floats | None = None
     """Of shape (n, k): numbers whose mean is known to be 0."""
     extras: Fields = field(default_factory=dict)
+    precision: StatedPrecision = None
 
     @classmethod
     def of(cls, size: Size, fields: Fields, intact: NDArray[np.bool_], truth: PerSize | None, form: Form) -> "Sample":

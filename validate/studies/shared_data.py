@@ -119,6 +119,9 @@ class MethodCaller(PlainCaller):
         self._seconds_generating = 0.0
         self.bytes_a_data_set = 0
 
+    def stream_names(self) -> set[str]:
+        return {name for cell in self._cells.values() for name in (cell.name, cell.condition)}
+
     def in_use(self) -> contextlib.AbstractContextManager[None]:
         return self._shelf.in_use()
 

@@ -50,6 +50,10 @@ class Source:
     def stream_size(self, size: Size) -> Size:
         return size
 
+    def streams(self) -> set[tuple[int, str]]:
+        """The seed and the name of each family of random streams that the replicates come from."""
+        return set()
+
     def extend(self, size: Size, count: int, deadline: float = math.inf) -> None:
         """Draw until there are `count` replicates at this size, or the monotonic clock passes the deadline."""
 
@@ -109,6 +113,9 @@ class SubjectSource(Source):
 
     def stream_size(self, size: Size) -> Size:
         return self.caller.stream_size(size)
+
+    def streams(self) -> set[tuple[int, str]]:
+        return {(self.caller.seed, name) for name in self.caller.stream_names()}
 
     def extend(self, size: Size, count: int, deadline: float = math.inf) -> None:
         if self.stores[size].count >= count:

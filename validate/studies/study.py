@@ -20,6 +20,7 @@ from esseen.studies.forms import Form
 from esseen.studies.outcomes import broken_rows, read_fields, stack_replicates
 from esseen.studies.piloting import Piloted
 from esseen.studies.posteriors import Ranks
+from esseen.studies.precision import StatedPrecision, read_precision
 from esseen.studies.programs import Program
 from esseen.studies.sample import PerSize, Sample, Size
 from esseen.studies.settings import Recorder, RunSettings, default_settings, supplied
@@ -40,6 +41,7 @@ class StudyOptions(TypedDict, total=False):
     settings: Mapping[str, object] | None
     size_name: str
     unit: str
+    precision: StatedPrecision
     parallel: bool | Executor | None
     run: RunSettings | None
 
@@ -63,6 +65,8 @@ class Study:
         settings: Shown with each claim in the report. By default `subject.describe()`, if there is such a method.
         size_name: What the sizes are, such as "n" or "t". Findings and figures use it in place of "size".
         unit: The unit of the estimate, such as "EUR". Limits on a bias, a mean or a quantile are stated in it.
+        precision: What the values were rounded to, if their dtype does not say: a dtype's name such as "bfloat16",
+            or the step of a decimal grid such as 1e-6. Checks on a law allow for that rounding.
         parallel: True draws the replicates in other processes, an executor draws them there, and False keeps every
             call in this thread. By default the run decides.
         run: The settings of the run. By default the plugin's, or outside pytest `RunSettings()`.
@@ -249,6 +253,12 @@ class Study:
         options: StudyOptions = {"name": f"{self.name} (reference)", "seed": self.seed, "run": run, "parallel": False}
         return Study.batched(subject, block=block, **options) if block else Study(subject, **options)
 
+    def may_share_noise(self, other: "Study") -> bool:
+        """Whether a replicate of this study may depend on one of the other. Finished results may come from anywhere."""
+        if self.source.finished or other.source.finished:
+            return True
+        return not self.source.streams().isdisjoint(other.source.streams())
+
     def _set_up(
         self,
         subject: Subject | None,
@@ -260,6 +270,7 @@ class Study:
         settings: Mapping[str, object] | None = None,
         size_name: str = "",
         unit: str = "",
+        precision: StatedPrecision = None,
         parallel: bool | Executor | None = None,
         run: RunSettings | None = None,
         **unknown: object,
@@ -282,6 +293,7 @@ class Study:
         if not (isinstance(size_name, str) and isinstance(unit, str)):
             raise UsageError(f"size_name and unit must be texts, such as 'n', not {size_name!r} and {unit!r}.")
         self.size_name, self.unit = size_name, unit
+        self.precision = read_precision(precision)
         if name is not None and not (isinstance(name, str) and name):
             raise UsageError(f"name must be some text, not {name!r}.")
         self.identity = self.run.recorder.identify(name, "results" if subject is None else qualified_name(subject))
@@ -330,7 +342,7 @@ class Study:
         if overflow:
             fields["estimate"] = np.nan_to_num(fields["estimate"], nan=np.nan)
             broken = broken_rows(fields)
-        return Sample.of(size, fields, ~broken, self.truth, store.form)
+        return replace(Sample.of(size, fields, ~broken, self.truth, store.form), precision=self.precision)
 
     def replay(self, replicate: int, at: float | None = None) -> Any:
         """Run one replicate again and return its outcome. Its exception, if any, comes through with its traceback."""

@@ -35,6 +35,7 @@ class Finding:
         certified: If inconclusive, the tolerance at which the replicates drawn would pass, or None.
         limit: If inconclusive, what stopped it: "time_limit", "max_replicates", the end of finished "results", or "".
         asked: If a fixed effort passed it at wider limits, the tolerance that was asked for. Otherwise None.
+        known: The known bug that the claim was marked with, or "".
     """
 
     study: str
@@ -63,6 +64,7 @@ class Finding:
     statement: str = ""
     source: str = ""
     reason: str = ""
+    known: str = ""
     figure_data: Figure | None = None
     was_asserted: bool = field(default=False, init=False)
 

@@ -22,6 +22,8 @@ class Description(TypedDict, total=False):
     Attributes:
         label: The last part of the claim's id. By default an ordinal.
         expect: The outcome that makes the finding true: "pass" (default), "fail", "inconclusive" or "broken".
+        known: Marks a known bug, as in "issue 7". Its refutation is listed as one, and does not fail the run. A pass
+            does. For a bug that breaks replicates, give `expect="broken"` too.
         title: The claim's heading in the report. By default the check words it.
         statement: The theorem or promise under test, for the report. LaTeX stands between \\( and \\).
         source: Where the statement comes from.
@@ -30,6 +32,7 @@ class Description(TypedDict, total=False):
 
     label: str | None
     expect: str
+    known: str
     title: str
     statement: str
     source: str
@@ -78,8 +81,19 @@ def describe(check: str, identity: Identity, recorder: Recorder, options: Descri
         "study": identity.name,
         "check": check,
         "label": recorder.label(identity, check) if label is None else str(label),
-        "expected": one_of("expect", options.get("expect", "pass"), EXPECTATIONS),
+        "expected": _expected(options),
+        "known": options.get("known") or "",
     } | {name: str(options.get(name, "")) for name in ("title", "statement", "source", "reason")}
+
+
+def _expected(options: Description) -> str:
+    known = options.get("known")
+    if not isinstance(known, str | None):
+        raise UsageError(f"known must be a text that names the bug, such as 'issue 7', not {known!r}.")
+    expected = one_of("expect", options.get("expect", "fail" if known else "pass"), EXPECTATIONS)
+    if known and expected == "pass":
+        raise UsageError("known= marks a claim that does not pass. Leave out either it or expect='pass'.")
+    return expected
 
 
 def schedule_of(options: Options, run: RunSettings, defaults: Defaults, finished: int | None) -> Schedule:
@@ -117,6 +131,6 @@ def _effort(options: Options, run: RunSettings, most: int | None) -> int | None:
             raise UsageError("replicates= passes where max_replicates= is inconclusive. Give one of the two.")
         return whole_number("replicates", own, 2)
     # A negative control that the run's effort cannot refute would pass, and fail the run.
-    if run.replicates is None or options.get("expect", "pass") != "pass":
+    if run.replicates is None or _expected(options) != "pass":
         return None
     return min(run.replicates, most or run.replicates)
