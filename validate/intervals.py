@@ -13,6 +13,7 @@ from esseen.errors import UsageError
 EFFECTIVE_REPLICATES = 100
 """At a default look, the widened Student interval is withheld until replicates / kurtosis reaches this."""
 
+_WHOLE_LINE = (-math.inf, math.inf)
 _HEAVY_KURTOSIS = 20
 _LIGHTEST_REFUSED_TAIL, _HOPELESS_TAIL = 2.5, 1.3
 
@@ -22,6 +23,7 @@ CONSTANT = (
 )
 TOO_FEW = "There are too few replicates to trust an interval for a mean of these values."
 CLOPPER_PEARSON = "Clopper-Pearson"
+E_PROCESS = "e-process"
 HEAVY_TAILS = (
     "The tails are heavy: a few replicates dominate. More replicates help only if the moments that this check needs "
     "are finite. Otherwise use checks that need none (quantile, consistency, distribution, normality with "
@@ -42,16 +44,19 @@ class Interval:
     needs: float = 0.0
     rough: "Interval | None" = None
     """For an asymptotic one, the plain normal interval. It serves forecasts, and no verdict."""
+    possible: tuple[float, float] = _WHOLE_LINE
+    """The values that the quantity can have at all. A limit beyond them excludes nothing."""
 
     def map(self, increasing: Callable[[float], float]) -> "Interval":
         """The interval for an increasing function of the quantity."""
-        mapped = replace(self, estimate=increasing(self.estimate), rough=self.rough and self.rough.map(increasing))
+        rough = self.rough and self.rough.map(increasing)
+        mapped = replace(self, estimate=increasing(self.estimate), rough=rough, possible=_WHOLE_LINE)
         return mapped if self.withheld else replace(mapped, lower=increasing(self.lower), upper=increasing(self.upper))
 
     def absolute(self) -> "Interval":
         """The interval for the size of the quantity."""
         lower, upper = max(self.lower, -self.upper, 0.0), max(self.upper, -self.lower)
-        return replace(self, estimate=abs(self.estimate), lower=lower, upper=upper, rough=None)
+        return replace(self, estimate=abs(self.estimate), lower=lower, upper=upper, rough=None, possible=(0, math.inf))
 
     def widened(self, margin: float) -> "Interval":
         return replace(self, lower=self.lower - margin, upper=self.upper + margin)
@@ -66,7 +71,7 @@ def clopper_pearson(hits: int, trials: int, level: float, unknown: int = 0) -> I
     most = hits + unknown
     lower = special.betaincinv(hits, trials - hits + 1, level / 2) if hits else 0.0
     upper = special.betainccinv(most + 1, trials - most, level / 2) if most < trials else 1.0
-    return Interval(hits / max(trials - unknown, 1), float(lower), float(upper), CLOPPER_PEARSON)
+    return Interval(hits / max(trials - unknown, 1), float(lower), float(upper), CLOPPER_PEARSON, possible=(0, 1))
 
 
 def order_statistics(values: Floats, p: float, level: float, unknown: int = 0) -> Interval:
@@ -89,26 +94,32 @@ def dkw_margin(replicates: int, level: float, unknown: int = 0) -> float:
 
 def dkw(distance: float, margin: float) -> Interval:
     """For a true Kolmogorov distance, exactly, from the observed one and its `dkw_margin`."""
-    return Interval(distance, max(distance - margin, 0.0), min(distance + margin, 1.0), "DKW")
+    return Interval(distance, max(distance - margin, 0.0), min(distance + margin, 1.0), "DKW", possible=(0, 1))
 
 
-def empirical_bernstein(values: Floats, support: tuple[float, float], level: float) -> Interval:
+def empirical_bernstein(values: Floats, support: tuple[float, float], level: float, unknown: int = 0) -> Interval:
     """For the mean of bounded values, exactly: s sqrt(2L/M) + 7 R L / (3 (M - 1)), L = log(4 / level), R the range.
 
-    Maurer and Pontil 2009, Theorem 4.
+    `unknown` further values count as the lowest of the support, and then as the highest. Maurer and Pontil 2009,
+    Theorem 4.
     """
     low, high = support
     if values.min() < low or values.max() > high:
         raise UsageError(
             f"support=({low:g}, {high:g}) must hold all values, but they span {values.min():g} to {values.max():g}."
         )
-    count, logarithm, mean = len(values), math.log(4 / level), float(values.mean())
-    half_width = math.inf
-    if count > 1:
-        half_width = values.std(ddof=1) * math.sqrt(2 * logarithm / count) + 7 * (high - low) * logarithm / (
-            3 * count - 3
-        )
-    return Interval(mean, max(mean - half_width, low), min(mean + half_width, high), "empirical Bernstein")
+    count = len(values) + unknown
+    logarithm = math.log(4 / level)
+
+    def limit(worst: float, sign: int) -> float:
+        if count < 2:
+            return worst
+        filled = np.append(values, np.full(unknown, worst))
+        half_width = filled.std(ddof=1) * math.sqrt(2 * logarithm / count)
+        half_width += 7 * (high - low) * logarithm / (3 * count - 3)
+        return float(np.clip(filled.mean() + sign * half_width, low, high))
+
+    return Interval(float(values.mean()), limit(low, -1), limit(high, 1), "empirical Bernstein", possible=(low, high))
 
 
 def widened_student(values: Floats, level: float, estimate: float | None = None) -> Interval:

@@ -16,7 +16,7 @@ from esseen.errors import UsageError
 from esseen.intervals import Interval, clopper_pearson
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import replicates_to_pass
+from esseen.stats.planning import Cost, replicates_to_pass
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -104,14 +104,18 @@ def deviation(
             f"{words} at {which} from {points[counted[0]]:.6g} to {points[counted[-1]]:.6g}" if counted.size else words
         )
 
-    return judge(study, "deviation", claim, look, tolerance=tolerance, **options)
+    # A pass must leave the furthest tail well short of certain.
+    smallest = float(held_to[counted].min()) if counted.size else 0.0
+    cost = Cost(loosest=(1 + smallest) / (2 * smallest) - 1 if smallest else math.inf)
+    return judge(study, "deviation", claim, look, tolerance=tolerance, cost=cost, **options)
 
 
 def _ratio(tail: Interval, bound: float, held_to: float) -> Interval:
     def over(probability: float, limit: float) -> float:
         return probability / float(limit) if limit else (math.inf if probability else 0.0)
 
-    return Interval(over(tail.estimate, bound), over(tail.lower, bound), over(tail.upper, held_to), tail.method)
+    ends = over(tail.lower, bound), over(tail.upper, held_to)
+    return Interval(over(tail.estimate, bound), *ends, tail.method, possible=(0, over(1, held_to)))
 
 
 def _bound_at(bound: Callable[[float], float], x: float) -> float:

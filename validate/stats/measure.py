@@ -42,6 +42,18 @@ class Measure:
         return "pass" if self.at_least <= interval.lower and interval.upper <= self.at_most else "inconclusive"
 
     @property
+    def limits(self) -> tuple[float, float]:
+        """`at_least` and `at_most` as they are shown: one that every possible value meets is infinite."""
+        lowest, highest = self.interval.possible
+        at_least = self.at_least if self.at_least > lowest else -math.inf
+        at_most = self.at_most if self.at_most < highest else math.inf
+        return at_least, at_most
+
+    @property
+    def excludes_nothing(self) -> bool:
+        return self.limits == (-math.inf, math.inf)
+
+    @property
     def overshoot(self) -> float:
         """How far the interval reaches past the limits; negative if it is inside."""
         return max((reach - room for room, reach in self._sides()), default=-math.inf)
@@ -88,7 +100,7 @@ class Measure:
     def to_json(self) -> dict[str, Any]:
         interval = self.interval
         numbers = {"estimate": interval.estimate, "lower": interval.lower, "upper": interval.upper}
-        numbers |= {"at_least": self.at_least, "at_most": self.at_most}
+        numbers["at_least"], numbers["at_most"] = self.limits
         described = {"name": self.name, "verdict": self.verdict, "method": interval.method, "exact": interval.exact}
         return described | {key: finite_or_none(value) for key, value in numbers.items()}
 

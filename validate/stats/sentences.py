@@ -4,6 +4,7 @@ import decimal
 import math
 from collections.abc import Sequence
 
+from esseen.intervals import E_PROCESS
 from esseen.reports.formats import digits_apart
 from esseen.stats.measure import Measure
 
@@ -38,10 +39,11 @@ def limits_of_all(measures: Sequence[Measure], most: int = 3) -> str:
     """A claim from measures alone, for a check that cannot word its own at wider limits."""
     # Rounded outwards, since no more than these limits is proved.
     down, up = (decimal.Context(4, way).create_decimal for way in (decimal.ROUND_FLOOR, decimal.ROUND_CEILING))
-    named = [
-        f"{each.name} is {limits(float(down(f'{each.at_least:.12g}')), float(up(f'{each.at_most:.12g}')))}"
-        for each in measures[:most]
-    ]
+    measures = [each for each in measures if not each.excludes_nothing]
+    named = []
+    for each in measures[:most]:
+        at_least, at_most = each.limits
+        named.append(f"{each.name} is {limits(float(down(f'{at_least:.12g}')), float(up(f'{at_most:.12g}')))}")
     more = len(measures) - len(named)
     others = "one more measure lies" if more == 1 else f"{more:,} more measures lie"
     return ", and ".join(named + [f"{others} within widened limits too"] * (more > 0))
@@ -86,7 +88,7 @@ def measured(measures: Sequence[Measure], replicates: int) -> str:
     measure = measures[0]
     interval = measure.interval
     if measure.told:
-        pvalue = f" (p = {interval.estimate:.1g} over all looks)" * (interval.method == "e-process")
+        pvalue = f" (p = {interval.estimate:.1g} over all looks)" * (interval.method == E_PROCESS)
         return f"in {replicates:,} replicates, {measure.told}{pvalue}"
     digits = digits_apart(interval.upper - interval.lower, abs(interval.estimate))
     # An end that only just clears a limit must not read as equal to it.
@@ -95,10 +97,8 @@ def measured(measures: Sequence[Measure], replicates: int) -> str:
         digits += 1
     span = "with no interval" if interval.withheld else f"in [{interval.lower:.{digits}g}, {interval.upper:.{digits}g}]"
     among = f" (the deciding one of {len(measures)} measures)" if len(measures) > 1 else ""
-    return (
-        f"{measure.name}{among} is {interval.estimate:.{digits}g}, {span}, and must be "
-        f"{limits(measure.at_least, measure.at_most, max(digits, 4))}, from {replicates:,} replicates"
-    )
+    must = "" if measure.excludes_nothing else f", and must be {limits(*measure.limits, max(digits, 4))}"
+    return f"{measure.name}{among} is {interval.estimate:.{digits}g}, {span}{must}, from {replicates:,} replicates"
 
 
 def expected(count: float) -> str:

@@ -8,6 +8,11 @@ ALPHA = 1e-6
 FIRST_LOOK, SMALL_FIRST_LOOK = 2**10, 2**6
 LAST_SHARE, EFFORT_SHARE = 1 / 16, 1 / 2
 """Of alpha, for the last look; and for the look at a fixed effort."""
+LEAD_LEVEL, FINISHED_LEAD_LEVEL = 0.1, 0.01
+"""A fixed effort gives no pass while an interval at this level lies wholly outside the asked limits.
+
+The first only costs more replicates. Finished results end as inconclusive, so all claims of a run share the second.
+"""
 RARE_EVENT = 1e-3
 """An asymptotic interval decides nothing until an event of this probability has surely shown."""
 FEWEST_BLOCKS = 8
@@ -52,7 +57,7 @@ def spaced(
 
 
 def around_effort(alpha: float, first: int, effort: int, usual: float | None, last: int) -> dict[int, float]:
-    """As `spaced`, with half of alpha at the `effort`. Later looks serve if its replicates allow no interval yet."""
+    """As `spaced`, with half of alpha at the `effort`. Later looks serve if its replicates allow no pass."""
     steps = (effort * halves << power >> 1 for power in range(last.bit_length()) for halves in (3, 4))
     later = sorted({min(count, last) for count in steps if effort < last})
     levels = spaced(alpha * (1 - LAST_SHARE), first, effort, usual, EFFORT_SHARE / (1 - LAST_SHARE))
@@ -69,6 +74,7 @@ class Schedule:
         patient: The user has not asked for early verdicts.
         effort: From this many replicates on, a claim that is not refuted passes at the tolerance that they certify.
         pass_share: Of each level, what a pass may spend.
+        lead_level: That of the intervals which tell whether the evidence points outside the asked limits.
     """
 
     alpha: float
@@ -77,6 +83,7 @@ class Schedule:
     patient: bool = False
     effort: int | None = None
     pass_share: float = 1.0
+    lead_level: float = LEAD_LEVEL
 
     def fewest_for_a_verdict(self, block: int, asymptotic: bool) -> float:
         """`block` replicates come from one call of the subject. Waiting costs no alpha."""

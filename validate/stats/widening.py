@@ -26,7 +26,11 @@ def tolerance_certified(measures: Sequence[Measure], tolerance: float) -> float 
 
 
 def widened(measures: Sequence[Measure], tolerance: float, loosest: float) -> Widened | None:
-    """None if a measure has no interval yet, or if the tolerance would be `loosest` or more, which says nothing."""
+    """The pass that these measures allow at wider limits.
+
+    There is none while a measure has no interval, or while the pass would say nothing: at a tolerance of `loosest` or
+    more, or with limits that exclude no possible value.
+    """
     undecided = [each for each in measures if each.verdict != "pass"]
     if not undecided or not all(each.overshoot < math.inf for each in undecided):
         return None
@@ -42,4 +46,6 @@ def widened(measures: Sequence[Measure], tolerance: float, loosest: float) -> Wi
 
     following = [moved(each) for each in measures if each.per_tolerance]
     own_limits = [moved(each) for each in undecided if not each.per_tolerance]
+    if any(each.excludes_nothing for each in own_limits) or (movable and all(m.excludes_nothing for m in following)):
+        return None
     return Widened(wider, by_weight([moved(each) for each in measures]), following, own_limits)

@@ -78,6 +78,8 @@ class Study:
     time_limit: float | None = None
     # Whether the errors are those of a scheme against itself, which say nothing of its limit.
     is_self_compared = False
+    # Of finished results: the claims of their run, if those are known beforehand, as they are for a table.
+    claims_in_run = 1
 
     def __init__(
         self,

@@ -78,7 +78,7 @@ def judge(
         shared = against.sizes is not None and sizes[-1] in against.sizes
         targets.append((against, against.size_at(sizes[-1] if shared else None)))
     finished = study.source.stores[sizes[0]].count if all(each.source.finished for each, _ in targets) else None
-    schedule = schedule_of(options, study.run, Defaults(first, cap, cost, rule), finished)
+    schedule = schedule_of(options, study, Defaults(first, cap, cost, rule), finished)
     if (most := options.get("max_replicates") or options.get("replicates")) and finished is None:
         study.max_replicates = min(int(most), study.max_replicates or cap)
     if options.get("time_limit") and finished is None:

@@ -1,7 +1,8 @@
 """Calls a check's `look` on each component: at one level to pass the claim, and at another to refute it.
 
 A wrong pass takes a miss of one limit, that of the measure which is truly outside, on its one side. So a pass
-divides its level among no components, measures or sides (an intersection-union test). A refutation needs to.
+divides its level among no components, measures or sides (an intersection-union test). A refutation needs to, and so
+does a pass that moves each limit out to its own interval.
 """
 
 import functools
@@ -9,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from esseen.errors import UsageError
+from esseen.intervals import E_PROCESS
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
 from esseen.studies.sample import Sample
@@ -20,11 +22,16 @@ class Looker:
     joint: bool
     _bounds: int | None = None
 
-    def look(self, samples: Sequence[Sample], to_pass: float, to_refute: float) -> tuple[list[Look], str]:
-        """The looks that settle the verdict, and any difference from a stated value that is proved."""
-        if len({sample.dimension for sample in samples}) > 1 and not self.joint:
-            raise UsageError("The estimates must have as many components at each size, and in each study compared.")
-        groups = [samples] if self.joint else _matched(samples)
+    def look(
+        self, samples: Sequence[Sample], to_pass: float, to_refute: float, may_widen: bool, among_others: bool
+    ) -> tuple[list[Look], str]:
+        """The looks that settle the verdict, and any difference from a stated value that is proved.
+
+        Args:
+            may_widen: A fixed effort has been spent, so a pass may move the limits.
+            among_others: The claim has further measures, whose limits would each move by itself.
+        """
+        groups = self._groups(samples)
 
         @functools.cache
         def at(level: float) -> list[Look]:
@@ -33,9 +40,15 @@ class Looker:
         def wide() -> list[Look]:
             return at(to_refute / len(groups))
 
+        if may_widen and (among_others or any(each.per_tolerance is None for each in _measures(wide()))):
+            together = at(min(to_pass, to_refute) / len(groups))
+            return wide() if _refutes(wide()) else together, sentences.difference(_measures(wide()))
         if self._bounds is None:
             self._bounds = min(look.bounds for look in wide())
         narrow = at(min(to_pass, 0.25) * self._bounds)
+        while (bounds := min(look.bounds for look in narrow)) < self._bounds:
+            self._bounds = bounds
+            narrow = at(min(to_pass, 0.25) * bounds)
         # The wide intervals hold the narrow ones, and so can refute nothing that those do not.
         if not (_refutes(narrow) or sentences.difference(_measures(narrow))):
             return narrow, ""
@@ -43,6 +56,25 @@ class Looker:
             return wide(), sentences.difference(_measures(wide()))
         passing = [replace(look, side_claims={}) for look in narrow]
         return passing, sentences.difference(_measures(wide()))
+
+    def lead(self, samples: Sequence[Sample], level: float) -> Measure | None:
+        """A measure that points outside the asked limits: at this mild level, it would refute the claim."""
+        groups = self._groups(samples)
+        looks = _named([self.function(level / len(groups), *group) for group in groups], samples[0])
+        for measure in [*_measures(looks), *(side for look in looks for side in look.side_claims.values())]:
+            # The limit of a p-value over all looks is alpha itself, whatever the level of a look.
+            is_small = measure.interval.method == E_PROCESS and measure.interval.estimate < level
+            if is_small or measure.verdict == "fail":
+                return measure
+        return None
+
+    def _groups(self, samples: Sequence[Sample]) -> list[Sequence[Sample]]:
+        """The samples for each call of the check's `look`."""
+        if self.joint:
+            return [samples]
+        if len({sample.dimension for sample in samples}) > 1:
+            raise UsageError("The estimates must have as many components at each size, and in each study compared.")
+        return _matched(samples)
 
 
 def _matched(samples: Sequence[Sample]) -> list[Sequence[Sample]]:

@@ -9,8 +9,17 @@ from esseen.checks.judging.finding import EXPECTATIONS
 from esseen.errors import UsageError
 from esseen.stats.planning import Cost
 from esseen.stats.sentences import rounded_up
-from esseen.stats.stopping import ALPHA, SMALL_FIRST_LOOK, Schedule, StoppingRule, around_effort, spaced
+from esseen.stats.stopping import (
+    ALPHA,
+    FINISHED_LEAD_LEVEL,
+    SMALL_FIRST_LOOK,
+    Schedule,
+    StoppingRule,
+    around_effort,
+    spaced,
+)
 from esseen.studies.settings import Identity, Recorder, RunSettings
+from esseen.studies.study import Study
 
 CAP = 2**21
 LARGE_CAP = 2**23
@@ -45,7 +54,8 @@ class Options(Description, total=False):
     Attributes:
         at: The size to judge, by default the largest. For a check across sizes, the largest to use.
         alpha: The probability of a wrong pass or a wrong fail.
-        replicates: A fixed effort. A claim that these do not refute passes, at the tolerance that they certify.
+        replicates: A fixed effort. A claim passes at the tolerance that these certify, unless they point outside the
+            asked limits. Then more are drawn, until it is refuted or they no longer do.
         max_replicates: Where an undecided check ends as inconclusive.
         first_look: Replicates at the first look: 1024, or 64 for laws and under a time limit. If given, no verdict
             waits for more.
@@ -96,14 +106,16 @@ def _expected(options: Description) -> str:
     return expected
 
 
-def schedule_of(options: Options, run: RunSettings, defaults: Defaults, finished: int | None) -> Schedule:
+def schedule_of(options: Options, study: Study, defaults: Defaults, finished: int | None) -> Schedule:
     """`finished` is the number of results of a study that can draw no more, whose one look spends all of alpha."""
+    run = study.run
     alpha, most = fraction("alpha", options.get("alpha", ALPHA)), options.get("max_replicates")
     most = None if most is None else whole_number("max_replicates", most, 2)
     effort = _effort(options, run, most)
     if finished is not None:
         # One look has no slack to take up the approximation in an interval, so a pass gets half.
-        return Schedule(alpha, {finished: alpha}, effort=effort and finished, pass_share=0.5)
+        lead_level = FINISHED_LEAD_LEVEL / study.claims_in_run
+        return Schedule(alpha, {finished: alpha}, effort=effort and finished, pass_share=0.5, lead_level=lead_level)
     if effort and effort < (least := defaults.cost.least_effort(alpha)):
         raise UsageError(
             f"A fixed effort of {effort:,} replicates is too small for this check to certify anything. "

@@ -16,6 +16,7 @@ from esseen.studies.study import Study
 Target = tuple[Study, Size]
 
 _PILOT_CALLS = 3
+_VACUOUS = "its limits exclude no possible value, so a pass would say nothing. Give narrower limits"
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Outcome:
         history: The measures of each look, by its replicates.
         difference: What is proved to differ from the stated value, within the tolerance as it may be.
         widened: The pass of a fixed effort that has not decided the claim.
+        lead: The measure that keeps a fixed effort from passing, since it points outside the asked limits.
+        followed_a_lead: Some look had such a measure.
         stopped: Why no interval can be trusted, if so. `broken` says that broken replicates are the cause.
         failed: The replicates that broke within a stated failure rate.
         messages: The words of the subject's own exceptions and warnings.
@@ -39,6 +42,8 @@ class Outcome:
     history: dict[int, list[Measure]] = field(default_factory=dict)
     difference: str = ""
     widened: Widened | None = None
+    lead: Measure | None = None
+    followed_a_lead: bool = False
     asymptotic_share: float = 0.0
     stopped: str = ""
     broken: bool = False
@@ -51,13 +56,21 @@ class Outcome:
 
     @property
     def hopeless(self) -> bool:
-        return any(look.hopeless for look in self.looks)
+        return self.is_vacuous or any(look.hopeless for look in self.looks)
+
+    @property
+    def is_vacuous(self) -> bool:
+        own = [measure for look in self.looks for measure in look.measures]
+        return bool(own) and all(measure.excludes_nothing for measure in own)
 
     @property
     def obstacle(self) -> str:
         """Why there can be no pass, unless the claim is refuted anyway."""
-        obstacles = (look.obstacle for look in self.looks)
-        return "" if verdict_of(self.measures) == "fail" else next(filter(None, obstacles), "")
+        if verdict_of(self.measures) == "fail":
+            return ""
+        if self.is_vacuous:
+            return _VACUOUS
+        return next((look.obstacle for look in self.looks if look.obstacle), "")
 
 
 def fewest_for_a_verdict(targets: Sequence[Target], schedule: Schedule, measures: Sequence[Measure]) -> float:
@@ -118,19 +131,43 @@ class Trial:
             study.source.extend(size, replicates, deadline)
             if not study.source.finished and study.source.stores[size].count < replicates:
                 return False
-        self.outcome.replicates, self.outcome.widened, self.screened = replicates, None, False
+        self.outcome.replicates = replicates
+        self.outcome.widened = self.outcome.lead = None
+        self.screened = False
         self.drawn = [(study, self.reading.sample(study, replicates, size)) for study, size in self.targets]
         return True
 
+    @property
+    def _has_reached_its_effort(self) -> bool:
+        return self.schedule.effort is not None and self.outcome.replicates >= self.schedule.effort
+
     def _has_spent_its_effort(self) -> bool:
-        """A fixed effort ends with any verdict, or with a wider tolerance that says something."""
-        outcome, effort = self.outcome, self.schedule.effort
-        if not effort or outcome.replicates < effort:
+        """A fixed effort ends with any verdict, or with a wider tolerance that says something and hides no lead."""
+        outcome = self.outcome
+        if not self._has_reached_its_effort:
             return False
         self.screened = self.screened and len(outcome.history) > 1
-        undecided = verdict_of(outcome.measures) == "inconclusive" and not outcome.obstacle
-        outcome.widened = self.widen(outcome.measures) if undecided else None
-        return not (undecided and not outcome.widened) and not (self._are_independent() and self.suspect)
+        if verdict_of(outcome.measures) == "inconclusive" and not outcome.obstacle:
+            outcome.lead = self._lead()
+            outcome.followed_a_lead |= outcome.lead is not None
+            outcome.widened = None if outcome.lead else self.widen(outcome.measures)
+            if not outcome.widened:
+                return False
+        return not (self._are_independent() and self.suspect)
+
+    def _lead(self) -> Measure | None:
+        level = self.schedule.lead_level
+        for failures in self._failure_measures(level).values():
+            if failures.verdict == "fail":
+                return failures
+        return self.looker.lead([sample for _, sample in self.drawn], level)
+
+    def _failure_measures(self, level: float) -> dict[Sample, Measure]:
+        """The rate of failures in each sample whose study states one. Their intervals share the level."""
+        if self.reading.counts_failures:
+            return {}
+        stated = {sample: study.failure_rate for study, sample in self.drawn if study.failure_rate}
+        return {sample: screening.failure_measure(sample, rate, level / len(stated)) for sample, rate in stated.items()}
 
     def _is_decided(self) -> bool:
         """Whether the intervals give a verdict, and there are enough replicates to trust it."""
@@ -158,12 +195,8 @@ class Trial:
     def _look(self, whole_level: float) -> bool:
         """Measure the replicates drawn, unless they cannot be trusted. Stated failure rates take half of the level."""
         outcome, counts_failures = self.outcome, self.reading.counts_failures
-        stated = [] if counts_failures else [(study, sample) for study, sample in self.drawn if study.failure_rate]
-        level = whole_level / 2 if stated else whole_level
-        failures = {
-            sample: screening.failure_measure(sample, study.failure_rate, level / len(stated))
-            for study, sample in stated
-        }
+        failures = self._failure_measures(whole_level / 2)
+        level = whole_level / 2 if failures else whole_level
         breakages = (
             screening.why_broken(study, sample, failures.get(sample), counts_failures) for study, sample in self.drawn
         )
@@ -173,7 +206,9 @@ class Trial:
             return False
 
         started, samples = time.monotonic(), [sample for _, sample in self.drawn]
-        outcome.looks, outcome.difference = self.looker.look(samples, whole_level * self.schedule.pass_share, level)
+        outcome.looks, outcome.difference = self.looker.look(
+            samples, whole_level * self.schedule.pass_share, level, self._has_reached_its_effort, bool(failures)
+        )
         # A refuted side claim comes first, since it says more exactly what is wrong.
         own = [side for look in outcome.looks for side in look.side_claims.values() if side.verdict == "fail"]
         own += [measure for look in outcome.looks for measure in look.measures]

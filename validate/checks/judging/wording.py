@@ -40,8 +40,7 @@ def worded(outcome: Outcome, statement: Statement, schedule: Schedule, needed: i
         fields |= _measured(outcome, statement, look, schedule, needed)
         notes.insert(0, look.remark)
         notes += [outcome.measures[0].interval.withheld, look.advice] * (fields["verdict"] == "inconclusive")
-        if schedule.effort and outcome.replicates > schedule.effort:
-            notes.append(f"The fixed effort of {schedule.effort:,} replicates allowed no verdict, so more were drawn.")
+        notes += _on_the_effort(outcome, schedule)
     if outcome.failed:
         treatment = (
             "is conditional on a replicate not failing" if outcome.asymptotic_share else "takes each at its worst"
@@ -54,6 +53,21 @@ def worded(outcome: Outcome, statement: Statement, schedule: Schedule, needed: i
         "cautions": tuple(outcome.cautions),
         "messages": tuple(outcome.messages),
     }
+
+
+def _on_the_effort(outcome: Outcome, schedule: Schedule) -> list[str]:
+    """Why a fixed effort went on, or gave no pass."""
+    notes = []
+    if schedule.effort and outcome.replicates > schedule.effort:
+        why = "pointed outside the asked limits" if outcome.followed_a_lead else "allowed no verdict"
+        notes.append(f"The fixed effort of {schedule.effort:,} replicates {why}, so more were drawn.")
+    if outcome.lead:
+        confidence = sentences.percent(1 - schedule.lead_level, 8)
+        notes.append(
+            f"It does not pass at wider limits, since the evidence points outside the asked ones. With {confidence} "
+            f"confidence, {sentences.measured([outcome.lead], outcome.replicates)}."
+        )
+    return notes
 
 
 def _deciding_look(outcome: Outcome) -> Look:
@@ -125,4 +139,5 @@ def _figure_of_looks(outcome: Outcome, deciding: Measure) -> Figure:
         if measure.name == deciding.name
     ]
     columns = dict(zip(("replicates", "estimate", "lower", "upper"), zip(*rows, strict=True), strict=True))
-    return Figure("looks", columns, {"name": deciding.name, "at_least": deciding.at_least, "at_most": deciding.at_most})
+    at_least, at_most = deciding.limits
+    return Figure("looks", columns, {"name": deciding.name, "at_least": at_least, "at_most": at_most})
