@@ -1,4 +1,4 @@
-"""`esseen assess` judges what the options name, in the table's units, and pairs rows only where that is sure."""
+"""`esseen assess` judges what the options name, in the table's units, and pairs rows only as it is told."""
 
 import json
 
@@ -150,7 +150,8 @@ def test_a_group_of_one_row_is_refused(assess):
 GAIN = FIRST.var() / SECOND.var()
 # Morris, White and Crowther (2019), table 6.
 PUBLISHED = 100 * (GAIN - 1), 200 * GAIN * np.sqrt((1 - np.corrcoef(FIRST, SECOND)[0, 1] ** 2) / (COUNT - 1))
-DISTURBED = {
+ORDERS = {
+    "in turns": TURNS,
     "shuffled": TURNS.sample(frac=1, random_state=0),
     "sorted": TURNS.sort_values(["m", "b"]),
     "one dropped": TURNS.drop(index=np.argmin(abs(SHARED)) * 2),
@@ -158,20 +159,12 @@ DISTURBED = {
 }
 
 
-def test_methods_that_take_turns_are_paired(assess):
-    result = assess(TURNS, "--truth=100", "--by=m")
-    assert measure(result, "relprec") == pytest.approx(PUBLISHED)
-    assert "--replicate" not in str(result["cautions"])
-
-
-@pytest.mark.parametrize("name", DISTURBED)
-def test_other_rows_are_paired_by_their_replicate_or_not_at_all(assess, name):
-    frame, arguments = DISTURBED[name], ["--truth=100", "--by=m", "--reference=A"]
+@pytest.mark.parametrize("name", ORDERS)
+def test_rows_are_paired_by_their_replicate_or_not_at_all(assess, name):
+    frame, arguments = ORDERS[name], ["--truth=100", "--by=m", "--reference=A"]
     stated = measure(assess(frame, *arguments, "--replicate=k"), "relprec")
     assert stated == pytest.approx(PUBLISHED, rel=0.05 if "dropped" in name else 1e-9)
-    assert measure(assess(frame.rename(columns={"k": "Dataset"}), *arguments), "relprec") == stated
-    # A column with a usual name pairs nothing if it numbers the rows, or if it is the same in all.
-    unsure = assess(frame.assign(rep=range(len(frame)), seed=1), *arguments)
+    unsure = assess(frame.rename(columns={"k": "replicate"}), *arguments)
     assert measure(unsure, "relprec") == (pytest.approx(stated[0]), None)
     assert "--replicate" in str(unsure["cautions"])
 
@@ -184,7 +177,7 @@ def test_a_replicate_that_comes_twice_is_refused(assess):
 def test_a_netcdf_dimension_pairs_the_rows(command, tmp_path):
     arrays = {"b": (("m", "replicate"), [FIRST, SECOND]), "seed": ("chain", [1, 2, 3])}
     xr.Dataset(arrays, {"m": ["A", "B"]}).to_netcdf(tmp_path / "t.nc")
-    result = command("assess", tmp_path / "t.nc", "--estimate=b", "--truth=100", "--by=m")
+    result = command("assess", tmp_path / "t.nc", "--estimate=b", "--truth=100", "--by=m", "--replicate=replicate")
     assert measure(result, "relprec") == pytest.approx(PUBLISHED)
 
 

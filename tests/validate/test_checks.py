@@ -344,8 +344,3 @@ def test_replicates_needed_are_foreseen_even_while_the_interval_is_withheld():
     finding = checks.bias(Study.from_results(values, truth=0))
     assert "with no interval" in finding.sentence
     assert finding.needed == pytest.approx(((5.3 + 0.67) / 0.05) ** 2, rel=0.1)
-
-
-def test_a_constant_component_gets_no_verdict():
-    finding = checks.bias(Study(lambda rng: (rng.normal(), 1.0), truth=0), max_replicates=1024)
-    assert (finding.verdict, "not as a component" in finding.notes[0]) == ("inconclusive", True)

@@ -129,7 +129,13 @@ def test_assess_on_the_rows_of_an_experiment_gives_its_measures(tmp_path):
     frames = [pd.DataFrame({**cell.group, **cell.columns, "rep": range(400)}) for cell in performance.cells]
     pd.concat(frames).to_csv(tmp_path / "long.csv", index=False)
     long = esseen.assess(
-        tmp_path / "long.csv", estimate="estimate", se="se", truth=0, df="df", by=["n", "law", "method"]
+        tmp_path / "long.csv",
+        estimate="estimate",
+        se="se",
+        truth=0,
+        df="df",
+        by=["n", "law", "method"],
+        replicate="rep",
     )
     assert np.allclose(long.data.to_array(), performance.data.drop_sel(measure="seconds").to_array(), equal_nan=True)
     assert "inconclusive" not in {finding.verdict for finding in long.findings}

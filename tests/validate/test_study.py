@@ -60,14 +60,14 @@ def test_seed_name_and_size_each_change_the_stream():
     assert len(np.unique([first(), first(name="b"), first(seed=2), first(at=6)])) == 200
 
 
-def test_a_plain_subject_is_drawn_only_at_the_sizes_needed_and_only_once():
+def test_a_plain_subject_is_drawn_only_at_the_sizes_needed_and_with_reuse_only_once():
     calls = []
 
     def subject(rng, n):
         calls.append(n)
         return rng.standard_normal()
 
-    study = Study(subject, [10, 20], 0.0)
+    study = Study(subject, [10, 20], 0.0, reuse=True)
     findings = checks.bias(study, tolerance=0.5, at=10), checks.mean(study, at_most=1, at=10)
     assert all(findings)
     assert set(calls) == {10}

@@ -1,15 +1,10 @@
 """What the error rate rests on: independent replicates, of the subject as it is now, and enough of them."""
 
 import copy
-import dataclasses
-import os
 import pickle
-import sys
-import types
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import signal, stats
 
@@ -116,100 +111,8 @@ def test_a_subject_that_only_copies_the_global_state_gets_a_fresh_one(batched):
     assert len(np.unique(study.draw(5000).estimate)) == 5000
 
 
-def test_finished_results_may_come_in_any_order():
-    values = np.random.default_rng(0).standard_normal((10, 3000))
-    assert checks.bias(Study.from_results(np.sort(values).ravel(), truth=0.0))
-
-
-SHIFT, ARRAY = 0.0, np.zeros(2**18)
-FRAME = pd.DataFrame({"rare": [0.0]})
-SLOTTED = dataclasses.make_dataclass("Slotted", ["rare"], slots=True)(0.0)
-SETTINGS = {"rare": 0.0}
-HELPERS = types.SimpleNamespace(rare=0.0)
-
-
-def shifted(rng):
-    return SHIFT + rng.standard_normal()
-
-
-def test_a_changed_global_is_not_judged_on_the_old_replicates(monkeypatch):
-    study = Study(shifted, truth=0.0)
-    assert checks.bias(study)
-    with monkeypatch.context() as patch:
-        patch.setattr(sys.modules[__name__], "SHIFT", 5.0)
-        assert study.draw(100).estimate.mean() > 4
-        assert checks.bias(study).verdict == "fail"
-    assert checks.bias(study)
-
-
-@pytest.mark.parametrize("batched", [False, True])
-def test_a_change_inside_a_long_list_is_seen_by_the_replay(batched):
-    shift = [0.0] * 100
-    study = Study(lambda rng: shift[0] + rng.standard_normal(), truth=0.0)
-    if batched:
-        study = Study.batched(lambda rng, count: shift[0] + rng.standard_normal(count), truth=0.0)
-    assert checks.bias(study)
-    shift[0] += 5
-    assert checks.bias(study).verdict == "fail"
-
-
-@pytest.mark.parametrize(
-    ("rate", "change"),
-    [
-        (lambda: SETTINGS["rare"], lambda patch: patch.setitem(SETTINGS, "rare", 0.002)),
-        (lambda: sum(SETTINGS.values()), lambda patch: patch.setitem(SETTINGS, "other", 0.002)),
-        (lambda: SLOTTED.rare, lambda patch: patch.setattr(SLOTTED, "rare", 0.002)),
-        (lambda: ARRAY[0], lambda patch: ARRAY.fill(0.002)),
-        (lambda: HELPERS.rare, lambda patch: patch.setattr(HELPERS, "rare", 0.002)),
-        (lambda: float(os.environ.get("RARE_RATE", 0)), lambda patch: patch.setenv("RARE_RATE", "0.002")),
-    ],
-)
-def test_a_change_that_seldom_matters_is_seen_too(monkeypatch, rate, change):
-    study = Study(lambda rng: rng.random() < rate())
-    assert checks.probability(study, at_most=0.0005)
-    change(monkeypatch)
-    assert checks.probability(study, at_most=0.0005).verdict == "fail"
-
-
-def test_a_change_in_a_data_frame_is_seen():
-    study = Study.batched(lambda rng, count: rng.random(count) < FRAME["rare"].iloc[0])
-    assert checks.probability(study, at_most=1e-5)
-    FRAME.loc[0, "rare"] = 1e-4
-    assert checks.probability(study, at_most=1e-5).verdict == "fail"
-
-
-def test_a_change_in_a_file_that_the_subject_names_is_seen(tmp_path):
-    (path := tmp_path / "rate.txt").write_text("0")
-    study = Study.batched(lambda rng, count: rng.random(count) < float(path.read_text()))
-    assert checks.probability(study, at_most=1e-5)
-    path.write_text("0.0001")
-    assert checks.probability(study, at_most=1e-5).verdict == "fail"
-
-
-def test_a_shared_study_follows_monkeypatch(project):
-    project.write(
-        "test_shared.py",
-        """
-        import sys
-        SHIFT = 0.0
-
-        @pytest.fixture(scope="module")
-        def study():
-            return Study(lambda rng: SHIFT + rng.standard_normal(), truth=0.0)
-
-        def test_before(study):
-            assert checks.bias(study)
-
-        def test_patched(study, monkeypatch):
-            monkeypatch.setattr(sys.modules[__name__], "SHIFT", 5.0)
-            assert checks.bias(study, expect="fail")
-
-        def test_after(study):
-            assert checks.bias(study)
-        """,
-    )
-    result = project.pytest()
-    assert result.returncode == 0, result.stdout
+def one_normal(rng):
+    return rng.standard_normal()
 
 
 def test_the_run_and_its_certificate_carry_cautions_and_headlines(project):
@@ -252,7 +155,7 @@ def test_a_spare_value_is_a_caution_every_time(earlier_calls):
     study = Study(subject, truth=0.0)
     for _ in range(3):
         assert "keeps state between calls" in checks.quantile(study, 0.5, 0, tolerance=0.2).cautions[0]
-    assert not checks.quantile(Study(shifted), 0.5, 0, tolerance=0.2).cautions
+    assert not checks.quantile(Study(one_normal), 0.5, 0, tolerance=0.2).cautions
 
 
 def spiked(rng, count):

@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from esseen import intervals
 from esseen.arguments import Floats, finite_array, not_negative, number
+from esseen.checks._constants import constant_of
 from esseen.checks._controls import Controlled
 from esseen.checks.judging.judge import require_study
 from esseen.errors import UsageError
 from esseen.intervals import Interval
+from esseen.stats.clipping import CLIPPED, CLIPPED_SHARE, least_variance
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure, by_weight
 from esseen.studies.sample import PerSize, Sample, at_size
@@ -69,16 +71,18 @@ def standardised(sample: Sample, variance: PerSize | None, scaling: Scaling | No
 
 
 def mean_interval(
-    values: Floats, level: float, support: tuple[float, float] | None, controlled: Controlled | None
+    sample: Sample, level: float, support: tuple[float, float] | None, controlled: Controlled | None
 ) -> Interval:
+    """For the mean of the estimate. With a `support` it is exact, and takes each failed replicate at its worst."""
     if controlled:
         return intervals.widened_student(controlled.influence, level, controlled.mean)
     if support is None:
-        return intervals.widened_student(values, level)
+        constant = constant_of(sample, level)
+        return constant.mean() if constant else intervals.widened_student(sample.estimate, level)
     ends = finite_array("support", support)
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise UsageError(f"support must be (lowest, highest), not {support!r}.")
-    return intervals.empirical_bernstein(values, (ends[0], ends[1]), level)
+    return intervals.empirical_bernstein(sample.estimate, (ends[0], ends[1]), level, sample.failed)
 
 
 def variance_interval(values: Floats, level: float) -> Interval:
@@ -86,7 +90,26 @@ def variance_interval(values: Floats, level: float) -> Interval:
     with np.errstate(over="ignore", invalid="ignore"):
         squares = np.square(values - values.mean()) * (1 + 1 / max(len(values) - 1, 1))
     interval = intervals.widened_student(squares, level)
-    return interval if interval.withheld else interval.widened(interval.estimate * centring_error(len(values), level))
+    if interval.withheld:
+        return interval
+    interval = interval.widened(interval.estimate * centring_error(len(values), level))
+    return replace(interval, possible=(0, math.inf))
+
+
+def variance_up_to(values: Floats, level: float, at_most: float) -> Interval:
+    """As `variance_interval`, for a claim with an upper limit, which tails too heavy for an interval may refute."""
+    interval = variance_interval(values, level * (1 - CLIPPED_SHARE))
+    if not interval.withheld:
+        return interval
+    lower = at_most * least_variance(values / math.sqrt(at_most), level * CLIPPED_SHARE / 2)
+    return Interval(interval.estimate, lower, math.inf, CLIPPED) if lower > at_most else interval
+
+
+def variance_ratio(sample: Sample, stated: float, level: float, at_most: float) -> Interval:
+    """For the variance of one component over the stated one, which is claimed to be `at_most` so much."""
+    if constant := constant_of(sample, level):
+        return constant.variance().map(lambda variance: variance / stated)
+    return variance_up_to(sample.estimate / math.sqrt(stated), level, at_most)
 
 
 def centring_error(count: int, level: float) -> float:

@@ -10,6 +10,8 @@ from esseen.intervals import Interval
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look
 from esseen.studies.sample import Sample
+from esseen.studies.screening import is_sorted
+from esseen.studies.study import Study
 
 # A 16-fold range, with room for sizes such as 64 and 1025. Smaller sizes add curvature, a bias that no M cures.
 _WINDOW = 16.5
@@ -37,19 +39,29 @@ def refusal(samples: Sequence[Sample]) -> Look | None:
 
 
 def norm_slope(
-    samples: Sequence[Sample], slope_weights: Floats, p: float, level: float
+    study: Study, samples: Sequence[Sample], slope_weights: Floats, p: float, level: float
 ) -> tuple[Interval, list[float]]:
     """The slope of the log of the norms (mean |e|^p)^(1/p), and those norms.
 
-    A replicate's influence is summed over the sizes, which carries the correlation between them.
+    A replicate's influence is summed over the sizes, which carries the correlation between them. Where rows are not
+    known to belong together, the influences are summed in sorted order, which gives the widest interval of any pairing.
     """
-    norms, influence = [], np.zeros(samples[0].replicates)
-    for sample, weight in zip(samples, slope_weights, strict=True):
+    norms = []
+    influences = np.zeros((len(samples), samples[0].replicates))
+    for sample, weight, influence in zip(samples, slope_weights, influences, strict=True):
         unit, powers = _powers(sample, p)
         moment = powers.mean()
         norms.append(unit * float(moment) ** (1 / p))
-        influence[sample.intact] += weight / p * (powers / moment - 1) * (sample.replicates / len(powers))
-    return intervals.widened_student(influence, level, float(slope_weights @ np.log(norms))), norms
+        influence[sample.intact] = weight / p * (powers / moment - 1) * (sample.replicates / len(powers))
+    if not _are_paired(study, samples):
+        influences.sort(axis=1)
+    return intervals.widened_student(influences.sum(axis=0), level, float(slope_weights @ np.log(norms))), norms
+
+
+def _are_paired(study: Study, samples: Sequence[Sample]) -> bool:
+    """Finished results that were sorted at each size by itself have lost their rows."""
+    were_sorted_apart = study.source.finished and sum(is_sorted(each.columns.values()) for each in samples) > 1
+    return study.sizes_are_paired and not were_sorted_apart
 
 
 def norm_with_noise(sample: Sample, p: float) -> Interval:

@@ -1,30 +1,25 @@
 """Is one method better than another on the same data sets?"""
 
-import math
 from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from esseen import intervals
-from esseen.arguments import Floats, fraction, not_negative, one_of
+from esseen.arguments import Floats, fraction, not_negative, one_of, true_or_false
+from esseen.checks import _comparisons
 from esseen.checks._shared import positive_value
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import judge, require_study
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
-from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.coverage import limits_of, misses, rejections
-from esseen.stats.measure import Look, Measure
+from esseen.stats.measure import Look
 from esseen.stats.planning import Cost
 from esseen.studies.sample import PerSize, Sample, Size
 from esseen.studies.study import Study
 
-Events = NDArray[np.bool_]
-
-_ROUNDING = 1e-12
 # What is claimed with no margin, and with one.
 _CLAIMS = {
     "rmse": ("the RMSE is below that of {}", "the RMSE is at most {share} above that of {}"),
@@ -49,6 +44,7 @@ def better(
     margin: float = 0.0,
     level: float = 0.95,
     df: PerSize | None = None,
+    paired: bool = False,
     **options: Unpack[Options],
 ) -> Finding:
     """Claim that a method is better than another, or with a `margin` that it is no worse by more than that.
@@ -60,7 +56,10 @@ def better(
         measure: "rmse" or "width", whose ratio is judged and whose margin is a share; "bias", by its size and in the
             estimate's units; "coverage", by its distance from `level`; or "power", of a test at 1 - `level`.
         df: The degrees of freedom of intervals that are built from `se`. By default they are normal.
+        paired: For finished results, your word that row i of both comes from the same data set. Without it each has an
+            interval of its own, which is wider, and holds in any order.
     """
+    require_study(study, "better")
     if not isinstance(than, Study):
         raise UsageError(f"than= must be a Study, such as experiment.study(method, ...), not a {type(than).__name__}.")
     measure, margin = one_of("measure", measure, tuple(_CLAIMS)), not_negative("margin", margin)
@@ -68,18 +67,20 @@ def better(
     if is_counted and margin >= 1:
         raise UsageError(f"For the {measure}, margin is a probability below 1. For 5 points, give 0.05.")
 
+    is_paired = true_or_false("paired", paired) or not (study.source.finished or than.source.finished)
+
     def look(look_level: float, *samples: Sample) -> Look:
-        if samples[0].replicates != samples[1].replicates:
-            raise UsageError(
-                "better pairs the rows of finished results, so both need as many. Use cells of an Experiment."
-            )
-        both = samples[0].intact & samples[1].intact
-        if np.count_nonzero(both) < 2:
+        trials = samples[0].replicates, samples[1].replicates
+        if is_paired:
+            if trials[0] != trials[1]:
+                raise UsageError(f"paired=True needs as many rows in both, not {trials[0]:,} and {trials[1]:,}.")
+            samples = tuple(_kept(each, samples[0].intact & samples[1].intact) for each in samples)
+        if min(len(next(iter(each.fields.values()))) for each in samples) < 2:
             return Look([], advice="The two methods hardly ever succeed on the same data set.")
         # A test is of 0, whatever the truth of its replicate.
-        first, second = (each if measure == "power" else each.centred() for each in (_kept(s, both) for s in samples))
+        first, second = (each if measure == "power" else each.centred() for each in samples)
         freedom = None if df is None else positive_value(first, "df", df)
-        unknown = len(both) - len(next(iter(first.fields.values())))
+        terms = look_level, margin, is_paired
 
         def limits(sample: Sample) -> tuple[Floats, Floats]:
             if not (found := limits_of(sample.fields, nominal, freedom)):
@@ -87,15 +88,15 @@ def better(
             return found
 
         if measure == "rmse":
-            return _ratio("RMSEs", np.square(first.error), np.square(second.error), 0.5, look_level, margin)
+            return _comparisons.ratio("RMSEs", np.square(first.error), np.square(second.error), 0.5, *terms)
         if measure == "width":
             widths = [upper - lower for lower, upper in map(limits, (first, second))]
-            return _ratio("mean widths", widths[0], widths[1], 1.0, look_level, margin)
+            return _comparisons.ratio("mean widths", widths[0], widths[1], 1.0, *terms)
         if measure == "bias":
-            return _bias(first.error, second.error, look_level, margin)
+            return _comparisons.bias(first.error, second.error, *terms)
         if measure == "coverage":
             covers = [~misses(limits(each), each.truth) for each in (first, second)]
-            return _coverage(covers[0], covers[1], nominal, unknown, look_level, margin)
+            return _comparisons.coverage(covers[0], covers[1], trials, nominal, *terms)
         rejects = [rejections(each.fields, nominal, freedom) for each in (first, second)]
         if rejects[0] is None or rejects[1] is None:
             raise UsageError("To compare the power, both methods must return 'pvalue', 'se', or 'lower' and 'upper'.")
@@ -104,9 +105,7 @@ def better(
                 "The truth is 0 here, so each rejection is a false alarm. Compare the power in a condition with an "
                 "effect, and use rejection_rate or coverage for this one."
             )
-        gain = _net(rejects[0] & ~rejects[1], rejects[1] & ~rejects[0], unknown, look_level)
-        remark = f"The powers are {rejects[0].mean():.4g} and {rejects[1].mean():.4g}. Neither test's size is judged."
-        return Look([Measure("the gain in power", gain, at_least=0 - margin, stated=(0, 1))], remark=remark, bounds=2)
+        return _comparisons.power(rejects[0], rejects[1], trials, *terms)
 
     def claim(allowed: float) -> str:
         words = {"share": sentences.percent(allowed), "points": f"{100 * allowed:.6g}", "size": f"{allowed:.6g}"}
@@ -135,83 +134,6 @@ def _is_null(sample: Sample) -> bool:
     return sample.stated_truth is not None and not sample.truth.any()
 
 
-def _kept(sample: Sample, rows: Events) -> Sample:
+def _kept(sample: Sample, rows: NDArray[np.bool_]) -> Sample:
     own = rows[sample.intact]
     return sample if own.all() else replace(sample, fields={key: array[own] for key, array in sample.fields.items()})
-
-
-def _ratio(name: str, first: Floats, second: Floats, power: float, level: float, margin: float) -> Look:
-    """Of two means, each raised to a power. A pair's influence on the log of their ratio is x / mean x - y / mean y."""
-    means = float(first.mean()), float(second.mean())
-    if not all(0 < mean < math.inf for mean in means):
-        return Look([], advice=f"One of the {name} is 0 or infinite, so they have no ratio.", hopeless=True)
-    log_ratio, influence = math.log(means[0] / means[1]), first / means[0] - second / means[1]
-    interval = _mean(influence, log_ratio, level, 1.0).map(lambda log: math.exp(min(power * log, 700)))
-    alike = _alike(influence, log_ratio, margin)
-    remark = f"The {name} are {means[0] ** power:.4g} and {means[1] ** power:.4g}."
-    return Look(
-        [Measure(f"the ratio of the {name}", interval, at_most=1 + margin, stated=(0, 1))],
-        remark=remark,
-        bounds=2,
-        obstacle=alike,
-        hopeless=bool(alike),
-    )
-
-
-def _bias(first: Floats, second: Floats, level: float, margin: float) -> Look:
-    unit = float(np.abs(first).max())
-    apart, together = (_mean(each, float(each.mean()), level / 2, unit) for each in (first - second, first + second))
-    measure = Measure(
-        "the excess in the size of the bias", _excess_in_size(apart, together), at_most=margin, stated=(-math.inf, 0)
-    )
-    remark = f"The biases are {first.mean():.4g} and {second.mean():.4g}."
-    alike = _alike((first - second) / (unit or 1), apart.estimate / (unit or 1), margin)
-    return Look([measure], remark=remark, obstacle=alike, hopeless=bool(alike))
-
-
-def _coverage(first: Events, second: Events, nominal: float, unknown: int, level: float, margin: float) -> Look:
-    apart = _net(first & ~second, second & ~first, unknown, level / 2)
-    # Where a miss of both is rare, the sum of the two rates is best known from the counts of misses.
-    either, both = (
-        intervals.clopper_pearson(int(each.sum()), len(first) + unknown, level / 4, unknown)
-        for each in (~(first & second), ~(first | second))
-    )
-    ends = [2 - 2 * nominal - getattr(either, end) - getattr(both, end) for end in ("estimate", "upper", "lower")]
-    together = Interval(ends[0], ends[1], ends[2], both.method)
-    name = f"the excess in the distance of the coverage from {sentences.percent(nominal)}"
-    measure = Measure(name, _excess_in_size(apart, together), at_most=margin, stated=(-1, 0))
-    return Look([measure], remark=f"The coverages are {first.mean():.2%} and {second.mean():.2%}.")
-
-
-def _mean(values: Floats, estimate: float, level: float, unit: float) -> Interval:
-    """Two methods may differ by a constant, as two multiples of one standard error do."""
-    if np.ptp(values) <= _ROUNDING * unit:
-        return Interval(estimate, estimate, estimate, "no variation", exact=False).widened(_ROUNDING * unit)
-    return intervals.widened_student(values, level, estimate)
-
-
-def _alike(differences: Floats, estimate: float, margin: float) -> str:
-    same = not margin and np.ptp(differences) <= _ROUNDING and abs(estimate) <= _ROUNDING
-    return "the two methods agree wherever both succeed. For a claim that one is no worse, give margin=" * bool(same)
-
-
-def _net(gains: Events, losses: Events, unknown: int, level: float) -> Interval:
-    """The probability of a gain less that of a loss, exactly."""
-    up, down = (
-        intervals.clopper_pearson(int(each.sum()), len(each) + unknown, level / 2, unknown) for each in (gains, losses)
-    )
-    return Interval(up.estimate - down.estimate, up.lower - down.upper, up.upper - down.lower, up.method)
-
-
-def _excess_in_size(apart: Interval, together: Interval) -> Interval:
-    """For |a| - |b|, from intervals for a - b and a + b. It is max(min(a - b, a + b), min(b - a, -a - b))."""
-
-    def excess(difference: float, total: float, other_difference: float, other_total: float) -> float:
-        return max(min(difference, total), min(-other_difference, -other_total))
-
-    estimate = excess(apart.estimate, together.estimate, apart.estimate, together.estimate)
-    if withheld := next((each for each in (apart, together) if each.withheld), None):
-        return intervals.withhold(estimate, withheld.withheld, withheld.needs)
-    lower = excess(apart.lower, together.lower, apart.upper, together.upper)
-    upper = excess(apart.upper, together.upper, apart.lower, together.lower)
-    return Interval(estimate, lower, upper, together.method, together.exact)

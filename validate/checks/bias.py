@@ -7,6 +7,7 @@ import numpy as np
 
 from esseen import intervals
 from esseen.arguments import number
+from esseen.checks._constants import Constant, constant_of
 from esseen.checks._controls import ASSUMPTION, Controlled, controlled_mean, remark_on
 from esseen.checks._shared import histogram, mean_interval, strictly
 from esseen.checks.judging.finding import Finding
@@ -23,6 +24,10 @@ _DEFAULT_TOLERANCE, _SHARE_OF_TRUTH = 0.05, 0.01
 # At the looks where a pass first comes in reach, this much of the tolerance is one or two standard errors.
 _LEANING = 1 / 6
 _GROSS = 0.2
+_SMALL_TRUTH = (
+    "The truth is small beside the spread, and without tolerance= the bias must be within its size. For a limit in "
+    "standard deviations alone, give tolerance=0.05."
+)
 
 
 def bias(
@@ -37,8 +42,9 @@ def bias(
 ) -> Finding:
     """Claim that |mean error| is at most `tolerance` (0.05) standard deviations of the estimate. Asymptotic.
 
-    A wide spread can hide a large bias. So without `tolerance`, a bias that is proved to exceed 1% of a nonzero truth
-    refutes the claim too, and a pass waits while the measured bias is well beyond that.
+    A wide spread can hide a large bias. So without `tolerance`, the limit is the size of a nonzero truth if that is
+    less. A bias that is proved to exceed 1% of the truth refutes the claim too, and a pass waits while the measured
+    bias is well beyond that.
 
     Args:
         absolute: The tolerance is in the estimate's own units.
@@ -67,8 +73,11 @@ def bias(
         level /= 1 + watches_share
         controlled = None if support else controlled_mean(sample, sample.estimate, level)
 
+        constant = None if support else constant_of(sample, level, near=truth)
+
         def in_own_units() -> intervals.Interval:
-            return mean_interval(sample.estimate, level, support, controlled).map(lambda mean: mean - truth)
+            interval = constant.mean() if constant else mean_interval(sample, level, support, controlled)
+            return interval.map(lambda mean: mean - truth)
 
         def as_share() -> Measure:
             interval, most = in_own_units().map(lambda bias: bias / abs(truth)), limit if relative else _SHARE_OF_TRUTH
@@ -79,13 +88,19 @@ def bias(
         elif absolute:
             name = sentences.measured_in("the bias", study.unit)
             measure, unit = Measure(name, in_own_units(), -limit, limit, stated=(0, 0)), 1.0
+        elif constant:
+            measure, unit = _of_constant(sample, constant, limit), 0.0
         else:
             interval, unit = _in_standard_deviations(sample, level, limit, controlled)
             measure = Measure("the bias in standard deviations", interval, -limit, limit, stated=(0, 0))
 
+        is_held_to_truth = watches_share and abs(truth) < limit * unit
+
         def detail(most: float) -> str:
             if relative:
                 return own(f"within {most * unit:.4g}")
+            if is_held_to_truth and most == limit:
+                return own(f"and within the size of the truth, {abs(truth):.4g}")
             share = f"{sentences.percent(most * unit / abs(truth), 3 if absolute else 2)} of the truth" if truth else ""
             return share if absolute else own(f"about {most * unit:.3g}") + (share and f", or {share}")
 
@@ -99,11 +114,16 @@ def bias(
         if not watches_share:
             return found
         share, in_units = as_share(), own(f"{_SHARE_OF_TRUTH * abs(truth):.4g}")
-        return replace(
+        found = replace(
             found,
             side_claims={f"the bias is within 1% of the truth, or within {in_units}": share},
             premature=(abs(share.interval.estimate) - _SHARE_OF_TRUTH) * abs(truth) > _LEANING * limit * unit,
         )
+        if not is_held_to_truth:
+            return found
+        # A wider tolerance moves both limits by the same amount, in the estimate's units.
+        whole_truth = replace(share, at_least=-1.0, at_most=1.0, per_tolerance=unit / abs(truth))
+        return replace(found, measures=[measure, whole_truth], advice=_SMALL_TRUTH)
 
     def claim(most: float) -> str:
         within = f"{sentences.percent(most)} of the truth" if relative else f"{most:.6g}{'' if absolute else ' sd'}"
@@ -111,6 +131,15 @@ def bias(
 
     cost = Cost("" if support else "bias", None if absolute or relative else limit)
     return judge(study, "bias", claim, strictly(look, strict, "the bias is 0"), tolerance=limit, cost=cost, **options)
+
+
+def _of_constant(sample: Sample, constant: Constant, limit: float) -> Measure:
+    truth = float(sample.truth)
+    interval = constant.standardised_bias(truth)
+    told = ""
+    if constant.value != truth:
+        told = f"{sample.names[sample.component or 0]} is always {constant.value:.10g}, where the truth is {truth:.10g}"
+    return Measure("the bias in standard deviations", interval, -limit, limit, stated=(0, 0), told=told)
 
 
 def _in_standard_deviations(

@@ -1,16 +1,18 @@
 """Is the covariance matrix the stated one?"""
 
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 
 from esseen import intervals
 from esseen.arguments import Floats, number
-from esseen.checks._shared import centring_error, strictly
+from esseen.checks._shared import centring_error, strictly, variance_ratio
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge, require_study
 from esseen.checks.judging.options import CAP, Options
 from esseen.errors import UsageError
+from esseen.intervals import Interval
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure, verdict_of
 from esseen.stats.planning import Cost
@@ -86,19 +88,30 @@ class _Entries:
         covariances = (self._products - np.outer(self._sums, self._sums) / count) / max(count - 1, 1)
         errors = covariances[self._rows, self._columns] - self._stated
         chosen = _largest(np.abs(errors), _MOST_MEASURED if len(errors) <= _MOST_MEASURED else _MOST_MEASURED // 4)
-        measures = [self._measure(entry, values, means, level) for entry in chosen]
+        measures = [self._measure(entry, sample, means, level) for entry in chosen]
         if len(chosen) < len(errors) and (may_end or verdict_of(measures) == "pass"):
             more = self._hardest(values, means, errors, level) - chosen
-            measures += [self._measure(entry, values, means, level) for entry in more]
+            measures += [self._measure(entry, sample, means, level) for entry in more]
         return Look(measures, lambda: self._figure(errors), detail=self._margins, bounds=2 * len(errors))
 
-    def _measure(self, entry: int, values: Floats, means: Floats, level: float) -> Measure:
-        pair, count = [self._rows[entry], self._columns[entry]], len(values)
-        x, y = ((values[:, i] - means[i]) * ((count / max(count - 1, 1)) ** 0.5 / self._spreads[i]) for i in pair)
-        interval = intervals.widened_student(x * y - self._stated[entry], level)
-        name = f"the error of entry ({self._names[pair[0]]}, {self._names[pair[1]]}) over its standard deviations"
-        interval = interval.widened(centring_error(count, level) * x.std() * y.std())
+    def _measure(self, entry: int, sample: Sample, means: Floats, level: float) -> Measure:
+        row, column = self._rows[entry], self._columns[entry]
+        values = sample.estimate.reshape(-1, sample.dimension)
+        if row == column:
+            interval = self._variance_ratio(sample, row, level).map(lambda ratio: ratio - 1)
+        else:
+            count = len(values)
+            factor = (count / max(count - 1, 1)) ** 0.5
+            x, y = ((values[:, i] - means[i]) * (factor / self._spreads[i]) for i in (row, column))
+            interval = intervals.widened_student(x * y - self._stated[entry], level)
+            interval = interval.widened(centring_error(count, level) * x.std() * y.std())
+        name = f"the error of entry ({self._names[row]}, {self._names[column]}) over its standard deviations"
         return Measure(name, interval, -self._tolerance, self._tolerance, stated=(0, 0))
+
+    def _variance_ratio(self, sample: Sample, index: int, level: float) -> Interval:
+        values = sample.estimate.reshape(-1, sample.dimension)[:, index]
+        component = replace(sample, component=index, whole=sample, fields={"estimate": values})
+        return variance_ratio(component, self._spreads[index] ** 2, level, 1 + self._tolerance)
 
     @np.errstate(all="ignore")
     def _hardest(self, values: Floats, means: Floats, errors: Floats, level: float) -> set[int]:

@@ -1,8 +1,10 @@
 """Do confidence intervals cover as often as they say?"""
 
+import math
 from typing import Unpack
 
 import numpy as np
+from scipy import special
 
 from esseen.arguments import fraction, number
 from esseen.checks._shared import around, near_nominal, positive_value, proportion, strictly
@@ -70,12 +72,11 @@ def coverage(
             shown = np.argsort(reach)[np.linspace(0, len(reach) - 1, min(_SHOWN, len(reach))).astype(int)]
             return Figure("intervals", {"lower": lower[shown], "upper": upper[shown]}, {"truth": truth})
 
-        return Look(
-            [near_nominal("the miss rate", miss_rate, nominal, slack, conservative)],
-            figure,
-            remark=f"Of the intervals {made}, {1 - miss_rate.estimate:.2%} cover. Their mean width is {width:.4g}.",
-            bounds=2,
-        )
+        measure = near_nominal("the miss rate", miss_rate, nominal, slack, conservative)
+        remark = f"Of the intervals {made}, {1 - miss_rate.estimate:.2%} cover. Their mean width is {width:.4g}."
+        if not miss_rate.lower <= nominal <= miss_rate.upper:
+            remark += _against_the_errors(sample, width, level)
+        return Look([measure], figure, remark, bounds=2)
 
     def claim(allowed: float) -> str:
         fewest, most = around(nominal, allowed, conservative)
@@ -84,3 +85,16 @@ def coverage(
     cost = Cost("coverage", slack, level, loosest=0.5 / nominal)
     exactly = f"the intervals cover the truth {'at least ' * conservative}{sentences.percent(level)} of the time"
     return judge(study, "coverage", claim, strictly(look, strict, exactly), tolerance=slack, cost=cost, **options)
+
+
+@np.errstate(all="ignore")
+def _against_the_errors(sample: Sample, width: float, level: float) -> str:
+    """The two usual causes of a wrong coverage, by their sizes: the standard error, and a bias."""
+    if "estimate" not in sample or not 0 < (sd := float(sample.error.std())) < math.inf:
+        return ""
+    if "se" in sample:
+        name, se = "The root mean square se", math.sqrt(np.square(sample["se"]).mean())
+    else:
+        name, se = "The se that this width implies", width / 2 / special.ndtri((1 + level) / 2)
+    bias = f"The bias is {sample.error.mean() / sd:.2g} sd."
+    return f" {name} is {se / sd:.3g} times the sd of the errors. {bias}" if math.isfinite(se) else f" {bias}"

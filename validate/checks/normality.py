@@ -9,7 +9,14 @@ from scipy import special
 from esseen import intervals
 from esseen.arguments import Floats, fraction, number, one_of
 from esseen.checks._distances import distance_to_normal
-from esseen.checks._shared import Scaling, distance_measure, positive_value, standardised, variance_interval
+from esseen.checks._shared import (
+    Scaling,
+    distance_measure,
+    positive_value,
+    standardised,
+    variance_interval,
+    variance_up_to,
+)
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.checks.judging.options import Options
@@ -61,9 +68,13 @@ def normality(
         z = standardised(sample, variance, scaling)
         name = "the variance of Z" if spread == "variance" else "the squared interquartile scale of Z"
         per_tolerance = VARIANCE_TOLERANCE_RATIO if variance_tolerance is None else None
+        if spread == "variance":
+            squared_scale = variance_up_to(z, level / 2, 1 + slack)
+        else:
+            squared_scale = _iqr_squared(z, sample, level / 2)
         measures = [
             distance_measure(intervals.dkw(distance_to_normal(z), margin), tolerance),
-            Measure(name, spread_interval(z, sample, level / 2), 1 - slack, 1 + slack, per_tolerance, stated=(1, 1)),
+            Measure(name, squared_scale, 1 - slack, 1 + slack, per_tolerance, stated=(1, 1)),
         ]
         divisor = "its own standard error"
         if variance is not None:

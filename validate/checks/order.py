@@ -54,7 +54,7 @@ def order(
         if refusal := _slopes.refusal(samples):
             return refusal
         if strong:
-            interval, estimates = _slopes.norm_slope(samples, weights, 1, level)
+            interval, estimates = _slopes.norm_slope(study, samples, weights, 1, level)
         else:
             means = [intervals.widened_student(sample.error, level / len(samples)).absolute() for sample in samples]
             interval, estimates = _order_of_means(means, weights), [mean.estimate for mean in means]

@@ -54,7 +54,7 @@ def rate(
     def look(level: float, *samples: Sample) -> Look:
         if refusal := _slopes.refusal(samples):
             return refusal
-        interval, norms = _slopes.norm_slope(samples, weights, p, level)
+        interval, norms = _slopes.norm_slope(study, samples, weights, p, level)
 
         def figure() -> Figure:
             errors = [_slopes.norm_with_noise(sample, p) for sample in samples]

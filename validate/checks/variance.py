@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from esseen.arguments import number
-from esseen.checks._shared import positive_value, strictly, variance_interval
+from esseen.checks._shared import positive_value, strictly, variance_ratio
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.checks.judging.options import Options
@@ -25,7 +25,7 @@ def variance(
 
     def look(level: float, sample: Sample) -> Look:
         stated = positive_value(sample, "value", value)
-        interval = variance_interval(sample.estimate / stated**0.5, level)
+        interval = variance_ratio(sample, stated, level, 1 + tolerance)
         measure = Measure("the variance over the stated one", interval, 1 - tolerance, 1 + tolerance, stated=(1, 1))
         return Look([measure], detail=lambda t: sentences.limits(stated * max(1 - t, 0), stated * (1 + t)), bounds=2)
 

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--by", action="append", metavar="COLUMN", help="group by it; repeat for more, with the method last")
     add("--size", metavar="COLUMN", help="sample sizes: group by them, and claim consistency and the rate n^-1/2")
     add("--replicate", metavar="COLUMN", help="names each data set, and so pairs the rows of the methods and sizes")
+    add("--independent", action="store_true", help="your word that the rows are independent, whatever their order")
     add("--reference", metavar="METHOD", help="the method that relprec compares with (default: the first)")
     add("--bias-tolerance", type=float, metavar="X", help="in standard deviations (default: 0.05)")
     add("--coverage-tolerance", type=float, metavar="X", help="as a share of the miss rate (default: 0.25)")

@@ -1,5 +1,6 @@
 """Methods that see the same data sets, over a grid of conditions."""
 
+import contextlib
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +18,7 @@ from esseen.studies.sample import Size
 from esseen.studies.settings import RunSettings
 from esseen.studies.shared_data import Cell, MethodCaller, Shelf
 from esseen.studies.sources import SubjectSource
-from esseen.studies.study import Study, qualified_name, run_for
+from esseen.studies.study import Study, qualified_name, reuse_in, run_for
 
 
 class Experiment:
@@ -31,7 +32,7 @@ class Experiment:
         conditions: In place of `factors`, a list of mappings from factor to level.
         truth: The name of a factor, a number or the like of an estimate, or a function of the factors that it names.
         name: Decides the random streams, with the seed, the condition and the method's name.
-        seed, failure_rate, parallel, run: As for a `Study`.
+        seed, failure_rate, reuse, parallel, run: As for a `Study`.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Experiment:
         name: str | None = None,
         seed: int | None = None,
         failure_rate: float | None = None,
+        reuse: bool | None = None,
         parallel: bool | Executor | None = None,
         run: RunSettings | None = None,
     ) -> None:
@@ -72,7 +74,8 @@ class Experiment:
         self._failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
         self.seed = whole_number("seed", self._run.seed if seed is None else seed, at_least=0)
         self.name = self._run.recorder.identify(name, qualified_name(generate)).name
-        self._shelf = Shelf(generate)
+        self._reuse = reuse_in(self._run, reuse)
+        self._shelf = Shelf(self._reuse)
         self._sources: dict[str, SubjectSource] = {}
         self._studies: dict[str, Study] = {}
 
@@ -171,7 +174,9 @@ class Experiment:
         condition = self._design.matching(levels, factor)[0]
 
         def cell_at(value: float) -> tuple[SubjectSource, float | None]:
-            return self._cell(method, condition | {factor: value}), self._at(df, condition | {factor: value})
+            source = self._cell(method, condition | {factor: value})
+            in_use.enter_context(source.in_use())
+            return source, self._at(df, condition | {factor: value})
 
         target = Target.of(power, width, fraction("level", level))
         search = (
@@ -179,7 +184,8 @@ class Experiment:
             fraction("confidence", confidence),
             whole_number("max_replicates", max_replicates),
         )
-        return solved(factor, method, cell_at, starts, target, *search, self._run.recorder)  # type: ignore[arg-type]
+        with contextlib.ExitStack() as in_use:
+            return solved(factor, method, cell_at, starts, target, *search, self._run.recorder)  # type: ignore[arg-type]
 
     def _require_method(self, method: str) -> None:
         if not isinstance(method, str) or method not in self.methods:
@@ -203,7 +209,7 @@ class Experiment:
                     with_levels(self.methods[method], self._method_takes[method], values),
                 )
             caller = MethodCaller(cells, self.seed, name, self._run, self._shelf)
-            self._sources[name] = SubjectSource(caller, self._run, self._parallel)
+            self._sources[name] = SubjectSource(caller, self._run, self._parallel, self._reuse)
         return self._sources[name]
 
     def _truth_in(self, condition: Condition) -> Any:

@@ -36,7 +36,10 @@ def measured(
 ) -> Performance:
     """A few replicates of every cell come first, so that bad input shows before the long work."""
     cells, cautions = list[Cell](), list[tuple[str, str]]()
-    with _progress(name, len(rows), recorder) as advance:
+    with _progress(name, len(rows), recorder) as advance, contextlib.ExitStack() as in_use:
+        for _, sources, _, _ in rows:
+            for source in sources.values():
+                in_use.enter_context(source.in_use())
         _try_all(rows, replicates)
         for done, (condition, sources, truth, df) in enumerate(rows):
             _draw(sources, replicates, lambda share, done=done: advance(done + share))  # type: ignore[misc]
@@ -68,8 +71,7 @@ def _try_all(rows: Sequence[Row], replicates: int) -> None:
     needed, room = 0, free_memory()
     for done, (condition, sources, truth, _) in enumerate(rows, 1):
         for method, source in sources.items():
-            with source.in_use():
-                source.extend(None, _TRIED_FIRST)
+            source.extend(None, _TRIED_FIRST)
             sample = sample_of(source, _TRIED_FIRST, truth)
             _require_plain(method, sample)
             if sample.fields:
@@ -101,17 +103,14 @@ def _require_plain(method: str, sample: Sample) -> None:
 
 def _draw(sources: Mapping[str, SubjectSource], replicates: int, advance: Callable[[float], None]) -> None:
     """The methods take turns, on few enough data sets for all to be kept, and for the progress to show."""
-    with contextlib.ExitStack() as stack:
+    done = min(source.stores[None].count for source in sources.values())
+    while done < replicates:
+        size = max(getattr(source.caller, "bytes_a_data_set", 0) for source in sources.values())
+        pace = sum(source.seconds_a_replicate(None) for source in sources.values())
+        done += max(int(min(KEPT_BYTES / 4 / max(size, 1), _QUIET_SECONDS / max(pace, 1e-9), replicates - done)), 1)
         for source in sources.values():
-            stack.enter_context(source.in_use())
-        done = min(source.stores[None].count for source in sources.values())
-        while done < replicates:
-            size = max(getattr(source.caller, "bytes_a_data_set", 0) for source in sources.values())
-            pace = sum(source.seconds_a_replicate(None) for source in sources.values())
-            done += max(int(min(KEPT_BYTES / 4 / max(size, 1), _QUIET_SECONDS / max(pace, 1e-9), replicates - done)), 1)
-            for source in sources.values():
-                source.extend(None, done)
-            advance(done / replicates)
+            source.extend(None, done)
+        advance(done / replicates)
 
 
 def _cells(

@@ -129,14 +129,13 @@ class _Search:
         if point.looks == _MOST_LOOKS if point else len(self.points) == _MOST_VALUES:
             return False
         count, (source, df) = math.ceil(point.replicates * _GROWTH) if point else _FIRST_LOOK, self._cell_at(value)
-        with source.in_use():
-            source.extend(None, count)
-            sample = sample_of(source, count)
-            if not sample.intact.any():
-                what, message = first_failure(source, 0)
-                raise UsageError(f"At {value:g}, every replicate failed. In the first, {what}{message}.")
-            if repeated := screening.cycle(source, sample):
-                raise UsageError(f"At {value:g}, {repeated}.")
+        source.extend(None, count)
+        sample = sample_of(source, count)
+        if not sample.intact.any():
+            what, message = first_failure(source, 0)
+            raise UsageError(f"At {value:g}, every replicate failed. In the first, {what}{message}.")
+        if repeated := screening.cycle(source, sample):
+            raise UsageError(f"At {value:g}, {repeated}.")
         interval = self._target.measured(sample, df, self._miss)
         self.points[value] = _Point(interval, count, point.looks + 1 if point else 1, self._target.side(interval))
         return True

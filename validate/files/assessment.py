@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from esseen import checks
-from esseen.arguments import Floats, number
+from esseen.arguments import Floats, number, true_or_false
 from esseen.checks.judging.finding import Finding
 from esseen.errors import UsageError
 from esseen.files.cells import Layout, TableCell, read_cells
@@ -28,13 +28,14 @@ from esseen.results.runs import ERROR_BUDGET, Result
 from esseen.results.settings import DEFAULT_FOLDER, Settings
 from esseen.stats.coverage import limits_of
 from esseen.stats.sentences import rounded_up
+from esseen.studies.screening import is_sorted
 from esseen.studies.settings import RunSettings, inside_subject
 from esseen.studies.study import Study
 
 _SHIFTED = "The truth varies by row, so each row's own is subtracted: in the figure, 0 stands for the truth."
 _UNPAIRED = (
-    "relprec has no MCSE where the file does not show which rows come from the same data set. "
-    "Give --replicate with the column that does."
+    "relprec has no MCSE unless you say which rows come from the same data set. "
+    "Give --replicate with the column that names it."
 )
 
 
@@ -74,7 +75,7 @@ def assess(table: Any, **options: Any) -> Performance:
     The options are those of `esseen assess`, such as estimate="b", se="se", truth=0.5, by=["scenario", "method"].
     A wide table has lists: estimate=["b_ols", "b_iv"], se=["se_ols", "se_iv"]. The claims are in `findings`.
     """
-    known = [*Layout.__annotations__, "bias_tolerance", "coverage_tolerance", "failure_rate", "out"]
+    known = [*Layout.__annotations__, "bias_tolerance", "coverage_tolerance", "failure_rate", "independent", "out"]
     if unknown := [name for name in options if name not in known]:
         raise UsageError(f"assess has no option {unknown[0]!r}. It takes {', '.join(known)}.")
     options |= {"out": Path(options["out"])} if options.get("out") else {}
@@ -87,6 +88,7 @@ def assessed(
     bias_tolerance: float = 0.05,
     coverage_tolerance: float = 0.25,
     failure_rate: float | None = None,
+    independent: bool = False,
     out: Path | None = None,
     **columns: Any,
 ) -> Assessment:
@@ -97,18 +99,20 @@ def assessed(
     cells, pairing = read_cells(table, layout)
     in_deviations = number("--bias-tolerance", bias_tolerance, above=0)
     of_misses = number("--coverage-tolerance", coverage_tolerance, above=0)
+    independent = true_or_false("independent", independent)
     claims: list[Callable[..., Finding]] = []
     for cell in cells:
-        results = _Results(cell.name, {"estimate": cell.columns["estimate"]}, cell.columns["truth"], failure_rate)
+        fields = {"estimate": cell.columns["estimate"]}
+        results = _Results(cell.name, fields, cell.columns["truth"], failure_rate, independent or _is_sorted(cell))
         claims.append(functools.partial(_bias, results, in_deviations, cell.measures["empse"][0]))
         if ends := limits_of(cell.columns, layout.level, cell.columns.get("df")):
             intervals = replace(results, fields={"lower": ends[0], "upper": ends[1]})
             claims.append(functools.partial(intervals.judge, checks.coverage, layout.level, tolerance=of_misses))
-    for results in _across_sizes(cells, pairing, layout.size, failure_rate) if layout.size else ():
+    for results in _across_sizes(cells, pairing, layout.size, failure_rate, independent) if layout.size else ():
         claims.append(functools.partial(results.judge, checks.consistency))
         claims.append(functools.partial(results.judge, checks.rate, -0.5))
 
-    findings = [claim(alpha=ERROR_BUDGET / len(claims)) for claim in claims]
+    findings = [claim(claims_in_run=len(claims)) for claim in claims]
     source, settings = table.name if isinstance(table, Path) else "data frame", Settings(out=out or DEFAULT_FOLDER)
     result = compose(settings, source, [(finding.study, finding) for finding in findings], started=started)
     cautions = [_UNPAIRED] * any(cell.unpaired for cell in cells)
@@ -119,6 +123,11 @@ def assessed(
     front["scope"] = f"Finished simulation results, in {counted(len(cells), 'group')}, judged for {judged}."
     result.summary["cautions"] += measured.stored_cautions
     return Assessment(measured, pairing.column, result, publish(result, out) if out else None)
+
+
+def _is_sorted(cell: TableCell) -> bool:
+    """Whether its rows are sorted by some result. A claim sees only the columns that it judges, and so cannot tell."""
+    return is_sorted(values for role, values in cell.columns.items() if role not in ("truth", "df"))
 
 
 def _methods_together(cells: Sequence[Cell]) -> list[Cell]:
@@ -135,40 +144,50 @@ class _Results:
     fields: Mapping[str, Floats]
     truth: Floats
     failure_rate: float | None
+    independent: bool
     sizes: list[float] | None = None
+    sizes_are_paired: bool = False
 
-    def judge(self, check: Callable[..., Finding], *arguments: float, **options: Any) -> Finding:
+    def judge(self, check: Callable[..., Finding], *arguments: float, claims_in_run: int, **options: Any) -> Finding:
         low, high = self.truth.min(), self.truth.max()
         fields = self.fields if low == high else {key: values - self.truth for key, values in self.fields.items()}
         truth = low if low == high else 0.0
         with inside_subject(RunSettings()):
             # The rows are nobody's test, whichever one is running.
-            study = Study.from_results(fields, self.sizes, truth, name=self.name, failure_rate=self.failure_rate)
-        finding = check(study, *arguments, replicates=max(len(self.truth), 2), **options)
+            study = Study.from_results(
+                fields, self.sizes, truth, independent=self.independent, name=self.name, failure_rate=self.failure_rate
+            )
+        study.claims_in_run = claims_in_run
+        study.sizes_are_paired = self.sizes_are_paired
+        alpha = ERROR_BUDGET / claims_in_run
+        finding = check(study, *arguments, replicates=max(len(self.truth), 2), alpha=alpha, **options)
         if low == high:
             return finding
         settings = {**finding.settings, "truth": f"varies by row, from {low:.8g} to {high:.8g}"}
         return replace(finding, settings=settings, notes=(*finding.notes, _SHIFTED))
 
 
-def _bias(results: _Results, in_deviations: float, spread: float, alpha: float) -> Finding:
+def _bias(results: _Results, in_deviations: float, spread: float, claims_in_run: int) -> Finding:
     """The tolerance comes from the standard deviation as measured.
 
     Its own noise is a twentieth of the interval's, and taking it in would add so much kurtosis that a small cell got
     no interval.
     """
+    judge = functools.partial(results.judge, checks.bias, absolute=True, claims_in_run=claims_in_run)
     if not 0 < spread < np.inf:
         reason = "The errors have no finite standard deviation above 0, so this is --bias-tolerance itself."
-        return results.judge(checks.bias, absolute=True, tolerance=in_deviations, reason=reason, alpha=alpha)
+        return judge(tolerance=in_deviations, reason=reason)
     reason = f"{in_deviations:g} (--bias-tolerance) times the measured standard deviation of the errors, {spread:.4g}."
-    finding = results.judge(checks.bias, absolute=True, tolerance=in_deviations * spread, reason=reason, alpha=alpha)
+    finding = judge(tolerance=in_deviations * spread, reason=reason)
     if finding.asked is None:
         return finding
     option = f"In measured standard deviations, that is --bias-tolerance {rounded_up(finding.tolerance / spread):g}."
     return replace(finding, notes=(option, *finding.notes))
 
 
-def _across_sizes(cells: list[TableCell], pairing: Pairing, size: str, rate: float | None) -> list[_Results]:
+def _across_sizes(
+    cells: list[TableCell], pairing: Pairing, size: str, rate: float | None, independent: bool
+) -> list[_Results]:
     families: dict[str, list[TableCell]] = {}
     for cell in cells:
         others = {name: value for name, value in cell.group.items() if name != size}
@@ -182,16 +201,10 @@ def _across_sizes(cells: list[TableCell], pairing: Pairing, size: str, rate: flo
         if len(family) == 1:
             continue
         family.sort(key=lambda cell: float(cell.group[size]))
-        # `rate` allows for correlation between the sizes of a replicate, which rows that were sorted would feign.
-        # Rows that are not known to belong together are mixed, always in the same way, and so count as independent.
-        mixer, first = np.random.default_rng(0), family[0]
-        orders = [
-            np.arange(cell.rows) if pairing.pairs(first.places, cell.places) else mixer.permutation(cell.rows)
-            for cell in family
-        ]
-        estimate, truth = (
-            np.column_stack([cell.columns[role][order] for cell, order in zip(family, orders, strict=True)])
-            for role in ("estimate", "truth")
-        )
-        found.append(_Results(name, {"estimate": estimate}, truth, rate, [float(cell.group[size]) for cell in family]))
+        estimate = np.column_stack([cell.columns["estimate"] for cell in family])
+        truth = np.column_stack([cell.columns["truth"] for cell in family])
+        sizes = [float(cell.group[size]) for cell in family]
+        are_paired = all(pairing.in_step(family[0].places, cell.places) for cell in family)
+        is_in_any_order = independent or all(map(_is_sorted, family))
+        found.append(_Results(name, {"estimate": estimate}, truth, rate, is_in_any_order, sizes, are_paired))
     return found

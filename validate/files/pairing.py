@@ -1,6 +1,5 @@
 """Which rows of two groups come from the same simulated data set."""
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from esseen.errors import UsageError
 from esseen.files.table import Table
 
 Rows = NDArray[np.intp]
@@ -27,27 +25,24 @@ class Pairing:
         return rows if self.ids is None else rows[np.argsort(self.ids[rows])]
 
     def pairs(self, first: Rows, second: Rows) -> tuple[Rows, Rows] | None:
-        """The places in each of the replicates that both have, or None if that is not sure.
+        """The places in each of the replicates that both have, or None if that is not known.
 
-        Without ids it is sure only if the two take turns all the way. Blocks may each have been sorted.
+        Without ids, only the methods of a wide table are paired, since they stand in the same rows.
         """
         if self.ids is not None:
             return np.intersect1d(self.ids[first], self.ids[second], assume_unique=True, return_indices=True)[1:]
-        early, late = sorted([first, second], key=lambda rows: rows[0])
-        if len(early) == len(late) and (early <= late).all() and (late[:-1] < early[1:]).all():
+        if np.array_equal(first, second):
             return np.arange(len(first)), np.arange(len(second))
         return None
 
+    def in_step(self, first: Rows, second: Rows) -> bool:
+        """Whether these rows hold the same replicates, in the same order."""
+        return self.ids is not None and np.array_equal(self.ids[first], self.ids[second])
+
 
 def find_pairing(table: Table, groups: Mapping[str, Rows], stated: str | None, usual: list[str]) -> Pairing:
-    """By the stated column, or else by the first with a usual name whose values recur, but never within a group."""
-    if stated:
-        return Pairing(stated, _ids(table, groups, stated))
-    for name in usual:
-        with contextlib.suppress(UsageError):
-            if (ids := _ids(table, groups, name)).max() + 1 < len(ids):
-                return Pairing(name, ids)
-    return Pairing()
+    """Pair the rows by the column that the user has named, if any."""
+    return Pairing(stated, _ids(table, groups, stated)) if stated else Pairing()
 
 
 def _ids(table: Table, groups: Mapping[str, Rows], column: str) -> Rows:

@@ -17,7 +17,7 @@ class PlannedClaim(TypedDict):
     """A claim that was timed, and not judged.
 
     Attributes:
-        draws: By study and size. Claims that share those share their replicates.
+        draws: By study and size, and by claim unless the study has `reuse`. Claims that share a key share replicates.
         arithmetic: The check's own seconds for each replicate.
         usual: The replicates that it takes if it is true, or None if that depends on the subject.
         most: Where it ends at the latest.

@@ -160,8 +160,8 @@ class Caller(ABC):
     def in_use(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 
-    def forget(self) -> None:
-        """The subject has changed."""
+    def forget(self, sizes: Sequence[Size]) -> None:
+        """Start afresh at these sizes, since the subject may have changed."""
         if isinstance(self.subject, Piloted):
             self.subject.forget()
 

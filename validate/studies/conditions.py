@@ -24,11 +24,6 @@ class Conditions:
         )
         return cls(filters, dict(np.geterr()))
 
-    def raise_alike(self, other: "Conditions") -> bool:
-        """Whether both turn the same events into exceptions."""
-        mine, theirs = ({rule for rule in each.filters if rule[0] == "error"} for each in (self, other))
-        return mine == theirs and self.numpy_errors == other.numpy_errors
-
     @contextlib.contextmanager
     def in_force(self, show_warning: Callable[..., None]) -> Iterator[None]:
         with warnings.catch_warnings(), np.errstate(**self.numpy_errors):

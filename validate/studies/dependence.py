@@ -13,6 +13,7 @@ _SMALL_GROUPS = (8, 64)
 _USUAL_GROUP = 512
 # A test that takes only some rows takes the latest, so that a chance alarm does not come again at every look.
 _MOST_PAIRS, _TIED_ROWS, _MOST_TIES = 256, 4096, 64
+_MOST_IN_RUNS = 2**15
 
 
 class Dependence(NamedTuple):
@@ -30,10 +31,11 @@ def dependence(values: Floats, intact: NDArray[np.bool_], block: int) -> Depende
     scores = _scores(values)
     if scores is None:
         return NONE
+    tests = [_in_runs(scores[:, -_MOST_IN_RUNS:])]
     if len(values) < len(intact):
         scores, of_intact = np.zeros((2, len(intact)), np.float32), scores
         scores[:, intact] = of_intact
-    tests = [_between_groups(scores, group) for group in _SMALL_GROUPS]
+    tests += [_between_groups(scores, group) for group in _SMALL_GROUPS]
     group = block if block > 1 else _USUAL_GROUP
     while 2 * group <= len(intact):
         tests.append(_between_groups(scores, group, len(intact) // scores.shape[1]))
@@ -66,6 +68,39 @@ def _scores(values: Floats) -> NDArray[np.float32] | None:
     np.divide(deviations.clip(-cap, cap, out=deviations), cap, out=scores[0], casting="same_kind")
     np.abs(scores[0], out=scores[1])
     return scores
+
+
+def _in_runs(scores: NDArray[np.float32]) -> Dependence:
+    """Whether neighbours lie on the same side of the median more often than chance allows, or less often.
+
+    With a rows on one side and b on the other, the stretches of the first number k with the hypergeometric probability
+    C(a - 1, k - 1) C(b + 1, k) / C(a + b, a) (Wald and Wolfowitz 1940). That is log-concave in k, so a geometric series
+    bounds each tail. The sides are those of the level, and then of the spread.
+    """
+    tests = []
+    for aspect, sides in [("level", scores[0] > 0), ("spread", scores[1] > scores[1].mean())]:
+        # Where the median is also the largest value, as it may be for a coin, nothing lies above it.
+        sides = sides if sides.any() else scores[0] < 0
+        a = int(np.count_nonzero(sides))
+        b = len(sides) - a
+        if not (a and b):
+            continue
+        k = int(sides[0]) + int(np.count_nonzero(sides[1:] > sides[:-1]))
+        probability = math.exp(_log_choose(a - 1, k - 1) + _log_choose(b + 1, k) - _log_choose(a + b, a))
+        ratios = {
+            "alike": k * (k - 1) / ((a - k + 1) * (b + 2 - k)),
+            "unlike": (a - k) * (b + 1 - k) / (k * (k + 1)),
+        }
+        tests += [
+            Dependence(4 * probability / (1 - ratio), f"neighbours are too {word} in their {aspect}")
+            for word, ratio in ratios.items()
+            if ratio < 1
+        ]
+    return min(tests, default=NONE)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
 def _between_groups(scores: NDArray[np.float32], group: int, rows_a_score: int = 1) -> Dependence:

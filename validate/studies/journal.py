@@ -1,22 +1,21 @@
 """Saves the replicates of a long test as they are drawn, and gives them back to a run that resumes it."""
 
-import functools
 import io
 import json
 import time
 import zipfile
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from esseen.paths import file_name
-from esseen.studies.bindings import Bindings
 from esseen.studies.calls import Caller, Part
 from esseen.studies.forms import Form
 from esseen.studies.replays import repeats, usual_spans
 from esseen.studies.sample import Size
-from esseen.studies.settings import JournalFolder
+from esseen.studies.settings import JournalFolder, Recorder
 from esseen.studies.store import Incidents, Rows, Store
 
 _SECONDS_BETWEEN_SAVES = 5.0
@@ -25,11 +24,24 @@ _SECONDS_BETWEEN_SAVES = 5.0
 class Journal:
     """Each save is a file FIRST-END.npz, of the sizes that one call serves. Workers that share a study may overlap."""
 
-    def __init__(self, caller: Caller, folder: JournalFolder) -> None:
-        self.caller, self.folder = caller, folder
+    def __init__(self, caller: Caller, folder: JournalFolder, recorder: Recorder) -> None:
+        self.caller = caller
+        self.folder = folder
+        self._recorder = recorder
         self._saved: dict[Size, int] = {}
         self._found: dict[Size, Store] = {}
+        self._starts: Counter[str] = Counter()
+        self._drawings: dict[Size, tuple[str, int]] = {}
         self._last_save = time.monotonic()
+
+    def start_afresh(self, sizes: Sequence[Size]) -> None:
+        """Save what follows apart, by its test and its place in that: the subject may differ from check to check."""
+        test = self._recorder.identify_test().name
+        self._starts[test] += 1
+        for size in sizes:
+            self._drawings[size] = test, self._starts[test]
+            self._saved.pop(self.caller.stream_size(size), None)
+            self._found.pop(size, None)
 
     def is_due(self) -> bool:
         return time.monotonic() - self._last_save > _SECONDS_BETWEEN_SAVES
@@ -64,17 +76,13 @@ class Journal:
     def discard(self) -> None:
         for size in self.caller.sizes:
             self.folder.discard(self._name(size))
+        self._saved.clear()
+        self._found.clear()
 
     def _name(self, size: Size) -> Path:
         caller = self.caller
-        return Path(
-            file_name((caller.name, caller.seed, caller.stream_size(size), caller.sizes, caller.stride, self._bindings))
-        )
-
-    @functools.cached_property
-    def _bindings(self) -> str:
-        """As they are before the first call, so that a subject that has changed finds nothing saved."""
-        return Bindings(self.caller.subject).digest()
+        streams = caller.name, caller.seed, caller.stream_size(size), caller.sizes, caller.stride
+        return Path(file_name((*streams, self._drawings.get(size))))
 
 
 def _pack(sizes: list[Rows]) -> bytes:

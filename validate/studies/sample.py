@@ -35,6 +35,8 @@ class Sample:
     """Of shape (n, k): numbers whose mean is known to be 0."""
     extras: Fields = field(default_factory=dict)
     precision: StatedPrecision = None
+    whole: "Sample | None" = None
+    """The sample of all components, if this is that of one."""
 
     @classmethod
     def of(cls, size: Size, fields: Fields, intact: NDArray[np.bool_], truth: PerSize | None, form: Form) -> "Sample":
@@ -102,7 +104,12 @@ class Sample:
         if "truth" not in self.fields:
             return self
         moved = {key: self[key] - self.truth for key in self.fields.keys() & {"estimate", "lower", "upper"}}
-        return replace(self, fields={key: array for key, array in (self.fields | moved).items() if key != "truth"})
+        fields = {key: array for key, array in (self.fields | moved).items() if key != "truth"}
+        return replace(self, fields=fields, whole=self.whole and self.whole._centred_once)
+
+    @functools.cached_property
+    def _centred_once(self) -> "Sample":
+        return self.centred()
 
     @functools.cached_property
     def columns(self) -> Fields:
@@ -141,7 +148,7 @@ class Sample:
     def components(self) -> list["Sample"]:
         """A sample of numbers for each component."""
         return [
-            replace(self, component=i, fields={key: columns[i] for key, columns in self.columns.items()})
+            replace(self, component=i, whole=self, fields={key: columns[i] for key, columns in self.columns.items()})
             for i in range(self.dimension)
         ]
 

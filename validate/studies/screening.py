@@ -1,6 +1,6 @@
 """Looks over a study's replicates before any interval is trusted: broken, repeated or dependent ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -17,9 +17,16 @@ from esseen.studies.study import NO_REPLAY, Study
 _MOST_WARNINGS = 5
 _MOST_COLUMNS = 16
 _FEW_SEEDS = "If the subject seeds another generator, draw that seed from a wide range, such as rng.integers(2**32)"
+_IF_ORDERED = (
+    "If the rows are independent, and were only grouped or reordered, give independent=True (--independent for the "
+    "command)"
+)
+DOUBTED = "The replicates may depend on each other, though they are too few to prove it. That would void this verdict."
 HUNG = "A call of the subject was still running long after the time limit, and was interrupted. It may hang."
 FALSE_ALARM = 1e-9
 """Bounds the probability that one look at one size finds independent replicates dependent."""
+FINISHED_ALARM = 1e-3
+"""That bound for the refutation of finished results, which cannot clear a doubt with more rows."""
 SUSPICION = 0.05
 """Below this bound on the p-value, a verdict waits for more replicates to clear them or to prove it."""
 
@@ -69,10 +76,12 @@ def independence(study: Study, sample: Sample) -> Dependence:
     """The strongest evidence against it, with the cause and the fix."""
     if sample.replicates - sample.failed < 2:
         return NONE
-    if repeats := cycle(study.source, sample):
+    source = study.source
+    if source.finished and (source.independent_by_design or is_sorted(sample.columns.values())):
+        return NONE
+    if repeats := cycle(source, sample):
         return Dependence(0.0, repeats)
-    # Finished results may be sorted or grouped, so their order proves nothing.
-    if study.source.finished or study.source.independent_by_design:
+    if source.independent_by_design:
         return NONE
     block, tests = study.source.stride, []
     for key, columns in sample.columns.items():
@@ -85,7 +94,9 @@ def independence(study: Study, sample: Sample) -> Dependence:
         tests.append((dependence(sample.intact.astype(float), np.ones_like(sample.intact), block), "failures"))
     (pvalue, symptom), name = min(tests)
     advice = "Make every call start afresh from rng: a chain that goes on from call to call gives no replicates"
-    if block > 1:
+    if source.finished:
+        advice = f"The steps of one chain are no replicates. {_IF_ORDERED}"
+    elif block > 1:
         advice = (
             "Each row needs draws of its own: look for one that lacks size=count, or for rows that are sorted, "
             "antithetic or taken from one chain"
@@ -101,7 +112,9 @@ def cycle(source: Source, sample: Sample) -> str:
     if sample.replicates - sample.failed < 2:
         return ""
     rows = sample.fields.get("estimate", next(iter(sample.fields.values())))
-    advice = "Remove any seeding from the subject, and draw from the rng that it is given"
+    advice = "Remove any seeding from the subject, and draw each replicate afresh from the rng that it is given"
+    if source.finished:
+        advice = _IF_ORDERED
     if (rows == rows[0]).all() and source.ignores_its_stream(sample.size):
         return (
             f"all {len(rows):,} replicates are one and the same, because the subject reseeds itself or draws nothing. "
@@ -113,14 +126,11 @@ def cycle(source: Source, sample: Sample) -> str:
     # A single field or component can come from a fixed seed while the rest do not.
     columns = [column for array in sample.columns.values() for column in array[:_MOST_COLUMNS]]
     for values in columns + [rows] * (rows.ndim > 1):
-        # Finished results are often stored sorted, which puts ties side by side.
-        if source.finished and values.ndim == 1 and _is_sorted(values):
-            continue
         if lag := repeating_lag(values):
             if lag == 1:
                 return (
                     "the replicates depend on each other: their values repeat in runs, as when a subject reseeds "
-                    f"itself or returns the steps of one chain. {advice}, afresh for each replicate"
+                    f"itself or returns the steps of one chain. {advice}"
                 )
             return (
                 f"the replicates depend on each other: their values repeat every {lag:,}, as when a subject reseeds "
@@ -129,8 +139,17 @@ def cycle(source: Source, sample: Sample) -> str:
     return ""
 
 
-def _is_sorted(values: Floats) -> bool:
-    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
+def is_sorted(columns: Iterable[Floats]) -> bool:
+    """Whether the rows are sorted by one of these columns. Their order then says nothing of how they were drawn.
+
+    Each array is a column, or has one in each of its rows.
+    """
+    for values in columns:
+        rises = (values[..., 1:] > values[..., :-1]).any(axis=-1)
+        falls = (values[..., 1:] < values[..., :-1]).any(axis=-1)
+        if np.any(rises != falls):
+            return True
+    return False
 
 
 def incidents(drawn: Sequence[tuple[Study, Sample]]) -> tuple[list[str], list[str]]:

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 
 from esseen.errors import is_bad_input
-from esseen.studies.bindings import Bindings
 from esseen.studies.calls import Chunk, Part, PlainCaller, Span, Subject, generators
 from esseen.studies.sample import Size
 from esseen.studies.settings import RunSettings, inside_subject
@@ -34,11 +33,12 @@ class _Failure:
 class Shelf:
     """The data sets of one experiment, by condition and replicate. The oldest go first."""
 
-    def __init__(self, generate: Subject) -> None:
+    def __init__(self, reuse: bool) -> None:
         self.kept: dict[str, dict[int, Any]] = collections.defaultdict(dict)
-        self._generate, self._bytes = generate, 0
+        self._reuse = reuse
+        self._bytes = 0
+        self._users = 0
         self._lots: collections.deque[tuple[str, range, int]] = collections.deque()
-        self._bindings: Bindings | None = None
 
     def put(self, name: str, indices: range, data_sets: list[Any]) -> None:
         self.kept[name].update(zip(indices, data_sets, strict=True))
@@ -55,13 +55,14 @@ class Shelf:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """Drops all if the generator has changed since the last use."""
-        if self._lots and self._bindings and not self._bindings.same_as(Bindings(self._generate)):
-            self.drop_beyond(0)
+        """Without `reuse`, the data sets serve only the cells that are in use together: the generator may change."""
+        self._users += 1
         try:
             yield
         finally:
-            self._bindings = Bindings(self._generate) if self._lots else None
+            self._users -= 1
+            if not (self._users or self._reuse):
+                self.drop_beyond(0)
 
 
 class DataSets(PlainCaller):
@@ -125,16 +126,13 @@ class MethodCaller(PlainCaller):
     def in_use(self) -> contextlib.AbstractContextManager[None]:
         return self._shelf.in_use()
 
-    def forget(self) -> None:
-        self._served = dict.fromkeys(self._cells, 0)
-        self._shelf.drop_beyond(0)
+    def forget(self, sizes: Sequence[Size]) -> None:
+        self._served |= dict.fromkeys(sizes, 0)
 
     def portable(self) -> Self:
         twin = super().portable()
-        twin._shelf, twin._data_sets = (
-            Shelf(lambda: None),
-            {size: each.portable() for size, each in self._data_sets.items()},
-        )
+        twin._shelf = Shelf(reuse=False)
+        twin._data_sets = {size: each.portable() for size, each in self._data_sets.items()}
         # Another process keeps nothing, since it serves one method.
         twin._served = dict.fromkeys(self._cells, sys.maxsize)
         return twin

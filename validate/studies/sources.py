@@ -11,7 +11,6 @@ import numpy as np
 
 from esseen.backends.packing import ONE_AT_A_TIME
 from esseen.errors import UsageError
-from esseen.studies.bindings import Bindings
 from esseen.studies.calls import Caller, Part, Span
 from esseen.studies.conditions import Conditions
 from esseen.studies.drawing import Drawer
@@ -38,6 +37,8 @@ class Source:
     finished = True
     stride = 1
     independent_by_design = False
+    reuse = True
+    """The checks share its replicates."""
     doubted = False
     """An earlier check used replicates from another process, which later proved to differ."""
     hung = False
@@ -67,6 +68,10 @@ class Source:
     def seconds_a_replicate(self, size: Size) -> float:
         return 0.0
 
+    def seconds_saved_by_reuse(self, sizes: Sequence[Size], count: float) -> float:
+        """The time to draw again those of `count` replicates that an earlier check had drawn."""
+        return 0.0
+
     def cores_unasked(self) -> int:
         """The cores that parallel=True would bring."""
         return 1
@@ -75,9 +80,10 @@ class Source:
         raise UsageError("A study made from finished results has no subject to replay.")
 
     def in_use(self, sizes: Sequence[Size] = ()) -> contextlib.AbstractContextManager[None]:
-        """Wraps all drawing. It first drops the replicates if the subject has changed since they were drawn.
+        """Wraps one check, or other work that draws at these sizes, by default at all.
 
-        At these sizes some are replayed to find that out.
+        Without `reuse`, it starts from no replicates, since the subject may have changed. A use within another one
+        goes on with what that has drawn.
         """
         return contextlib.nullcontext()
 
@@ -96,15 +102,19 @@ class Source:
 class SubjectSource(Source):
     finished = False
 
-    def __init__(self, caller: Caller, run: RunSettings, parallel: bool | Executor | None) -> None:
+    def __init__(self, caller: Caller, run: RunSettings, parallel: bool | Executor | None, reuse: bool) -> None:
         super().__init__(caller.sizes)
-        self.caller, self.stride, self.independent_by_design = caller, caller.stride, caller.is_kernel
+        self.caller = caller
+        self.stride = caller.stride
+        self.independent_by_design = caller.is_kernel
+        self.reuse = reuse or caller.is_kernel
         self._drawer = Drawer(caller, run, parallel)
-        self._journal = Journal(caller, run.journal) if run.journal else None
+        self._journal = Journal(caller, run.journal, run.recorder) if run.journal else None
         self._replays: dict[Size, bool] = {}
-        self._bindings: Bindings | None = None
+        self._in_use: set[Size] = set()
+        self._dropped: dict[Size, int] = {}
         self._timed_calls, self._seconds = 0, 0.0
-        self._unsettled = self._has_from_elsewhere = self._used_from_elsewhere = False
+        self._has_from_elsewhere = self._used_from_elsewhere = False
 
     @property
     def seconds_a_call(self) -> float:
@@ -120,7 +130,7 @@ class SubjectSource(Source):
     def extend(self, size: Size, count: int, deadline: float = math.inf) -> None:
         if self.stores[size].count >= count:
             return
-        streams, self._unsettled = -(-count // self.stride), True
+        streams = -(-count // self.stride)
         try:
             with self._calling():
                 if self._journal:
@@ -147,7 +157,9 @@ class SubjectSource(Source):
                 if from_elsewhere and not self._repeats(spot_check(store, size, self.stride, first)):
                     # Earlier chunks may have differed too, where the sample did not show it.
                     self.doubted |= self._used_from_elsewhere
-                    self._forget()
+                    self._drop(self.sizes)
+                    if self._journal:
+                        self._journal.discard()
                     return self._drawer.stay_here(_DIFFERS_ELSEWHERE)
                 self._has_from_elsewhere |= from_elsewhere
                 if self._journal and self._journal.is_due():
@@ -167,6 +179,10 @@ class SubjectSource(Source):
         drawn = {self.stream_size(size): self.stores[size].count for size in sizes}
         return sum(self._drawer.forecast(size, max(count - done, 0) / self.stride) for size, done in drawn.items())
 
+    def seconds_saved_by_reuse(self, sizes: Sequence[Size], count: float) -> float:
+        dropped = {self.stream_size(size): self._dropped.get(size, 0) for size in sizes}
+        return sum(self._drawer.forecast(size, min(count, drawn) / self.stride) for size, drawn in dropped.items())
+
     def seconds_a_replicate(self, size: Size) -> float:
         return self._drawer.forecast(self.stream_size(size), 1 / self.stride)
 
@@ -174,49 +190,35 @@ class SubjectSource(Source):
         return self._drawer.cores_unasked()
 
     def replay(self, size: Size, index: int) -> Any:
-        self._unsettled |= self._has_same_bindings()
-        try:
-            return self.caller.replay(size, index)
-        finally:
-            self._settle()
+        return self.caller.replay(size, index)
 
     @contextlib.contextmanager
     def in_use(self, sizes: Sequence[Size] = ()) -> Iterator[None]:
+        streams = {self.stream_size(size) for size in sizes or self.sizes}
+        starting = [size for size in self.sizes if self.stream_size(size) in streams and size not in self._in_use]
+        is_outermost = not self._in_use
+        if is_outermost:
+            self.caller.conditions = Conditions.current()
+            self.hung = False
+            self._replays.clear()
+            self._used_from_elsewhere = self.reuse and self._has_from_elsewhere
+        if starting and not self.reuse:
+            self._dropped |= {size: self.stores[size].count for size in starting}
+            self._drop(starting)
+            if self._journal:
+                self._journal.start_afresh(starting)
+        self._in_use.update(starting)
         try:
-            before, self.caller.conditions, self.hung = self.caller.conditions, Conditions.current(), False
             with self.caller.in_use():
-                if any(store.count for store in self.stores.values()) and not self._is_unchanged(before, sizes):
-                    self._forget()
-                self._used_from_elsewhere = self._has_from_elsewhere
                 yield
         finally:
-            self._settle()
+            if is_outermost:
+                self._in_use.clear()
 
-    def _is_unchanged(self, before: Conditions, sizes: Sequence[Size]) -> bool:
-        if not (before.raise_alike(self.caller.conditions) and self._has_same_bindings()):
-            return False
-        if sizes:
-            self._replays.clear()
-        # The first replicates too, in case the later ones were drawn after the change.
-        return all(map(self.replays, sizes)) and self._repeats(
-            [Span(size, 0, 1) for size in sizes if self.stores[size].count]
-        )
-
-    def _has_same_bindings(self) -> bool:
-        return self._bindings is None or self._bindings.same_as(Bindings(self.caller.subject))
-
-    def _settle(self) -> None:
-        """Note the bindings after the subject's calls, so that what it changes itself is no change by the user."""
-        if self._unsettled:
-            self._bindings, self._unsettled = Bindings(self.caller.subject), False
-
-    def _forget(self) -> None:
-        self.stores, self._replays, self._unsettled = {size: Store() for size in self.sizes}, {}, True
-        self.caller.forget()
-        if self._journal:
-            # A resumed run could not tell which form of the subject the saved replicates came from.
-            self._journal.discard()
-            self._journal = None
+    def _drop(self, sizes: Sequence[Size]) -> None:
+        self.stores |= {size: Store() for size in sizes}
+        self._replays.clear()
+        self.caller.forget(sizes)
 
     def replays(self, size: Size) -> bool:
         key, store = self.stream_size(size), self.stores[size]
@@ -227,7 +229,6 @@ class SubjectSource(Source):
     def _repeats(self, spans: Sequence[Span]) -> bool:
         if not spans or self.hung:
             return True
-        self._unsettled = True
         with self._calling(), ONE_AT_A_TIME:
             return repeats(self.caller, self.stores, spans)
         return True

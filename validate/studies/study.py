@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
 
-from esseen.arguments import finite_array, fraction, number, whole_number
+from esseen.arguments import finite_array, fraction, number, true_or_false, whole_number
 from esseen.errors import UsageError
 from esseen.studies.calls import BatchedCaller, Caller, PlainCaller, Subject, as_part, read_batch
 from esseen.studies.chains import Chain
@@ -42,6 +42,7 @@ class StudyOptions(TypedDict, total=False):
     size_name: str
     unit: str
     precision: StatedPrecision
+    reuse: bool | None
     parallel: bool | Executor | None
     run: RunSettings | None
 
@@ -51,7 +52,7 @@ class _Unheard(Recorder):
 
 
 class Study:
-    """Draws replicates of a subject when a check needs them, and keeps them for the next check.
+    """Draws replicates of a subject when a check needs them.
 
     Args:
         subject: `f(rng, size)`, or `f(rng)` without `sizes`. It returns a number, an array, a text or a mapping
@@ -67,6 +68,8 @@ class Study:
         unit: The unit of the estimate, such as "EUR". Limits on a bias, a mean or a quantile are stated in it.
         precision: What the values were rounded to, if their dtype does not say: a dtype's name such as "bfloat16",
             or the step of a decimal grid such as 1e-6. Checks on a law allow for that rounding.
+        reuse: Your word that the subject does not change, so that checks share its replicates. Otherwise each check
+            draws its own, from the same streams. By default the run decides.
         parallel: True draws the replicates in other processes, an executor draws them there, and False keeps every
             call in this thread. By default the run decides.
         run: The settings of the run. By default the plugin's, or outside pytest `RunSettings()`.
@@ -80,6 +83,8 @@ class Study:
     is_self_compared = False
     # Of finished results: the claims of their run, if those are known beforehand, as they are for a table.
     claims_in_run = 1
+    # Whether a row holds one replicate at all sizes. The rows of a table do so only on the user's word.
+    sizes_are_paired = True
 
     def __init__(
         self,
@@ -119,12 +124,20 @@ class Study:
         results: object,
         sizes: Iterable[float] | None = None,
         truth: PerSize | None = None,
+        *,
+        independent: bool = False,
         **options: Unpack[StudyOptions],
     ) -> Self:
-        """A study of finished results, shaped as a batch or listed one by one. A check looks once, at all."""
+        """A study of finished results, shaped as a batch or listed one by one. A check looks once, at all.
+
+        Args:
+            independent: Your word that the rows are independent, whatever their order. Without it they are tested for
+                that, unless they are sorted.
+        """
         study = cls.__new__(cls)
         study._set_up(None, sizes, truth, **options)
         study.source = Source(study._levels)
+        study.source.independent_by_design = true_or_false("independent", independent)
         if isinstance(results, list | tuple) and results and all(isinstance(row, Mapping) for row in results):
             form = Form()
             fields = stack_replicates([read_fields(row, form, 0 if sizes is None else 1) for row in results])
@@ -273,6 +286,7 @@ class Study:
         size_name: str = "",
         unit: str = "",
         precision: StatedPrecision = None,
+        reuse: bool | None = None,
         parallel: bool | Executor | None = None,
         run: RunSettings | None = None,
         **unknown: object,
@@ -296,6 +310,7 @@ class Study:
             raise UsageError(f"size_name and unit must be texts, such as 'n', not {size_name!r} and {unit!r}.")
         self.size_name, self.unit = size_name, unit
         self.precision = read_precision(precision)
+        self._reuse = reuse_in(self.run, reuse)
         if name is not None and not (isinstance(name, str) and name):
             raise UsageError(f"name must be some text, not {name!r}.")
         self.identity = self.run.recorder.identify(name, "results" if subject is None else qualified_name(subject))
@@ -303,11 +318,11 @@ class Study:
         self.run.recorder.on_study(self)
 
     def _draw_from(self, caller: Caller) -> None:
-        self.source = SubjectSource(caller, self.run, self._parallel)
+        self.source = SubjectSource(caller, self.run, self._parallel, self._reuse)
 
     @property
     def run(self) -> RunSettings:
-        """The settings of its run. A study made before the plugin started, as in conftest.py, gets them later."""
+        """The settings of its run."""
         return self._run or default_settings()
 
     def __repr__(self) -> str:
@@ -327,9 +342,9 @@ class Study:
         raise UsageError(f"at={at!r} is not among the study's sizes, {list(self.sizes)}.")
 
     def draw(self, replicates: int, at: float | None = None) -> Sample:
-        """The first `replicates` replicates at a size, drawn now if they have not been. Finished results come whole."""
+        """The first `replicates` replicates at a size, as a check would draw them. Finished results come whole."""
         size, count = self.size_at(at), whole_number("replicates", replicates)
-        with self.source.in_use():
+        with self.source.in_use([size]):
             return self.sample(count, size)
 
     def sample(self, count: int, size: Size, overflow: bool = False) -> Sample:
@@ -359,7 +374,7 @@ class Study:
 
     @property
     def data(self) -> "xr.Dataset":
-        """The replicates drawn so far. `drawn` counts them at each size, and sizes with fewer are padded with NaN."""
+        """The replicates last drawn at each size. `drawn` counts them, and sizes with fewer are padded with NaN."""
         from esseen.studies.dataset import as_dataset  # xarray takes half a second to import.
 
         return as_dataset(self.source).assign_attrs(name=self.name, seed=str(self.seed))
@@ -374,6 +389,10 @@ NO_REPLAY = (
 def run_for(run: RunSettings | None, parallel: object) -> RunSettings:
     """The settings that a study made now with these options would have."""
     return _chosen(run, parallel) or default_settings()
+
+
+def reuse_in(run: RunSettings, stated: bool | None) -> bool:
+    return run.reuse if stated is None else true_or_false("reuse", stated)
 
 
 def _chosen(run: RunSettings | None, parallel: object) -> RunSettings | None:

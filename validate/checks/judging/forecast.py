@@ -9,7 +9,9 @@ from esseen.checks.judging.trial import Outcome, Target, fewest_for_a_verdict
 from esseen.stats.planning import replicates_to_decide
 from esseen.stats.sentences import duration
 from esseen.stats.stopping import Schedule
+from esseen.studies.sample import Size
 from esseen.studies.settings import Recorder
+from esseen.studies.study import Study
 
 _LONG_WAIT_SECONDS = 30.0
 # A check that is over within this is never forecast, and by then its pace is known.
@@ -57,16 +59,22 @@ class Forecast:
 
     def _announcement(self, replicates: int, seconds: float) -> str:
         notice = f"{self.name} may need about {float(f'{replicates:.2g}'):,.0f} replicates, or {duration(seconds)}."
+        saved = sum(study.source.seconds_saved_by_reuse(sizes, replicates) for study, sizes in self._sizes.items())
+        if saved >= _QUIET_SECONDS:
+            notice += f" If the subject does not change, reuse=True on the study would save {duration(saved)}."
         if (cores := self.targets[0][0].source.cores_unasked()) > 1:
             notice += f" With parallel=True on the study, {cores} cores would take about {duration(seconds / cores)}."
         if (limit := self.schedule.time_limit) < seconds:
             return f"{notice} It stops at its time limit of {limit:g} s."
         return notice if self.schedule.effort else f"{notice} {_WAYS_TO_SHORTEN}"
 
+    @property
+    def _sizes(self) -> dict[Study, list[Size]]:
+        return {study: [size for each, size in self.targets if each is study] for study, _ in self.targets}
+
     def _seconds_to_reach(self, replicates: float, so_far: Outcome) -> float:
-        sizes = {study: [size for each, size in self.targets if each is study] for study, _ in self.targets}
         measured = math.fsum(look for look in self.schedule.levels if so_far.replicates < look <= replicates)
-        drawing = sum(study.source.seconds_to_reach(sizes[study], replicates) for study in sizes)
+        drawing = sum(study.source.seconds_to_reach(sizes, replicates) for study, sizes in self._sizes.items())
         return drawing + measured * so_far.seconds_to_measure
 
 

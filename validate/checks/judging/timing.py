@@ -29,7 +29,7 @@ def planned(
         )
         spent += time.monotonic() - started
         components += study.sample(1, size).dimension
-        key = f"{study.name} {source.stream_size(size)}"
+        key = f"{study.name} {source.stream_size(size)}" + ("" if source.reuse else f" for {name}")
         draws[key] = Draws(
             seconds=source.seconds_a_replicate(size),
             block=source.stride,

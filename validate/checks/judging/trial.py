@@ -10,6 +10,7 @@ from esseen.stats.measure import Look, Measure, by_weight, rests_on_approximatio
 from esseen.stats.stopping import Schedule
 from esseen.stats.widening import Widened
 from esseen.studies import screening
+from esseen.studies.dependence import Dependence
 from esseen.studies.sample import Sample, Size
 from esseen.studies.study import Study
 
@@ -92,6 +93,7 @@ class Trial:
     widen: Callable[[Sequence[Measure]], Widened | None]
     outcome: Outcome = field(default_factory=Outcome)
     drawn: list[tuple[Study, Sample]] = field(default_factory=list)
+    doubts: list[tuple[Dependence, Study]] = field(default_factory=list)
     screened: bool = False
     suspect: bool = False
 
@@ -109,7 +111,8 @@ class Trial:
                 break
         if not outcome.broken and self._are_independent() and not self.reading.counts_failures:
             outcome.failed = sum(sample.failed for _, sample in self.drawn)
-            outcome.notes += [screening.pooling(self.drawn)] if verdict_of(outcome.measures) == "fail" else []
+            if verdict_of(outcome.measures) == "fail":
+                outcome.notes += [screening.pooling(self.drawn), screening.DOUBTED if self.suspect else ""]
         outcome.stopped = outcome.stopped or outcome.obstacle
         notes, outcome.messages = screening.incidents(self.drawn)
         outcome.notes += notes + [screening.HUNG for study, _ in self.targets if study.source.hung]
@@ -180,10 +183,23 @@ class Trial:
     def _are_independent(self) -> bool:
         """Asked before any verdict. Also at the first look and after a doubt, to end a hopeless wait early."""
         if self.drawn and not self.screened:
-            pvalue, symptom = min(self.reading.independence(*self._for_the_screen(*each)) for each in self.drawn)
-            self.screened, self.suspect = True, pvalue * len(self.drawn) < screening.SUSPICION
-            self.outcome.stopped = symptom if pvalue < screening.FALSE_ALARM else ""
+            self.doubts = [(self.reading.independence(*self._for_the_screen(*each)), each[0]) for each in self.drawn]
+            self.screened = True
+            self.suspect = min(found.pvalue for found, _ in self.doubts) * len(self.doubts) < screening.SUSPICION
+        proved = [found for found, study in self.doubts if found.pvalue < self._false_alarm(study)]
+        if proved:
+            self.outcome.stopped = min(proved).symptom
         return not self.outcome.stopped
+
+    def _false_alarm(self, study: Study) -> float:
+        """The bound on the p-value of independence below which a study gets no verdict."""
+        if not study.source.finished:
+            return screening.FALSE_ALARM
+        level = screening.FINISHED_ALARM
+        # A false alarm must not make a true claim flaky. A refutation that it withholds fails the test all the same.
+        if verdict_of(self.outcome.measures) != "fail":
+            level = min(level, self.schedule.alpha)
+        return level / len(self.targets)
 
     def _for_the_screen(self, study: Study, sample: Sample) -> tuple[Study, Sample]:
         """A fixed effort may judge too few blocks to show their dependence, and then has more drawn for that alone."""
