@@ -31,7 +31,7 @@ class Edge:
 
     def judge(self, results: Any, tolerance: float, alpha: float) -> Finding:
         """One look that spends all of alpha, which leaves no slack in the budget to hide a wrong interval."""
-        return self.check(Study.from_results(results, self.sizes, 0.0), tolerance=tolerance, alpha=alpha)
+        return self.check(Study.from_results(results, self.sizes, 0.0, independent=True), tolerance=tolerance, alpha=alpha)
 
 
 def _bind(check: Callable[..., Finding], *arguments: Any, **settings: Any) -> Callable[..., Finding]:
@@ -197,7 +197,7 @@ def _compared(measure: str, gap: float, draw: Draw, fields: Callable[[Floats], A
 
     def check(study: Study, tolerance: float, **options: Any) -> Finding:
         first, second = (Study.from_results(fields(column), truth=0.0) for column in study.draw(1).estimate.T)
-        return checks.better(first, second, measure, margin=tolerance, **options)
+        return checks.better(first, second, measure, margin=tolerance, paired=True, **options)
 
     return Edge(gap, draw, check, replicates=replicates)
 
