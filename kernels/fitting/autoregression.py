@@ -13,26 +13,30 @@ from scipy import signal, special
 from esseen.kernels.errors import InputError
 from esseen.kernels.fitting.estimates import Parameter, noise_scale, student_score
 from esseen.kernels.fitting.root_test import accepted, root_score
+from esseen.kernels.fitting.steps import Steps
 from esseen.kernels.lanes import Floats
 
-_REWEIGHTINGS = 4
+_REWEIGHTINGS, _FOR_GAPS = 4, 8
+_SMALLEST_ROOT = 0.01
 
 
-def _step_variance(x: Floats, dt: float, inflow: Floats | float, speed: Floats | float, square_root: bool) -> Floats:
-    """Of the value dt after x, for sigma = 1."""
+def _step_variance(
+    x: Floats, dt: Floats | float, inflow: Floats | float, speed: Floats | float, square_root: bool
+) -> Floats:
+    """The variance of the value dt after x, for sigma = 1."""
     root, span = np.exp(-speed * dt), dt * special.exprel(-speed * dt)
     shape = x * root + np.maximum(inflow, 0) * span / 2 if square_root else (1 + root) / 2 + 0 * x
     return np.asarray(shape * span)
 
 
-def _step_mean(x: Floats | float, dt: float, inflow: float, speed: float) -> Floats:
+def _step_mean(x: Floats | float, dt: Floats | float, inflow: Floats | float, speed: Floats | float) -> Floats:
     return np.asarray(x * np.exp(-speed * dt) + inflow * dt * special.exprel(-speed * dt))
 
 
-def unit_shocks(x: Floats, dt: float, inflow: float, speed: float, *, square_root: bool = False) -> Floats:
-    """Of one series. Their standard deviation is sigma."""
-    variance = _step_variance(x[:-1], dt, inflow, speed, square_root)
-    return np.asarray((x[1:] - _step_mean(x[:-1], dt, inflow, speed)) / np.sqrt(variance))
+def errors_of(steps: Steps, inflow: float, speed: float, sigma: float, square_root: bool) -> tuple[Floats, Floats]:
+    """Each step's error of prediction, and its variance."""
+    variances = sigma**2 * _step_variance(steps.before, steps.lengths, inflow, speed, square_root)
+    return steps.after - _step_mean(steps.before, steps.lengths, inflow, speed), variances
 
 
 def gaussian_paths(
@@ -52,29 +56,67 @@ class Autoregression:
     """
 
     def __init__(self, x: Floats, dt: float, level: float, seed: int, *, square_root: bool = False) -> None:
-        self._x, self._dt, self._level, self._seed, self._square_root = x, dt, level, seed, square_root
-        self._n = x.shape[1] - 1
+        self._steps = steps = Steps.of(x, dt)
+        self._dt = dt
+        self._level = level
+        self._seed = seed
+        self._square_root = square_root
+        self._n = len(steps)
+        self._gaps = np.flatnonzero(steps.lengths > dt)
         with np.errstate(all="ignore"):
-            self._regress(1 / x[:, :-1] if square_root else np.ones_like(x[:, :-1]))
-            for _ in range(_REWEIGHTINGS * square_root):
-                intercept = self._end - self.root * self._centre
-                self._regress(1 / (x[:, :-1] + (intercept / (2 * self.root.clip(0.01))).clip(0)))
+            # At first a value of 0 gets the weight of a small one.
+            variances = steps.before + steps.before.mean(axis=1, keepdims=True) / 100 if square_root else 1.0
+            self._regress(steps.before, steps.after, np.ones_like(steps.before) / variances)
+            for _ in range(_FOR_GAPS if len(self._gaps) else _REWEIGHTINGS * square_root):
+                self._regress(*self._as_single_steps())
             self._outline = self._region()
+        if len(x) == 1 and square_root and (lowest := np.nanmin(x)) < 0:
+            raise InputError(
+                f"A diffusion in sqrt(x) needs values from 0 up, and value number {np.nanargmin(x) + 1} is {lowest:g}. "
+                "Use a constant diffusion, as ou does."
+            )
         if len(x) == 1 and self.root[0, 0] <= 0:
             raise InputError(
                 "Successive values are not positively correlated, so any reversion is too fast for this step. "
                 "Sample more often, or try --model fgn."
             )
 
-    def _regress(self, weights: Floats) -> None:
-        before, after = self._x[:, :-1], self._x[:, 1:]
+    def _variances(self, inflow: Floats, speed: Floats) -> Floats:
+        """The variance of each step, for sigma = 1. Even from 0 there is some, since the series has left it."""
+        steps = self._steps
+        least = np.where(steps.before == 0, np.mean(steps.before, axis=1, keepdims=True) / self._n / self._dt, 0)
+        return _step_variance(steps.before, steps.lengths, np.maximum(inflow, least), speed, self._square_root)
+
+    def _as_single_steps(self) -> tuple[Floats, Floats, Floats]:
+        """The values before and after each step, and its weight, at the fit so far.
+
+        A longer step is replaced by the single one that moves the least squares alike (a step of Gauss and Newton).
+        """
+        root = self.root.clip(_SMALLEST_ROOT)
+        weights = 1 / self._variances(*self._drift(root, self._end))
+        if not len(self._gaps):
+            return self._steps.before, self._steps.after, weights
+        gaps, nudge = self._steps.take(self._gaps), 1e-6
+
+        def expected(root: Floats, end: Floats) -> Floats:
+            return _step_mean(gaps.before, gaps.lengths, *self._drift(root, end))
+
+        # The slopes of the expected value in the end, and in the root.
+        gain = (expected(root, self._end + self._spread) - expected(root, self._end)) / self._spread
+        lever = (expected(root + nudge, self._end) - expected(root - nudge, self._end)) / (2 * nudge * gain)
+        before, after = self._steps.before.copy(), self._steps.after.copy()
+        before[:, self._gaps] = self._centre + lever
+        after[:, self._gaps] = self._end + root * lever + (gaps.after - expected(root, self._end)) / gain
+        weights[:, self._gaps] *= gain**2
+        return before, after, weights
+
+    def _regress(self, before: Floats, after: Floats, weights: Floats) -> None:
         weights = weights / weights.sum(axis=1, keepdims=True)
         self._centre, self._end = ((weights * each).sum(axis=1, keepdims=True) for each in (before, after))
         before, after = before - self._centre, after - self._end
         self._spread = np.sqrt((weights * before**2).sum(axis=1, keepdims=True))
         self.root = (weights * before * after).sum(axis=1, keepdims=True) / self._spread**2
-        self._errors = after - self.root * before
-        self._end_se = np.sqrt((weights * self._errors**2).sum(axis=1, keepdims=True) / (self._n - 2))
+        self._end_se = np.sqrt((weights * (after - self.root * before) ** 2).sum(axis=1, keepdims=True) / (self._n - 2))
         self.root_se = self._end_se / self._spread
 
     def _shock_se(self, t: Floats) -> Floats:
@@ -82,7 +124,7 @@ class Autoregression:
         return np.asarray(self._end_se * np.sqrt((self._n - 2 + t**2) / (self._n - 1)))
 
     def _score(self, t: Floats) -> Floats:
-        root, start = self.root - t * self.root_se, self._x[:, :1]
+        root, start = self.root - t * self.root_se, self._steps.before[:, :1]
         push = (self._end + root * (start - self._centre) - start) / self._shock_se(t)
         return root_score(t, root, push, self._n, self._level, self._seed)
 
@@ -123,8 +165,8 @@ class Autoregression:
         # The same shocks mean a larger sigma at a higher speed, which damps them more within a step.
         damping = self.estimate(lambda _, speed: 1 / special.exprel(-2 * speed * self._dt))
         with np.errstate(all="ignore"):
-            unit = _step_variance(self._x[:, :-1], self._dt, *self._drift(self.root, self._end), self._square_root)
-            shocks = self._errors / np.sqrt(unit)
+            steps, drift = self._steps, self._drift(self.root, self._end)
+            shocks = (steps.after - _step_mean(steps.before, steps.lengths, *drift)) / np.sqrt(self._variances(*drift))
             sigma = np.sqrt((shocks**2).sum(axis=1) / (self._n - 2))
             below, above = (np.log(limit / damping.value) / 2 for limit in (damping.lower, damping.upper))
             inherited = damping.se / (2 * damping.value), below, above
@@ -133,5 +175,5 @@ class Autoregression:
     def _where_fitted(self, parameter: Parameter) -> Parameter:
         fitted = ((self.root > 0) & (self.root_se > 0))[:, 0]
         if self._square_root:
-            fitted &= self._x.min(axis=1) > 0
+            fitted &= np.minimum(self._steps.before.min(axis=1), self._steps.after[:, -1]) >= 0
         return parameter.failing(~fitted)

@@ -45,6 +45,22 @@ Estimates = dict[str, Parameter]
 Values = Mapping[str, float]
 
 
+class Likelihood(NamedTuple):
+    """The log density of the values after the first, given the first; and in words, which density that is."""
+
+    value: float
+    kind: str
+
+
+EXACT = "exact Gaussian likelihood"
+QUASI = "Gaussian quasi-likelihood, with the exact mean and variance of each step"
+
+
+def gaussian_likelihood(errors: Floats, variances: Floats, kind: str) -> Likelihood:
+    """From each value's error of prediction, and the variance of that."""
+    return Likelihood(-float(np.sum(errors**2 / variances + np.log(2 * np.pi * variances))) / 2, kind)
+
+
 class Fitter(Protocol):
     """A model that `esseen fit` can estimate, check and simulate."""
 
@@ -61,10 +77,13 @@ class Fitter(Protocol):
         """How many series can be fitted in a validation that a user will wait for."""
 
     def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
-        """Of the series in each row. The seed is that of the simulated critical values."""
+        """Fit the series in each row. A column of NaN is a gap. The seed is that of the simulated critical values."""
 
     def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
-        """Of one series. They are uncorrelated, with variance 1, if the model is right."""
+        """The residuals of one series. They are independent and standard normal if the model is right."""
+
+    def likelihood(self, x: Floats, dt: float, at: Values) -> Likelihood:
+        """The likelihood of one series at these values of the parameters."""
 
     def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
         """Series of the same length, and from the same start."""

@@ -9,7 +9,16 @@ from scipy import special
 
 from esseen.kernels import fractional
 from esseen.kernels.errors import InputError
-from esseen.kernels.fitting.estimates import Estimates, Parameter, Values, noise_scale, normal_reach
+from esseen.kernels.fitting.estimates import (
+    EXACT,
+    Estimates,
+    Likelihood,
+    Parameter,
+    Values,
+    gaussian_likelihood,
+    noise_scale,
+    normal_reach,
+)
 from esseen.kernels.fitting.reverting import explosive, mean_given
 from esseen.kernels.fitting.root_test import accepted, root_score
 from esseen.kernels.forecast import Forecast
@@ -29,6 +38,7 @@ class Noise:
     most_replicates = 2048
 
     def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
+        _require_no_gap(x)
         hurst, n = _hurst(fractional.whittle(x), normal_reach(level)), x.shape[1]
         # The mean, the logs of its standard error and of sigma, and the slopes of all three in H.
         values, slopes, shocks = np.full((3, len(x)), np.nan), np.full((3, len(x)), np.nan), np.full(x.shape, np.nan)
@@ -58,6 +68,10 @@ class Noise:
     def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
         return fgn_whitener(at["hurst"], len(x)).whiten(x - at["mean"]) / at["sigma"]
 
+    def likelihood(self, x: Floats, dt: float, at: Values) -> Likelihood:
+        spreads = at["sigma"] * fgn_whitener(at["hurst"], len(x)).spreads[1 : len(x)]
+        return gaussian_likelihood(spreads * self.residuals(x, dt, at)[1:], spreads**2, EXACT)
+
     def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
         return at["mean"] + at["sigma"] * fractional.fgn(rng, count, len(like), at["hurst"])
 
@@ -76,6 +90,7 @@ class FractionalOU:
     most_replicates = 2048
 
     def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
+        _require_no_gap(x)
         # About its own average, a series keeps its digits however far from 0 it lies.
         average, n = x.mean(axis=1), x.shape[1] - 1
         fit = fractional.fit(Model("theta1 - theta2*x"), x - average[:, None], dt)
@@ -123,10 +138,24 @@ class FractionalOU:
             / (at["sigma"] * dt ** at["hurst"] * kept**0.5)
         )
 
+    def likelihood(self, x: Floats, dt: float, at: Values) -> Likelihood:
+        scale = at["sigma"] * dt ** at["hurst"] * math.exp(-at["speed"] * dt / 2)
+        spreads = scale * fgn_whitener(at["hurst"], len(x) - 1).spreads[: len(x) - 1]
+        kind = "Gaussian likelihood of an autoregression with fractional noise, which is accurate for a short step"
+        return gaussian_likelihood(spreads * self.residuals(x, dt, at), spreads**2, kind)
+
     def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
         start = like[0] - _level(at)
         return _level(at) + fractional.fou(
             rng, count, len(like) - 1, at["hurst"], theta=-at["speed"], dt=dt, sigma=at["sigma"], x0=start
+        )
+
+
+def _require_no_gap(x: Floats) -> None:
+    if (missing := np.isnan(x).all(axis=0)).any():
+        raise InputError(
+            f"Fractional noise is fitted only to a series with no gap, and this has one after {missing.argmax():,} "
+            "values. Fit a stretch that has none."
         )
 
 

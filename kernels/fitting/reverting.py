@@ -6,19 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esseen.kernels.errors import InputError
-from esseen.kernels.fitting.autoregression import Autoregression, gaussian_paths, unit_shocks
+from esseen.kernels.fitting.autoregression import Autoregression
 from esseen.kernels.fitting.estimates import Estimates, Parameter, Values
+from esseen.kernels.fitting.linear import LinearDrift
 from esseen.kernels.lanes import Floats
-from esseen.kernels.sgdct import ExactCIR
 
 # In standard errors. A series of any speed from 0 up gets there less than once in 100,000 times.
 _EXPLOSIVE = 6
-# Stands for a speed or an inflow of 0, which the exact sampler does not take.
-_ALL_BUT_ZERO = 1e-100
 
 
 @dataclass(frozen=True)
-class Reverting:
+class Reverting(LinearDrift):
     """OU or CIR. Both have the conditional mean m + (x - m) exp(-speed dt), which is fitted by least squares.
 
     For OU that is the exact MLE given the first value. For CIR it is the quasi-likelihood estimate.
@@ -26,16 +24,11 @@ class Reverting:
 
     square_root: bool
 
-    method = "invert a simulated test"
-    most_replicates = 2048
-
     @property
     def equation(self) -> str:
         return f"dX = speed (mean - X) dt + sigma {'sqrt(X) ' * self.square_root}dW"
 
     def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
-        if self.square_root and x.min() <= 0 and len(x) == 1:
-            raise InputError(f"CIR needs positive values, and value number {np.argmin(x) + 1} is {x.min():g}. Use ou.")
         regression = Autoregression(x, dt, level, seed, square_root=self.square_root)
         growing = explosive(regression.root[:, 0] - 1, regression.root_se[:, 0])
         speed = regression.estimate(lambda _, speed: speed).within(0)
@@ -43,19 +36,10 @@ class Reverting:
         found = {"speed": speed, "mean": mean.within(0) if self.square_root else mean, "sigma": regression.sigma()}
         return {name: each.failing(growing) for name, each in found.items()}
 
-    def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
-        return unit_shocks(x, dt, _inflow(at), at["speed"], square_root=self.square_root) / at["sigma"]
-
-    def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
-        if not self.square_root:
-            return gaussian_paths(rng, count, like, dt, _inflow(at), at["speed"], at["sigma"])
-        speed, inflow = max(at["speed"], _ALL_BUT_ZERO), max(_inflow(at), _ALL_BUT_ZERO)
-        return ExactCIR(speed, inflow / speed, at["sigma"], x0=like[0])(rng, count, dt * np.arange(len(like)))
-
-
-def _inflow(at: Values) -> float:
-    """At speed 0 there is no mean, and no drift."""
-    return at["speed"] * at["mean"] if at["speed"] else 0.0
+    def _coefficients(self, at: Values) -> tuple[float, float, float]:
+        # At speed 0 there is no mean, and no drift.
+        inflow = at["speed"] * at["mean"] if at["speed"] else 0.0
+        return inflow, at["speed"], at["sigma"]
 
 
 def explosive(growth: Floats, se: Floats) -> NDArray[np.bool_]:
