@@ -1,12 +1,16 @@
-"""The options under test, each beside its oracle in one dimension."""
+"""The options under test, each beside its oracle in one dimension, and the two ways to make a claim about a fit."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from esseen import Study
+from esseen import Finding, Study, checks
 from esseen.kernels.american import Option
 from esseen.suites.american.oracles import Single
+
+# So many successes in a row prove a majority at an error rate below one in a million.
+_FEWEST_FITS = 24
 
 BASKET: dict[str, Any] = {
     "spot": 1.0,
@@ -47,5 +51,24 @@ def put(spot: float = 36, volatility: float = 0.2, maturity: int = 1) -> tuple[O
 
 
 def training_rng() -> np.random.Generator:
-    """A generator that follows the run's seed and the calling test, for what is fitted once."""
+    """Give a generator that follows the run's seed and the calling test, for a policy that is fitted once.
+
+    A claim about such a policy must hold for every policy. One about how well a method fits is for `in_most_fits`.
+    """
     return np.random.default_rng(int(Study(lambda rng: rng.integers(2**53)).draw(1).estimate[0]))
+
+
+def in_most_fits(
+    error: Callable[[np.random.Generator], float], at_most: float, settings: dict[str, Any], **options: Any
+) -> Finding:
+    """Claim that the median error of a method is at most so much, where each call of `error` makes a fit of its own.
+
+    The claim is about the law of the fits, so no lucky or unlucky one can make it true or false.
+    """
+    return checks.probability(
+        Study(error, settings=settings),
+        at_least=0.5,
+        event=lambda errors: errors <= at_most,
+        first_look=_FEWEST_FITS,
+        **options,
+    )

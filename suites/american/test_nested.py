@@ -1,5 +1,7 @@
-"""Both bounds of any policy, the upper by nested simulation. A replicate is one small run of a bound."""
+"""Both bounds of any policy, the upper by nested simulation, and how tight each method makes them."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,33 +11,70 @@ from numpy.random import Generator
 from esseen import Study, checks
 from esseen.kernels.american import LeastSquaresPolicy, NetworkPolicy, Option, train
 from esseen.suites.american import oracles
-from esseen.suites.american.problems import basket, training_rng
+from esseen.suites.american.problems import basket, in_most_fits, training_rng
 
 SOURCE = "Andersen and Broadie (2004)"
-ROOM = "It leaves room for what the fitted policy loses, and for the noise of the inner paths."
+ROOM = "A good policy puts the bound almost on the price, where no simulation could tell the side."
 
 
-def _bracket(policy: Any, name: str, value: float, share: float, tight: bool = True, source: str = SOURCE) -> None:
-    """A policy that is not `tight` loses more than that share of the price, and its upper bound still holds."""
-    # A hedge cuts the noise of a network's paths, so it takes fewer.
-    paths, outer, inner = (4, 8, 16) if isinstance(policy, NetworkPolicy) else (1024, 8, 1024)
+def _lower(policy: Any, paths: int, rng: Generator, count: int) -> Any:
+    """Estimate the lower bound `count` times. A hedge cuts the noise of a network's paths, so it takes fewer."""
+    each = paths // 128 if isinstance(policy, NetworkPolicy) else paths
+    return policy.payoffs(rng, count * each).reshape(count, -1).mean(axis=1)
 
-    def lower(rng: Generator, count: int) -> Any:
-        return policy.payoffs(rng, count * paths).reshape(count, -1).mean(axis=1)
 
-    def upper(rng: Generator, count: int) -> Any:
-        return lower(rng, count) + policy.gaps(rng, count * outer, inner).reshape(count, -1).mean(axis=1)
+def _gap(policy: Any, outer: int, rng: Generator, count: int) -> Any:
+    """Estimate `count` times how far the upper bound is above the lower."""
+    inner = 16 if isinstance(policy, NetworkPolicy) else 256
+    return policy.gaps(rng, count * outer, inner).reshape(count, -1).mean(axis=1)
 
-    settings = policy.option.describe() | {"paths in a replicate": paths}
-    below, above = (Study.batched(sample, block=32, settings=settings) for sample in (lower, upper))
-    about: dict[str, Any] = {"at_least": value, "first_look": 512, "reason": ROOM, "source": source}
-    near, expect = f"within {share:.0%} of the price, {value:.5g}", "pass" if tight else "fail"
-    about["tolerance"] = share * value
-    assert checks.mean(below, at_most=value, expect=expect, title=f"The lower bound of {name} is {near}", **about)
-    if tight:
-        assert checks.mean(above, at_most=value, title=f"The upper bound of {name} is {near}", **about)
-    else:
-        assert checks.mean(above, title=f"The upper bound of {name} still reaches the price", **about)
+
+def _upper(policy: Any, rng: Generator, count: int) -> Any:
+    return _lower(policy, 512, rng, count) + _gap(policy, 2, rng, count)
+
+
+def _holds(policy: Any, name: str, value: float, source: str) -> None:
+    """Claim that the bounds lie on their sides of the price, as they do however bad the policy is."""
+    settings = policy.option.describe()
+    lower = Study.batched(partial(_lower, policy, 512), block=32, settings=settings)
+    upper = Study.batched(partial(_upper, policy), block=32, settings=settings)
+    about: dict[str, Any] = {"tolerance": 0.01 * value, "first_look": 512, "reason": ROOM, "source": source}
+    price = f"the price, {value:.5g}"
+    assert checks.mean(lower, at_most=value, title=f"The lower bound of {name} is at most {price}", **about)
+    assert checks.mean(upper, at_least=value, title=f"The upper bound of {name} is at least {price}", **about)
+
+
+def _bracket(
+    option: Option,
+    fit: Callable[[Generator], Any],
+    name: str,
+    value: float,
+    share: float,
+    tight: bool = True,
+    source: str = SOURCE,
+) -> None:
+    """Claim that the bounds of one fit hold, and that most fits bring both within a share of the price.
+
+    For a method that is not `tight` the second claim is a control, and the lower bound alone refutes it.
+    """
+    _holds(fit(training_rng()), name, value, source)
+
+    def error(rng: Generator) -> float:
+        policy = fit(rng)
+        bounds = [_lower(policy, 2**17, rng, 1)]
+        if tight:
+            bounds.append(bounds[0] + _gap(policy, 256, rng, 1))
+        return float(np.abs(np.array(bounds) / value - 1).max())
+
+    subject = f"both bounds of {name} are" if tight else f"the lower bound of {name} is"
+    assert in_most_fits(
+        error,
+        share,
+        option.describe(),
+        expect="pass" if tight else "fail",
+        title=f"In most fits, {subject} within {share:.0%} of the price, {value:.5g}",
+        source=source,
+    )
 
 
 @pytest.mark.parametrize("basis", ["ranked", "linear"])
@@ -43,9 +82,9 @@ def test_a_max_call(basis: str) -> None:
     """The ranked prices bracket a call on the higher of two assets tightly. A linear basis does not."""
     terms: dict[str, Any] = {"spot": 100, "strike": 100, "rate": 0.05, "dividend": 0.1, "volatility": 0.2}
     option = Option("max-call", assets=2, maturity=3, dates=9, **terms)
-    policy = LeastSquaresPolicy(option, training_rng(), paths=500_000, basis=basis)
+    fit = partial(LeastSquaresPolicy, option, basis=basis)
     # The price is that of Becker, Cheridito and Jentzen (2019).
-    _bracket(policy, f"least squares on the {basis} basis", 13.902, 0.01, tight=basis == "ranked")
+    _bracket(option, fit, f"least squares on the {basis} basis", 13.902, 0.01, tight=basis == "ranked")
 
 
 def test_unequal_assets() -> None:
@@ -62,14 +101,13 @@ def test_unequal_assets() -> None:
     }
     value = oracles.bermudan(oracles.Single.of_basket(weights, matrix, side=-1, **terms), times)
     correlated, independent = (
-        LeastSquaresPolicy(
-            Option("geometric-put", weights=weights, correlation=each, dates=times, **terms), training_rng()
-        )
-        for each in (matrix, 0.0)
+        Option("geometric-put", weights=weights, correlation=each, dates=times, **terms) for each in (matrix, 0.0)
     )
-    _bracket(correlated, "a basket of unequal assets", value, 0.01)
+    _bracket(correlated, partial(LeastSquaresPolicy, correlated), "a basket of unequal assets", value, 0.01)
+    # No policy is worth more than the price of independent assets, which is below the limit of this claim.
+    assert oracles.bermudan(oracles.Single.of_basket(weights, 0.0, side=-1, **terms), times) < 0.97 * value
     assert checks.mean(
-        Study.batched(independent.payoffs, settings=independent.option.describe()),
+        Study.batched(LeastSquaresPolicy(independent, training_rng()).payoffs, settings=independent.describe()),
         at_least=value,
         at_most=value,
         tolerance=0.01 * value,
@@ -78,20 +116,17 @@ def test_unequal_assets() -> None:
     )
 
 
+@pytest.mark.esseen_long
 @pytest.mark.parametrize("method", ["sgdct", "payoff", "linear"])
 def test_sgdct_beside_least_squares(method: str) -> None:
     """On 50 assets SGDCT brackets the price tightly, as least squares does on the payoff, but not on the prices."""
     option, oracle = basket("black-scholes", 50, dates=6)
-    value, source = oracles.bermudan(oracle, option.dates), "Bishwal, section 4"
-    if method == "sgdct":
-        _bracket(NetworkPolicy(train(option, training_rng(), steps=2000)), "SGDCT", value, 0.03, source=source)
-    else:
-        policy = LeastSquaresPolicy(option, training_rng(), paths=5000, basis=method)
-        _bracket(
-            policy,
-            f"least squares, fitted on 5,000 paths with the {method} basis,",
-            value,
-            0.03,
-            method == "payoff",
-            source,
-        )
+    value = oracles.bermudan(oracle, option.dates)
+
+    def fit(rng: Generator) -> Any:
+        if method == "sgdct":
+            return NetworkPolicy(train(option, rng, steps=700))
+        return LeastSquaresPolicy(option, rng, paths=5000, basis=method)
+
+    name = "SGDCT" if method == "sgdct" else f"least squares on 5,000 paths with the {method} basis"
+    _bracket(option, fit, name, value, 0.03, tight=method != "linear", source="Bishwal, section 4")

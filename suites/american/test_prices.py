@@ -1,6 +1,7 @@
-"""Prices against oracles. A replicate is one fresh path under one trained policy."""
+"""Prices against oracles: what holds for every policy, and how near most fits of each method come."""
 
 import itertools
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,182 +10,200 @@ import pytest
 from numpy.random import Generator
 
 from esseen import Study, checks, profile
-from esseen.kernels.american import LeastSquaresPolicy, NetworkPolicy, train, train_as_printed
+from esseen.kernels.american import LeastSquaresPolicy, NetworkPolicy, Option, train, train_as_printed
 from esseen.suites.american import oracles
-from esseen.suites.american.problems import basket, put, training_rng
+from esseen.suites.american.problems import basket, in_most_fits, put, training_rng
 
 THOROUGH = pytest.mark.esseen_thorough
-TRAINING = "It leaves room for what the fitted policy loses."
+BASKETS = list(itertools.product(["black-scholes", "bachelier"], [1, 3, 20, 100]))
+CASES: dict[str, Callable[[], tuple[Option, oracles.Single]]] = {
+    **{f"{model}-{assets}": partial(basket, model, assets) for model, assets in BASKETS},
+    "weights": partial(basket, "black-scholes", 100, 0.3, np.arange(1.0, 101) ** -2),
+    "high-dividend": partial(basket, "black-scholes", 100, 0.5, rate=0.05, dividend=0.1),
+    "galerkin": put,
+}
+IDENTITY = (
+    r"For every stopping time, \(V_0 = E\, h_\tau + E \sum_{t \leq \tau} |h_t - C_t|\, 1\{\text{wrong at } t\}\), "
+    "where h is the discounted payoff and C the true value of going on."
+)
 
 
-def _bracket(option: Any, oracle: oracles.Single, loss: str = "obstacle") -> None:
-    steps, below, above = (12_000, 0.01, 0.025) if profile() == "thorough" else (2000, 0.02, 0.05)
-    policy, value = (
-        NetworkPolicy(train(option, training_rng(), steps=steps, loss=loss)),
-        oracles.bermudan(oracle, option.dates),
-    )
-    settings, european = option.describe() | {"training steps": steps}, oracles.bermudan(oracle, 1)
-    lower, upper = (
-        Study.batched(lambda rng, count, i=i: policy.bounds(rng, count)[:, i], settings=settings) for i in (0, 1)
-    )
-    about: dict[str, Any] = {"tolerance": below * value, "reason": TRAINING}
-    assert checks.mean(
-        lower,
-        at_least=value,
-        at_most=value,
-        title=f"SGDCT's lower bound is within {below:.0%} of the price, {value:.6g}",
-        **about,
-    )
-    assert checks.mean(
-        upper,
-        at_least=value,
-        at_most=(1 + above) * value,
-        title=f"SGDCT's upper bound is above the price, by at most {above:.1%}",
-    )
+def _trained(case: str, option: Option, rng: Generator, steps: int) -> NetworkPolicy:
+    return NetworkPolicy(train(option, rng, steps=steps, loss="galerkin" if case == "galerkin" else "obstacle"))
+
+
+def _loss(policy: Any, oracle: oracles.Single, rng: Generator, count: int) -> Any:
+    """Sum what the wrong decisions on each path cost. The mean is the price less the value of the policy."""
+    option = policy.option
+    w, onward = oracles.continuation(oracle, option.dates)
+    z = np.zeros((count, option.assets))
+    alive = np.ones(count, dtype=bool)
+    loss = np.zeros(count)
+    for date, variance in enumerate(np.diff(option.clock(option.times[:-1])), 1):
+        z += option.normals(rng, count) * variance**0.5
+        payoff = option.payoff(option.times[date], z) * option.discount(option.times[date])
+        # A positive payoff tells the level of the basket. Where it is 0, every policy rightly goes on.
+        levels = oracle.payoff(oracle.maturity * date / option.dates, w)
+        order = np.flatnonzero(levels > 0)[:: oracle.side]
+        gain = (payoff > 0) * (payoff - np.interp(payoff, levels[order], onward[date, order]))
+        stops = policy.exercises(date, z)
+        loss += alive * np.maximum(np.where(stops, -gain, gain), 0)
+        alive &= ~stops
+    return loss
+
+
+def _bracket(case: str) -> None:
+    """Claim what is true of every network. Training only cuts the noise, through the hedge."""
+    option, oracle = CASES[case]()
+    policy = _trained(case, option, training_rng(), 800)
+    value = oracles.bermudan(oracle, option.dates)
+    european = oracles.bermudan(oracle, 1)
+
+    def made_good(rng: Generator, count: int) -> Any:
+        return policy.bounds(rng, count)[:, 0] + _loss(policy, oracle, rng, count)
+
+    whole = Study.batched(made_good, block=1024, settings=option.describe())
+    upper = Study.batched(lambda rng, count: policy.bounds(rng, count)[:, 1], settings=option.describe())
+    share = 0.005 if profile() == "thorough" else 0.02
+    about: dict[str, Any] = {"tolerance": share * value, "reason": "It sets the effort. No policy needs any room."}
+    subject = "SGDCT's lower bound, plus what its wrong decisions cost,"
+    title = f"{subject} is the price, {value:.6g}"
+    assert checks.mean(whole, at_least=value, at_most=value, title=title, statement=IDENTITY, **about)
+    assert checks.mean(upper, at_least=value, title="SGDCT's upper bound is at least the price", **about)
     if value > 1.04 * european:
-        assert checks.mean(lower, at_least=european, title="The policy is worth at least the European option")
-        assert checks.mean(
-            lower,
-            at_least=european,
-            at_most=european,
-            expect="fail",
-            title="The policy is worth just the European option",
-            **about,
-        )
+        assert checks.mean(upper, at_least=european, title="The upper bound is at least the European price")
+        title = f"{subject} is just the European price"
+        assert checks.mean(whole, at_least=european, at_most=european, expect="fail", title=title, **about)
 
 
-@pytest.mark.parametrize("assets", [1, 3, 20, 100])
-@pytest.mark.parametrize("model", ["black-scholes", "bachelier"])
+@pytest.mark.parametrize(("model", "assets"), BASKETS)
 def test_brackets(model: str, assets: int) -> None:
     """SGDCT's bounds hold the value of a basket call, which the solver does not know to be one-dimensional."""
-    _bracket(*basket(model, assets))
+    _bracket(f"{model}-{assets}")
 
 
 @pytest.mark.parametrize("case", ["weights", pytest.param("high-dividend", marks=THOROUGH), "galerkin"])
 def test_harder_brackets(case: str) -> None:
     """So they do with a payoff off the main direction of the noise, a large premium, or the Deep Galerkin loss."""
-    if case == "weights":
-        _bracket(*basket("black-scholes", 100, 0.3, np.arange(1.0, 101) ** -2))
-    elif case == "galerkin":
-        _bracket(*put(), loss="galerkin")
-    else:
-        _bracket(*basket("black-scholes", 100, 0.5, rate=0.05, dividend=0.1))
+    _bracket(case)
+
+
+@pytest.mark.esseen_long
+@pytest.mark.parametrize(
+    ("case", "steps", "below", "above"),
+    [
+        ("black-scholes-100", 1200, 0.02, 0.05),
+        pytest.param("black-scholes-100", 12_000, 0.01, 0.025, marks=THOROUGH),
+        *(pytest.param(case, 2000, 0.02, 0.05, marks=THOROUGH) for case in CASES if case != "black-scholes-100"),
+    ],
+)
+def test_tight_brackets(case: str, steps: int, below: float, above: float) -> None:
+    """Most networks that SGDCT trains bring both bounds near the price."""
+    option, oracle = CASES[case]()
+    value = oracles.bermudan(oracle, option.dates)
+
+    def error(rng: Generator) -> float:
+        bounds = _trained(case, option, rng, steps).bounds(rng, 1024).mean(axis=0)
+        return float((np.abs(bounds / value - 1) / [below, above]).max())
+
+    assert in_most_fits(
+        error,
+        1,
+        option.describe() | {"training steps": steps},
+        title=f"In most fits, SGDCT's lower bound is within {below:.0%} of the price, and its upper within {above:.1%}",
+    )
+
+
+def _relative_error(estimate: Callable[[Generator], float], value: float, rng: Generator) -> float:
+    return abs(estimate(rng) / value - 1)
+
+
+def _least_squares_price(option: Option, paths: int, rng: Generator) -> float:
+    return float(LeastSquaresPolicy(option, rng, paths=paths).payoffs(rng, 2 * paths).mean())
 
 
 @pytest.mark.parametrize(("volatility", "maturity"), list(itertools.product([0.2, 0.4], [1, 2])))
 def test_twenty_puts(volatility: float, maturity: int) -> None:
     """Least squares prices the twenty puts of Longstaff and Schwartz."""
+    paths, share = (50_000, 0.015) if profile() == "thorough" else (10_000, 0.03)
     for spot in (36, 38, 40, 42, 44):
         option, oracle = put(spot, volatility, maturity)
-        policy, value = LeastSquaresPolicy(option, training_rng(), paths=50_000), oracles.bermudan(oracle, option.dates)
-        study, share = (
-            Study.batched(policy.payoffs, block=2**14, settings=option.describe()),
-            0.015 if profile() == "thorough" else 0.03,
+        value = oracles.bermudan(oracle, option.dates)
+        price = partial(_least_squares_price, option, paths)
+        assert in_most_fits(
+            partial(_relative_error, price, value),
+            share,
+            option.describe(),
+            title=f"From a spot of {spot}, most fits of least squares price the put within {share:.1%} of {value:.3f}",
+            source="Longstaff and Schwartz, table 1",
         )
-        about: dict[str, Any] = {"tolerance": share * value, "reason": TRAINING, "max_replicates": 2**23}
-        title, source = (
-            f"From a spot of {spot}, least squares prices the put at {value:.3f}",
-            "Longstaff and Schwartz, table 1",
-        )
-        assert checks.mean(study, at_least=value, at_most=value, title=title, source=source, **about)
-    european = oracles.bermudan(oracle, 1)
     if volatility < 0.3:
-        assert checks.mean(
-            study,
-            at_least=european,
-            at_most=european,
+        assert in_most_fits(
+            partial(_relative_error, price, oracles.bermudan(oracle, 1)),
+            share,
+            option.describe(),
             expect="fail",
-            title="The policy is worth just the European put",
-            **about,
+            title="Most fitted policies are worth just the European put",
         )
 
 
-def _loss(policy: Any, oracle: oracles.Single, rng: Generator, count: int) -> Any:
-    """What the wrong decisions on a path cost, as a share of the price, and at most 1. It has very little noise."""
-    option = policy.option
-    w, onward = oracles.continuation(oracle, option.dates)
-    z, alive, loss = np.zeros((count, option.assets)), np.ones(count, dtype=bool), np.zeros(count)
-    for date in range(1, option.dates):
-        z += option.normals(rng, count) / option.dates**0.5
-        # With equal weights and correlations, the basket moves with the scaled sum of z.
-        level = z.sum(axis=1) * (oracle.maturity / option.assets) ** 0.5
-        gain, stops = (
-            oracle.payoff(oracle.maturity * date / option.dates, level) - np.interp(level, w, onward[date]),
-            policy.exercises(date, z),
-        )
-        loss += alive * np.maximum(np.where(stops, -gain, gain), 0)
-        alive &= ~stops
-    return np.minimum(loss / oracles.bermudan(oracle, option.dates), 1)
+def _share_lost(method: str, assets: int, rng: Generator) -> float:
+    option, oracle = basket("black-scholes", assets)
+    if method == "SGDCT":
+        policy: Any = NetworkPolicy(train(option, rng, steps=400))
+    else:
+        policy = LeastSquaresPolicy(option, rng, paths=4000, basis="linear" if method == "prices" else "payoff")
+    return float(_loss(policy, oracle, rng, 256).mean()) / oracles.bermudan(oracle, option.dates)
 
 
 @pytest.mark.esseen_long
-def test_error_against_dimension() -> None:
+@pytest.mark.parametrize("method", ["SGDCT", "payoff", "prices"])
+def test_error_against_dimension(method: str) -> None:
     """Least squares on the prices loses its way in high dimension. SGDCT does not, nor does that on the payoff."""
-    dimensions, losses = [1, 3, 20, 100], {}
-    for assets in dimensions:
-        option, oracle = basket("black-scholes", assets)
-        fit = partial(LeastSquaresPolicy, option, training_rng(), paths=10_000)
-        policies = {
-            "SGDCT": NetworkPolicy(train(option, training_rng(), steps=1500)),
-            "prices": fit(basis="linear"),
-            "payoff": fit(),
-        }
-        for name, policy in policies.items():
-            study = Study.batched(partial(_loss, policy, oracle), settings=option.describe())
-            losses[name, assets] = 100 * study.draw(1024).estimate.mean()
-            if assets == 100:
-                method, expect = (
-                    name if name == "SGDCT" else f"least squares on the {name}",
-                    "fail" if name == "prices" else "pass",
-                )
-                assert checks.mean(
-                    study,
-                    at_most=0.03,
-                    support=(0, 1),
-                    reason="No path's loss counts for more than the whole price.",
-                    expect=expect,
-                    title=f"In 100 dimensions, {method} loses at most 3%",
-                    source="Bishwal, section 4",
-                )
-    for basis, expect in [("prices", "fail"), ("payoff", "pass")]:
-        assert checks.close(
-            [losses[basis, assets] for assets in dimensions],
-            [losses["SGDCT", assets] for assets in dimensions],
-            3.0,
-            along=("assets", dimensions),
-            names=(f"least squares on the {basis}", "SGDCT"),
-            expect=expect,
-            title=f"Least squares on the {basis} loses as few percent as SGDCT in every dimension",
-            reason="The figure shows means of 1024 paths. The claims above carry the error rate.",
+    name = method if method == "SGDCT" else f"least squares on the {method}"
+    # On three assets the prices lose just about 3%, so neither the claim nor its opposite could be decided.
+    for assets in (1, 20, 100) if method == "prices" else (1, 3, 20, 100):
+        assert in_most_fits(
+            partial(_share_lost, method, assets),
+            0.03,
+            basket("black-scholes", assets)[0].describe(),
+            expect="fail" if method == "prices" and assets > 1 else "pass",
+            title=f"In dimension {assets}, most fits of {name} lose at most 3% of the price",
+            source="Bishwal, section 4",
         )
 
 
+@pytest.mark.esseen_long
 def test_the_trap_in_the_printed_rule() -> None:
     """From one start in the money, the printed rule can stop every path at once, and learn nothing but the payoff."""
     option, oracle = put()
-    value, source = oracles.american(oracle), "Bishwal, (4.8) and (4.9)"
-    trapped = train_as_printed(option, training_rng(), paths=150, rate=0.004).value
-    assert checks.close(
-        trapped,
-        4.0,
+    value = oracles.american(oracle)
+    source = "Bishwal, (4.8) and (4.9)"
+
+    def printed(rng: Generator) -> float:
+        return train_as_printed(option, rng, paths=150, rate=0.004).value
+
+    def descent(rng: Generator) -> float:
+        return train(option, rng, steps=800).value
+
+    assert in_most_fits(
+        partial(_relative_error, printed, 4.0),
         0.03,
-        relative=True,
-        title="The printed training rule is trapped at the payoff of a put, 4",
+        option.describe(),
+        title="In most fits, the printed training rule is trapped within 3% of the payoff of a put, 4",
         source=source,
     )
-    assert checks.close(
-        trapped,
-        value,
+    assert in_most_fits(
+        partial(_relative_error, printed, value),
         0.03,
-        relative=True,
+        option.describe(),
         expect="fail",
-        title=f"The printed training rule reaches the American value, {value:.4f}",
+        title=f"In most fits, the printed training rule comes within 3% of the American value, {value:.4f}",
         source=source,
     )
-    assert checks.close(
-        train(option, training_rng(), steps=2000).value,
-        value,
+    assert in_most_fits(
+        partial(_relative_error, descent, value),
         0.03,
-        relative=True,
-        title="Descent on the obstacle problem reaches the American value",
+        option.describe(),
+        title="In most fits, descent on the obstacle problem comes within 3% of the American value",
     )

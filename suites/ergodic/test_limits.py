@@ -146,7 +146,7 @@ def test_rate_against_exponent() -> None:
     """The error falls as n to the power -min(theta, (1 - theta)/2), which is fastest at theta = 1/3."""
     exponents, sizes = [0.1, 0.2, 1 / 3, 0.5, 0.75], [256, 4096]
     limits = [min(exponent, (1 - exponent) / 2) for exponent in exponents]
-    measured, gaps = [], []
+    measured, gaps, proved = [], [], []
     for exponent, limit in zip(exponents, limits, strict=True):
         study, exact = Study.batched(_squares(1.0, exponent), sizes, 1.0), partial(_exact_error, exponent)
         finding = checks.rate(
@@ -157,6 +157,7 @@ def test_rate_against_exponent() -> None:
             source=EXACT,
         )
         assert finding
+        proved.append(finding.tolerance)
         measured.append(-finding.measures[0].interval.estimate)
         gaps.append(abs(math.log(exact(sizes[0]) / exact(sizes[1]), sizes[1] / sizes[0]) - limit))
     assert checks.rate(
@@ -166,13 +167,14 @@ def test_rate_against_exponent() -> None:
         expect="fail",
         title="With steps that fall as k^-0.75, the error falls as fast as for independent draws",
     )
+    # The rates are estimates, but this follows from the claims above by the triangle inequality.
     assert checks.close(
         measured,
         limits,
-        max(gaps) + 0.03,
+        max(gaps) + max(proved),
         along=("exponent of the steps", exponents),
         title="The error falls at the rates that theory predicts, fastest for steps that fall as k^-1/3",
         statement=r"\(\|\nu_n(f) - \nu(f)\|_2\) is of order \(n^{-\min(\theta, (1 - \theta)/2)}\).",
         source=SOURCE,
-        reason=f"The 0.03 of each rate above, plus the {max(gaps):.3f} by which the exact rates miss the limit.",
+        reason=f"The tolerance of the rates above, plus the {max(gaps):.3f} by which the exact ones miss the limit.",
     )
