@@ -50,10 +50,14 @@ class Layout:
 
 @dataclass(frozen=True)
 class TableCell(Cell):
-    """`places` are its rows in the table. It is `unpaired` if they cannot be matched with the reference method's."""
+    """`places` are its rows in the table. It is `unpaired` if they cannot be matched with the reference method's.
+
+    `notes` are those of the table, on what was left out of it or put together.
+    """
 
     places: Rows
     unpaired: bool
+    notes: tuple[str, ...]
 
 
 def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
@@ -70,7 +74,13 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
     usual = USUAL_NAMES if by and not layout.replicate else ()
     optional = [*usual, *[layout.truth] * (isinstance(layout.truth, str) and layout.truth not in numeric)]
     table = read_table(
-        source, numeric, other, optional=list(map(str, optional)), encoding=layout.encoding, decimal=layout.decimal
+        source,
+        numeric,
+        other,
+        optional=list(map(str, optional)),
+        stacks=True,
+        encoding=layout.encoding,
+        decimal=layout.decimal,
     )
     found = [name for name in table.frame if name not in [*numeric, *other]]
     if layout.truth in found:
@@ -104,7 +114,7 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
                 pairs is None,
             )
         measures = {name: measures[name] for name in MEASURES if name in measures}
-        cells.append(TableCell(dict(zip(by, key, strict=True)), own, measures, rows, unpaired))
+        cells.append(TableCell(dict(zip(by, key, strict=True)), own, measures, rows, unpaired, table.notes))
     return cells, pairing
 
 

@@ -94,6 +94,7 @@ def fit(
         "model": fitter.equation,
         "values": len(series.values),
         "left_out": sorted(row for rows in series.left_out.values() for row in rows),
+        "notes": list(series.notes),
         "dt": series.dt,
         "spacing": series.spacing,
         "level": level,

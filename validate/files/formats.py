@@ -1,15 +1,25 @@
 """Finds named columns in a file of any format that is read, and gives their cells as they are stored."""
 
 import warnings
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from esseen.errors import UsageError
-from esseen.files.grid import HEADER_WITHIN, MOST_BYTES, Grid, Source, Wanted, data_rows, filled_cells, require_rows
+from esseen.files.grid import (
+    HEADER_WITHIN,
+    MOST_BYTES,
+    Grid,
+    Wanted,
+    data_rows,
+    filled_cells,
+    only_part,
+    require_rows,
+    stored_grid,
+)
+from esseen.files.margins import end_of_table, further_tables, without_units
 from esseen.files.text import encoding_of, read_text
 from esseen.stats.sentences import duration
 from esseen.studies.settings import Recorder
@@ -18,7 +28,6 @@ SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _LONG_WAIT_SECONDS = 30
 # Text is read at about twice this pace with decimal points, and at two thirds of it with decimal commas.
 _TEXT_BYTES_A_SECOND, _SHEET_BYTES_A_SECOND = 15e6, 2.5e6
-_Found = TypeVar("_Found")
 
 
 def read_grid(path: Path, wanted: Wanted, encoding: str | None, decimal: str | None) -> Grid:
@@ -33,9 +42,11 @@ def read_grid(path: Path, wanted: Wanted, encoding: str | None, decimal: str | N
     if suffix in (".nc", ".nc4", ".cdf"):
         return _read_netcdf(path, wanted)
     if suffix == ".dta":
-        return read_frames(path, {"": pd.read_stata(path)}, wanted)
+        return _read_stata(path, wanted)
     if suffix in (".rds", ".rda", ".rdata"):
-        return read_frames(path, _frames_of_r(path), wanted)
+        from esseen.files.r_objects import read_r
+
+        return read_r(path, wanted)
     _forecast(path, _TEXT_BYTES_A_SECOND)
     encoding = encoding or encoding_of(path)
     try:
@@ -54,59 +65,40 @@ def _read_sheets(path: Path, wanted: Wanted) -> Grid:
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine="calamine")
     tops = {title: sheet.head(HEADER_WITHIN).to_numpy().tolist() for title, sheet in sheets.items()}
     found = {
-        title: (row, places)
+        title: (sheets[title], row, places)
         for title, top in tops.items()
         for row, cells in reversed(list(enumerate(top)))
         if (places := wanted.find(cells))
     }
-    title, (row, places) = _only(path, "sheets", found, wanted, [cells for top in tops.values() for cells in top])
-    header, below = tops[title][row], sheets[title].iloc[row + 1 :]
-    return Grid(data_rows(below, row + 2, filled_cells(below), wanted.are_all(header)).infer_objects(), header, places)
+    headers = [cells for top in tops.values() for cells in top]
+    sheet, row, places = only_part(path, "sheets", list(found.items()), wanted, headers, "Keep one of them.")
+    header = sheet.iloc[row].tolist()
+    below = sheet.iloc[row + 1 :]
+    filled = filled_cells(below)
+    rows = (cells if is_filled else None for cells, is_filled in zip(below.to_numpy(), filled, strict=True))
+    end = end_of_table(rows, list, wanted, places)
+    frame = data_rows(below.iloc[:end], row + 2, filled[:end], wanted.are_all(header)).infer_objects()
+    notes = () if end is None else (further_tables(row + 2 + end),)
+    return without_units(Grid(frame, header, places, notes=notes), wanted)
 
 
-def _only(
-    path: Source, parts: str, found: Mapping[str, _Found], wanted: Wanted, rows: Sequence[Sequence[object]]
-) -> tuple[str, _Found]:
-    """The one part of a file that has the columns. `rows` are those that might have been its header."""
-    if len(found) > 1:
-        raise UsageError(f"The {parts} {list(found)} of {path} all have those columns. Keep one of them.")
-    if not found:
-        raise wanted.absent(path, rows)
-    return next(iter(found.items()))
-
-
-def read_frames(path: Source, frames: Mapping[str, Any], wanted: Wanted) -> Grid:
-    """Of the data frame that has the columns. An index with a name is a column too."""
-    frames = {
-        title: frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
-        for title, frame in frames.items()
-    }
-    headers = {title: list(map(str, frame.columns)) for title, frame in frames.items()}
-    found = {title: places for title, header in headers.items() if (places := wanted.find(header))}
-    title, places = _only(path, "data frames", found, wanted, list(headers.values()))
-    require_rows(path, len(frames[title]))
-    kept = sorted(set(places.values()))
-    frame = frames[title].iloc[:, kept].set_axis(range(1, len(frames[title]) + 1))
-    return Grid(frame, [headers[title][at] for at in kept], {name: kept.index(at) for name, at in places.items()})
-
-
-def _frames_of_r(path: Path) -> dict[str, Any]:
-    import rdata
-
-    def instants(counts: Any, unit: str) -> Any:
-        return pd.to_datetime(np.ma.asarray(counts, float).filled(np.nan), unit=unit)
-
-    def zoned(seconds: Any, attributes: Any) -> Any:
-        return instants(seconds, "s").tz_localize("UTC").tz_convert(str(attributes.get("tzone", [""])[0]) or "UTC")
-
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": lambda days, _: instants(days, "D"), "POSIXct": zoned}
-    # It warns of each class that it reads as the plainer one beneath, such as a tibble.
-    with warnings.catch_warnings(action="ignore"):
-        stored = rdata.read_rds(path, constructor_dict=classes)
-    objects = stored if isinstance(stored, dict) else {"": stored}
-    if frames := {str(name): each for name, each in objects.items() if isinstance(each, pd.DataFrame)}:
-        return frames
-    raise UsageError(f"{path} holds no data frame. In R, save as.data.frame() of the object.")
+def _read_stata(path: Path, wanted: Wanted) -> Grid:
+    """Only the wanted columns are decoded, so the labels and dates of the others cannot be in the way."""
+    with pd.read_stata(path, iterator=True) as file:
+        columns = _named(path, list(file.variable_labels()), wanted)
+        label_sets = [list(labels.values()) for labels in file.value_labels().values()]
+    try:
+        frame = pd.read_stata(path, columns=columns)
+    except ValueError:
+        if all(len(set(labels)) == len(labels) for labels in label_sets):
+            raise
+        # The file is damaged if it cannot be read without its labels either.
+        pd.read_stata(path, columns=columns, convert_categoricals=False)
+        raise UsageError(
+            f"{path}: two values in one of the columns {columns} have the same label. In Stata, give each its own, "
+            "or detach the labels with `label values`."
+        ) from None
+    return stored_grid(path, frame, wanted)
 
 
 def _read_parquet(path: Path, wanted: Wanted) -> Grid:
@@ -114,16 +106,30 @@ def _read_parquet(path: Path, wanted: Wanted) -> Grid:
 
     file = parquet.ParquetFile(path)
     require_rows(path, file.metadata.num_rows)
-    columns = _named(path, file.schema_arrow.names, wanted)
-    stored = file.read(columns=list(dict.fromkeys(sorted(columns.values(), key=file.schema_arrow.names.index))))
-    return read_frames(path, {"": stored.to_pandas(ignore_metadata=True)}, wanted)
+    ranges = _named_ranges(file)
+    columns = _named(path, [*ranges, *file.schema_arrow.names], wanted)
+    frame = file.read(columns=[name for name in columns if name not in ranges]).to_pandas(ignore_metadata=True)
+    return stored_grid(path, pd.concat([pd.DataFrame(ranges), frame], axis=1), wanted)
+
+
+def _named_ranges(file: Any) -> dict[str, Any]:
+    """Give a named index of evenly spaced whole numbers, which pandas stores as a description and not as a column."""
+    ranges = {}
+    for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] not in (None, *file.schema_arrow.names):
+            values = range(index["start"], index["stop"], index["step"])
+            # Another program may have dropped rows, and kept the description.
+            if len(values) == file.metadata.num_rows:
+                ranges[str(index["name"])] = values
+    return ranges
 
 
 def _read_netcdf(path: Path, wanted: Wanted) -> Grid:
     import xarray as xr
 
     with xr.open_dataset(path, mask_and_scale=False, decode_times=False, decode_timedelta=False) as dataset:
-        columns = _named(path, [str(name) for name in dict.fromkeys([*dataset.variables, *dataset.dims])], wanted)
+        names = [str(name) for name in dict.fromkeys([*dataset.variables, *dataset.dims])]
+        columns = {name: names[place] for name, place in wanted.among(path, names).items()}
         # An optional column on a further dimension would repeat every row.
         dims = {dim for name in wanted.required for dim in dataset[columns[name]].dims}
         columns = {name: column for name, column in columns.items() if dims.issuperset(dataset[column].dims)}
@@ -133,7 +139,7 @@ def _read_netcdf(path: Path, wanted: Wanted) -> Grid:
             _declare_missing(variable)
         with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
             frame = xr.decode_cf(stored).to_dataframe().reset_index()
-    return read_frames(path, {"": frame}, wanted)
+    return stored_grid(path, frame, wanted)
 
 
 def _declare_missing(variable: Any) -> None:
@@ -154,7 +160,6 @@ def _declare_missing(variable: Any) -> None:
         attributes["missing_value"] = np.unique(occurring)
 
 
-def _named(path: Path, available: list[str], wanted: Wanted) -> dict[str, str]:
-    if (places := wanted.find(available)) is None:
-        raise wanted.absent(path, [available])
-    return {name: available[place] for name, place in places.items()}
+def _named(path: Path, available: list[str], wanted: Wanted) -> list[str]:
+    """Give the file's own names of the wanted columns, in its order."""
+    return [available[place] for place in sorted(set(wanted.among(path, available).values()))]

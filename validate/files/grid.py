@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,15 +18,20 @@ HEADER_WITHIN = 50
 Mask = NDArray[np.bool_]
 Source = Path | str
 """What a message calls the table."""
+_Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """Names of columns: those of numbers, those kept as typed, and those kept as typed if the file has them."""
+    """Names of columns: those of numbers, those kept as typed, and those kept as typed if the file has them.
+
+    With `stacks` the rows are replicates, so the pieces of a table may be put together. Those of a series may not.
+    """
 
     numeric: Sequence[str]
     other: Sequence[str]
     optional: Sequence[str]
+    stacks: bool
 
     @property
     def required(self) -> list[str]:
@@ -43,6 +48,13 @@ class Wanted:
         places = {name: matches[0] for name, matches in found.items()}
         extra = {name: matches[0] for name in self.optional if len(matches := _matches(cells, name)) == 1}
         return places | {name: place for name, place in extra.items() if place not in places.values()}
+
+    def among(self, path: Source, header: Sequence[object]) -> dict[str, int]:
+        """Find the names in the only header that a file has, or refuse it."""
+        places = self.find(header)
+        if places is None:
+            raise self.absent(path, [header])
+        return places
 
     def are_all(self, header: Sequence[object]) -> bool:
         """Whether the numbers are the whole table, so that a failed replicate leaves nothing in its row."""
@@ -65,6 +77,7 @@ class Grid:
         places: The place of each wanted column that was found.
         marks: The decimal marks that the top rows of a text file show beyond doubt.
         doubted: The marks that, in `1,234` or `1.234`, may be either a decimal or a thousands mark.
+        notes: Sentences on what was left out or put together.
     """
 
     frame: Any
@@ -72,6 +85,35 @@ class Grid:
     places: dict[str, int]
     marks: str = ""
     doubted: str = ","
+    notes: tuple[str, ...] = ()
+
+
+def stored_grid(path: Source, frame: Any, wanted: Wanted, notes: tuple[str, ...] = ()) -> Grid:
+    """Take the wanted columns of a data frame, and count its rows from 1. An index with a name is a column too."""
+    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
+    header = list(map(str, frame.columns))
+    places = wanted.among(path, header)
+    require_rows(path, len(frame))
+    kept = sorted(set(places.values()))
+    frame = frame.iloc[:, kept].set_axis(range(1, len(frame) + 1))
+    return Grid(frame, [header[at] for at in kept], {name: kept.index(at) for name, at in places.items()}, notes=notes)
+
+
+def only_part(
+    path: Source,
+    parts: str,
+    found: Sequence[tuple[str, _Part]],
+    wanted: Wanted,
+    rows: Sequence[Sequence[object]],
+    advice: str,
+) -> _Part:
+    """Give the one titled part of a file that has the columns. `rows` are those that might have been its header."""
+    if len(found) > 1:
+        titles = [title for title, _ in found[:10]]
+        raise UsageError(f"The {parts} {titles} of {path} all have those columns. {advice}")
+    if not found:
+        raise wanted.absent(path, rows)
+    return found[0][1]
 
 
 def as_shown(text: str) -> str:

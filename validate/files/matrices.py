@@ -14,7 +14,7 @@ _MOST_BYTES = 2**25
 
 
 def read_correlations(path: Path) -> Floats:
-    """The matrix is the square at the bottom right that starts with a 1. Names may take a row above it and a column."""
+    """Read the square at the bottom right. Names may take a row above it and a column, and titles any rows above."""
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise UsageError(f"{path} is above the limit of 32 MiB for a correlation matrix.")
@@ -26,19 +26,19 @@ def read_correlations(path: Path) -> Floats:
     rows = [row for row in rows if any(row)]
     if not rows:
         raise UsageError(f"{path} is empty. It should hold a correlation matrix.")
-    while all(row[-1] == "" for row in rows):
-        rows = [row[:-1] for row in rows]
+    rows = _without_empty_edges(rows)
     size = min(len(rows), len(rows[-1]))
-    if size > 1 and len(rows) == len(rows[-1]) and (len(rows[0]) < size or np.isnan(_number(rows[0][0]))):
+    if size > 1 and size == len(rows[-1]) and (len(rows[-size]) < size or np.isnan(_number(rows[-size][0]))):
         size -= 1
     body = rows[-size:]
-    if len(rows) > size + 1 or len(body[0]) > size + 1 or len({len(row) for row in body}) > 1:
+    titles = rows[: -size - 1]
+    if any(map(_holds_correlations, titles)) or len(body[0]) > size + 1 or len({len(row) for row in body}) > 1:
         widths = " or ".join(map(str, sorted({len(row) for row in rows})[-3:]))
         raise UsageError(
-            f"{path} has {len(rows)} rows of {widths} cells, which is no square matrix. Give both triangles, with at "
-            "most one row and one column of names."
+            f"{path} has {len(rows)} rows of {widths} cells, which is no square matrix. Give one matrix with both "
+            "triangles, and at most one row and one column of names."
         )
-    names, header = [row[0] for row in body], rows[0][-size:] if len(rows) > size else []
+    names, header = [row[0] for row in body], rows[-size - 1][-size:] if len(rows) > size else []
     if len(body[0]) > size and names != header and sorted(names) == sorted(header):
         raise UsageError(f"{path} has its rows in another order than its columns. Put them in the order of the assets.")
     for surplus, where in [(header, "first row"), (names * (len(body[0]) > size), "first column")]:
@@ -54,6 +54,17 @@ def read_correlations(path: Path) -> Floats:
             "such as 0.3, in both triangles."
         )
     return matrix
+
+
+def _without_empty_edges(rows: list[list[str]]) -> list[list[str]]:
+    """Drop the columns at either side that are empty in all rows but titles."""
+    table = [row for row in rows if sum(map(bool, row)) > 1] or rows
+    used = [place for row in table for place, cell in enumerate(row) if cell]
+    return [row[min(used) : max(used) + 1] or [""] for row in rows]
+
+
+def _holds_correlations(row: list[str]) -> bool:
+    return sum(abs(_number(cell)) <= 1 for cell in row) > 1
 
 
 def _number(cell: str) -> float:

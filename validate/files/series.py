@@ -23,12 +23,13 @@ _NO_VALUE, _PART = "with no value", "which ends only part of a step"
 
 @dataclass(frozen=True)
 class Series:
-    """`left_out` holds the rows that are not among the values, under the reason."""
+    """`left_out` holds the rows that are not among the values, under the reason. `notes` are the table's."""
 
     values: Floats
     dt: float
     spacing: str
     left_out: dict[str, list[int]]
+    notes: tuple[str, ...] = ()
 
     @property
     def description(self) -> str:
@@ -36,7 +37,7 @@ class Series:
         for reason, rows in self.left_out.items():
             more = f" and {len(rows) - _ROWS_NAMED:,} more" * (len(rows) > _ROWS_NAMED)
             text += f" Left out: row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_ROWS_NAMED]))}{more}, {reason}."
-        return text
+        return " ".join([text, *self.notes])
 
 
 def read_series(path: Path | pd.DataFrame, name: str, clock: str | None, dt: float | None, **reading: Any) -> Series:
@@ -49,11 +50,12 @@ def read_series(path: Path | pd.DataFrame, name: str, clock: str | None, dt: flo
         raise table.refusal(name, infinite.idxmax(), "the value is infinite. Mend it, or fit a stretch without it.")
     _require_enough(values)
     if clock:
-        return _timed(table, clock, values)
+        return replace(_timed(table, clock, values), notes=table.notes)
     if (missing := values.isna()).any():
         raise _gap(table, values, missing.idxmax())
     step = 1.0 if dt is None else number("--dt", dt, above=0)
-    return Series(values.to_numpy(copy=True), step, f"dt = {step:g}" if dt else "time is counted in rows", {})
+    spacing = f"dt = {step:g}" if dt else "time is counted in rows"
+    return Series(values.to_numpy(copy=True), step, spacing, {}, table.notes)
 
 
 def _require_enough(values: Any) -> None:

@@ -14,12 +14,16 @@ from numpy.typing import NDArray
 from esseen.arguments import Floats
 from esseen.errors import UsageError
 from esseen.files import numerals, summaries
-from esseen.files.formats import read_frames, read_grid
-from esseen.files.grid import Source, Wanted, as_shown
+from esseen.files.formats import read_grid
+from esseen.files.grid import Source, Wanted, as_shown, stored_grid
 
 _WHOLE_FLOATS = 2**53
 _NO_DATA = "this row seems to be a summary or a note, since {}. Delete it; if it is data, change that cell."
 _FILL = "Fill it in, in every row. If cells are merged, only the first holds it: unmerge them."
+_HEADER_AGAIN = (
+    "the header is repeated here. If another table starts, put an empty row above it and its title, and only the first "
+    "is read. If the same table goes on, delete this row."
+)
 
 Label = str | int | float
 
@@ -30,13 +34,17 @@ def _refusal(path: Source, name: str, row: Any, problem: str) -> UsageError:
 
 @dataclass(frozen=True)
 class Table:
-    """The columns, under the names that were asked for. The index is the row's number as a spreadsheet shows it."""
+    """The columns, under the names that were asked for. The index is the row's number as a spreadsheet shows it.
+
+    `notes` say what was left out or put together, and belong in whatever is reported of the table.
+    """
 
     path: Source
     frame: Any
     decimal: str | None
     marks: str
     doubted: str
+    notes: tuple[str, ...]
 
     def refusal(self, name: str, row: Any, problem: str) -> UsageError:
         return _refusal(self.path, name, row, problem)
@@ -106,18 +114,23 @@ def read_table(
     other: Sequence[str],
     *,
     optional: Sequence[str] = (),
+    stacks: bool = False,
     encoding: str | None = None,
     decimal: str | None = None,
 ) -> Table:
-    """`other` columns are kept as typed, and so are the `optional` ones that the file has and no other name takes."""
+    """`other` columns are kept as typed, and so are the `optional` ones that the file has and no other name takes.
+
+    With `stacks`, a list of data frames may be read as one table.
+    """
     if decimal not in (None, ".", ","):
         raise UsageError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    wanted, source = Wanted(numeric, other, optional), path if isinstance(path, Path) else "the data frame"
+    wanted = Wanted(numeric, other, optional, stacks)
+    source = path if isinstance(path, Path) else "the data frame"
     try:
         if isinstance(path, Path):
             grid = read_grid(path, wanted, encoding, decimal)
         else:
-            grid = read_frames(source, {"": path}, wanted)
+            grid = stored_grid(source, path, wanted)
     except UsageError:
         raise
     except Exception as error:  # Each reader has errors of its own for a damaged file.
@@ -127,9 +140,9 @@ def read_table(
     for name in numeric:
         column = grid.frame.iloc[:, grid.places[name]]
         if not pd.api.types.is_numeric_dtype(column) and (again := column.isin([grid.header[grid.places[name]]])).any():
-            raise _refusal(source, name, again.idxmax(), "the header is repeated here. Delete this row.")
+            raise _refusal(source, name, again.idxmax(), _HEADER_AGAIN)
     if marked := summaries.marked_row(grid.frame, min((grid.places[name] for name in numeric), default=0)):
         row, place, evidence = marked
         raise _refusal(source, str(grid.header[place]).strip(), row, _NO_DATA.format(evidence))
     frame = grid.frame.iloc[:, list(grid.places.values())].set_axis(list(grid.places), axis=1)
-    return Table(source, frame, decimal, grid.marks, grid.doubted)
+    return Table(source, frame, decimal, grid.marks, grid.doubted, grid.notes)

@@ -1,11 +1,14 @@
 """Reads delimited text: its encoding, its separator and its header row."""
 
+import contextlib
 import csv
+import io
 import itertools
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import charset_normalizer
 import numpy as np
@@ -21,6 +24,7 @@ from esseen.files.grid import (
     filled_cells,
     require_rows,
 )
+from esseen.files.margins import end_of_table, further_tables, without_units
 from esseen.studies.settings import Recorder
 
 _SEPARATORS = ";\t,|"
@@ -95,79 +99,103 @@ def _header(path: Path, top: Sequence[str], wanted: Wanted) -> tuple[int, str, l
     raise wanted.absent(path, seen)
 
 
-def read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
-    _screen_text(path, encoding)
-    with path.open(encoding=encoding) as lines:
-        top = [line.removeprefix("\ufeff") for line in itertools.islice(lines, 2 * HEADER_WITHIN)]
-    row, separator, cells, places = _header(path, top, wanted)
-    if after_names := _after_row_names(top[row + 1 :], len(cells), separator if cells[1:] else " " + _SEPARATORS):
-        separator, cells, places = after_names, ["", *cells], {name: place + 1 for name, place in places.items()}
-    sample = pd.Series([cell for line in top[row + 1 :] for cell in split_line(line, separator)], dtype=object)
-    marks = numerals.decimal_marks(numerals.tidy(sample))
-    doubted = ",." if separator == ";" or marks == "," else ","
+@dataclass(frozen=True)
+class _Body:
+    """The lines under a header: as many as `rows`, or else all."""
 
-    # Some versions of pandas drop an empty last cell unsaid, though it may follow a row's name.
-    if any(len(split_line(line, separator)) > len(cells) for line in top[row + 1 : row + 2]):
-        raise _misfit(path, encoding, separator, row, len(cells))
+    path: Path
+    encoding: str
+    separator: str
+    header_row: int
+    rows: int | None = None
 
-    def read(as_text: Collection[int]) -> Any:
-        with (
-            warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
-            path.open(encoding=encoding) as lines,
-        ):
+    @contextlib.contextmanager
+    def lines(self) -> Iterator[TextIO]:
+        with self.path.open(encoding=self.encoding) as file:
+            for _ in range(self.header_row + 1):
+                file.readline()
+            yield file if self.rows is None else io.StringIO("".join(itertools.islice(file, self.rows)))
+
+    def cells(self, line: str) -> list[str]:
+        return split_line(line, self.separator)
+
+    def of_first_table(self, wanted: Wanted, places: dict[str, int]) -> "_Body":
+        blank = f' \t\n"{self.separator}'
+        with self.lines() as lines:
+            rows = (line if line.strip(blank) else None for line in lines)
+            return replace(self, rows=end_of_table(rows, self.cells, wanted, places))
+
+    def first_row_of_width(self, is_wrong: Callable[[int], bool]) -> int | None:
+        with self.lines() as lines:
+            numbered = enumerate(lines, self.header_row + 2)
+            return next((row for row, line in numbered if is_wrong(len(self.cells(line)))), None)
+
+    def misfit(self, columns: int) -> UsageError:
+        """Word the refusal of rows that do not fit the header, with the first that has too many cells."""
+        long = self.first_row_of_width(lambda width: width > columns)
+        return UsageError(
+            f"{self.path} has rows that do not fit the {columns} columns of its header, in row {self.header_row + 1}"
+            f"{f': row {long} has more' if long else ''}. Name every column, that of any row names too, "
+            f"close every quote, and quote any value that holds {self.separator!r}."
+        )
+
+    def parsed(self, columns: int, as_text: Collection[int]) -> Any:
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning), self.lines() as lines:
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            for _ in range(row + 1):
-                lines.readline()
             try:
                 return pd.read_csv(
                     lines,
-                    sep=r"\s+" if separator == " " else separator,
-                    names=range(len(cells)),
+                    sep=r"\s+" if self.separator == " " else self.separator,
+                    names=range(columns),
                     index_col=False,
                     dtype=dict.fromkeys(as_text, "string"),
-                    na_values={place: [""] if place in as_text else _MISSING_AS_WRITTEN for place in range(len(cells))},
+                    na_values={place: [""] if place in as_text else _MISSING_AS_WRITTEN for place in range(columns)},
                     keep_default_na=False,
                     skip_blank_lines=False,
                     skipinitialspace=True,
                 )
             except (pd.errors.ParserWarning, pd.errors.ParserError):
-                raise _misfit(path, encoding, separator, row, len(cells)) from None
+                raise self.misfit(columns) from None
+
+
+def read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
+    _screen_text(path, encoding)
+    with path.open(encoding=encoding) as lines:
+        top = [line.removeprefix("\ufeff") for line in itertools.islice(lines, 2 * HEADER_WITHIN)]
+    row, separator, cells, places = _header(path, top, wanted)
+    body = _Body(path, encoding, separator, row).of_first_table(wanted, places)
+    first_lines = top[row + 1 :][: body.rows]
+    if after_names := _after_row_names(first_lines, len(cells), separator if cells[1:] else " " + _SEPARATORS):
+        body = replace(body, separator=after_names)
+        cells = ["", *cells]
+        places = {name: place + 1 for name, place in places.items()}
+    sample = pd.Series([cell for line in first_lines for cell in body.cells(line)], dtype=object)
+    marks = numerals.decimal_marks(numerals.tidy(sample))
+    doubted = ",." if body.separator == ";" or marks == "," else ","
+
+    # Some versions of pandas drop an empty last cell unsaid, though it may follow a row's name.
+    if any(len(body.cells(line)) > len(cells) for line in first_lines[:1]):
+        raise body.misfit(len(cells))
 
     # Numbers are parsed at once only where no other mark can be meant.
     direct = set() if "." in doubted or decimal == "," else set(wanted.numeric) - set(wanted.other)
     as_text = {place for name, place in places.items() if name not in direct}
-    frame = read(as_text)
+    frame = body.parsed(len(cells), as_text)
     # pandas parses a long file in parts, and would leave a column with some text half parsed.
     if mixed := {place for place in places.values() if frame[place].dtype == object}:
-        frame = read(as_text | mixed)
+        frame = body.parsed(len(cells), as_text | mixed)
     # Between spaces an empty cell leaves no trace, and those after it would move left.
-    may_be_short = separator == " " and frame.iloc[:, -1].isna().any()
-    if may_be_short and (short := _first_row_of_width(path, encoding, " ", row, lambda width: 0 < width < len(cells))):
+    may_be_short = body.separator == " " and frame.iloc[:, -1].isna().any()
+    if may_be_short and (short := body.first_row_of_width(lambda width: 0 < width < len(cells))):
         raise UsageError(f"{path}, row {short} has fewer cells than the header. Write NA for a missing value.")
     filled, separated = filled_cells(frame), np.full(len(frame), len(cells) == 1)
     if not filled.all():
         # To pandas an empty line, `,` and `NA,NA` are all the same.
-        with path.open(encoding=encoding) as lines:
-            records = csv.reader(itertools.islice(lines, row + 1, None), delimiter=separator, skipinitialspace=True)
+        with body.lines() as lines:
+            records = csv.reader(lines, delimiter=body.separator, skipinitialspace=True)
             for place, record in zip(np.flatnonzero(~filled), itertools.compress(records, ~filled), strict=False):
                 filled[place] = any(map(str.strip, record))
                 separated[place] |= len(record) > 1
-    return Grid(data_rows(frame, row + 2, filled, separated & wanted.are_all(cells)), cells, places, marks, doubted)
-
-
-def _first_row_of_width(
-    path: Path, encoding: str, separator: str, header_row: int, is_wrong: Callable[[int], bool]
-) -> int | None:
-    with path.open(encoding=encoding) as lines:
-        below = itertools.islice(enumerate(lines, 1), header_row + 1, None)
-        return next((row for row, line in below if is_wrong(len(split_line(line, separator)))), None)
-
-
-def _misfit(path: Path, encoding: str, separator: str, header_row: int, columns: int) -> UsageError:
-    """The refusal of rows that do not fit the header, with the first that has too many cells."""
-    long = _first_row_of_width(path, encoding, separator, header_row, lambda width: width > columns)
-    return UsageError(
-        f"{path} has rows that do not fit the {columns} columns of its header, in row {header_row + 1}"
-        f"{f': row {long} has more' if long else ''}. Name every column, that of any row names too, "
-        f"close every quote, and quote any value that holds {separator!r}."
-    )
+    frame = data_rows(frame, row + 2, filled, separated & wanted.are_all(cells))
+    notes = () if body.rows is None else (further_tables(row + 2 + body.rows),)
+    return without_units(Grid(frame, cells, places, marks, doubted, notes), wanted)
