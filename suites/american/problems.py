@@ -1,4 +1,4 @@
-"""The options under test, each beside its oracle in one dimension, and the two ways to make a claim about a fit."""
+"""The options under test, each beside its oracle in one dimension, and the means to judge a fit on them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from esseen import Finding, Study, checks
 from esseen.kernels.american import Option
-from esseen.suites.american.oracles import Single
+from esseen.suites.american.oracles import Single, continuation
 
 # So many successes in a row prove a majority at an error rate below one in a million.
 _FEWEST_FITS = 24
@@ -48,6 +48,26 @@ def put(spot: float = 36, volatility: float = 0.2, maturity: int = 1) -> tuple[O
         "put", spot=spot, strike=40, rate=0.06, volatility=volatility, maturity=maturity, dates=50 * maturity
     )
     return option, Single(-1, spot, 40, 0.06, 0.0, volatility, maturity)
+
+
+def regret(policy: Any, oracle: Single, rng: np.random.Generator, count: int) -> Any:
+    """Sum what the wrong decisions on each path cost. The mean is the price less the value of the policy."""
+    option = policy.option
+    w, onward = continuation(oracle, option.dates)
+    z = np.zeros((count, option.assets))
+    alive = np.ones(count, dtype=bool)
+    loss = np.zeros(count)
+    for date, variance in enumerate(np.diff(option.clock(option.times[:-1])), 1):
+        z += option.normals(rng, count) * variance**0.5
+        payoff = option.payoff(option.times[date], z) * option.discount(option.times[date])
+        # A positive payoff tells the level of the basket. Where it is 0, every policy rightly goes on.
+        levels = oracle.payoff(oracle.maturity * date / option.dates, w)
+        order = np.flatnonzero(levels > 0)[:: oracle.side]
+        gain = (payoff > 0) * (payoff - np.interp(payoff, levels[order], onward[date, order]))
+        stops = policy.exercises(date, z)
+        loss += alive * np.maximum(np.where(stops, -gain, gain), 0)
+        alive &= ~stops
+    return loss
 
 
 def training_rng() -> np.random.Generator:

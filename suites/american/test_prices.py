@@ -12,7 +12,7 @@ from numpy.random import Generator
 from esseen import Study, checks, profile
 from esseen.kernels.american import LeastSquaresPolicy, NetworkPolicy, Option, train, train_as_printed
 from esseen.suites.american import oracles
-from esseen.suites.american.problems import basket, in_most_fits, put, training_rng
+from esseen.suites.american.problems import basket, in_most_fits, put, regret, training_rng
 
 THOROUGH = pytest.mark.esseen_thorough
 BASKETS = list(itertools.product(["black-scholes", "bachelier"], [1, 3, 20, 100]))
@@ -32,26 +32,6 @@ def _trained(case: str, option: Option, rng: Generator, steps: int) -> NetworkPo
     return NetworkPolicy(train(option, rng, steps=steps, loss="galerkin" if case == "galerkin" else "obstacle"))
 
 
-def _loss(policy: Any, oracle: oracles.Single, rng: Generator, count: int) -> Any:
-    """Sum what the wrong decisions on each path cost. The mean is the price less the value of the policy."""
-    option = policy.option
-    w, onward = oracles.continuation(oracle, option.dates)
-    z = np.zeros((count, option.assets))
-    alive = np.ones(count, dtype=bool)
-    loss = np.zeros(count)
-    for date, variance in enumerate(np.diff(option.clock(option.times[:-1])), 1):
-        z += option.normals(rng, count) * variance**0.5
-        payoff = option.payoff(option.times[date], z) * option.discount(option.times[date])
-        # A positive payoff tells the level of the basket. Where it is 0, every policy rightly goes on.
-        levels = oracle.payoff(oracle.maturity * date / option.dates, w)
-        order = np.flatnonzero(levels > 0)[:: oracle.side]
-        gain = (payoff > 0) * (payoff - np.interp(payoff, levels[order], onward[date, order]))
-        stops = policy.exercises(date, z)
-        loss += alive * np.maximum(np.where(stops, -gain, gain), 0)
-        alive &= ~stops
-    return loss
-
-
 def _bracket(case: str) -> None:
     """Claim what is true of every network. Training only cuts the noise, through the hedge."""
     option, oracle = CASES[case]()
@@ -60,7 +40,7 @@ def _bracket(case: str) -> None:
     european = oracles.bermudan(oracle, 1)
 
     def made_good(rng: Generator, count: int) -> Any:
-        return policy.bounds(rng, count)[:, 0] + _loss(policy, oracle, rng, count)
+        return policy.bounds(rng, count)[:, 0] + regret(policy, oracle, rng, count)
 
     whole = Study.batched(made_good, block=1024, settings=option.describe())
     upper = Study.batched(lambda rng, count: policy.bounds(rng, count)[:, 1], settings=option.describe())
@@ -150,10 +130,10 @@ def test_twenty_puts(volatility: float, maturity: int) -> None:
 def _share_lost(method: str, assets: int, rng: Generator) -> float:
     option, oracle = basket("black-scholes", assets)
     if method == "SGDCT":
-        policy: Any = NetworkPolicy(train(option, rng, steps=400))
+        policy: Any = NetworkPolicy(train(option, rng, steps=500))
     else:
         policy = LeastSquaresPolicy(option, rng, paths=4000, basis="linear" if method == "prices" else "payoff")
-    return float(_loss(policy, oracle, rng, 256).mean()) / oracles.bermudan(oracle, option.dates)
+    return float(regret(policy, oracle, rng, 256).mean()) / oracles.bermudan(oracle, option.dates)
 
 
 @pytest.mark.esseen_long
@@ -161,8 +141,11 @@ def _share_lost(method: str, assets: int, rng: Generator) -> float:
 def test_error_against_dimension(method: str) -> None:
     """Least squares on the prices loses its way in high dimension. SGDCT does not, nor does that on the payoff."""
     name = method if method == "SGDCT" else f"least squares on the {method}"
+    dimensions = [1, 20, 100] if profile() == "thorough" else [1, 100]
     # On three assets the prices lose just about 3%, so neither the claim nor its opposite could be decided.
-    for assets in (1, 20, 100) if method == "prices" else (1, 3, 20, 100):
+    if profile() == "thorough" and method != "prices":
+        dimensions.insert(1, 3)
+    for assets in dimensions:
         assert in_most_fits(
             partial(_share_lost, method, assets),
             0.03,

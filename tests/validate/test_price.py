@@ -13,6 +13,13 @@ NAMED = pd.DataFrame(MATRIX, index=["Nestl√©", "B, Inc.", "C"], columns=["Nestl√
 PUT = "price --payoff put --spot 36 --strike 40 --rate 0.06 --volatility 0.2 --maturity 1 --dates 25 --paths 1000"
 
 
+def titled_sheet(path):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"Notes": ["From daily returns"]}).to_excel(book, sheet_name="notes", index=False)
+        pd.DataFrame(["Correlations"]).to_excel(book, sheet_name="matrix", header=False, index=False)
+        NAMED.to_excel(book, sheet_name="matrix", startrow=2, startcol=2)
+
+
 def test_a_weighted_sum_with_a_matrix_from_a_file(tmp_path, capsys):
     """Under Bachelier the sum is normal, so a call at the money is worth its deviation over sqrt(2 pi)."""
     NAMED.to_csv(tmp_path / "matrix.csv")
@@ -56,6 +63,10 @@ def test_the_report_has_the_bounds_and_the_contract(tmp_path, capsys):
         ("bom.csv", lambda path: NAMED.to_csv(path, index=False, header=False, encoding="utf-8-sig")),
         ("unicode.txt", lambda path: NAMED.to_csv(path, sep="\t", encoding="utf-16")),
         ("r.txt", lambda path: NAMED.to_csv(path, sep=" ", index_label=False, quoting=2)),
+        ("titled.csv", lambda path: path.write_text("Correlations, daily\nAs of,2024\n\n" + NAMED.to_csv(), "utf-8")),
+        ("titled_bare.csv", lambda path: path.write_text("Correlations,,\n" + NAMED.to_csv(header=False, index=False))),
+        ("titled.txt", lambda path: np.savetxt(path, MATRIX, header="Returns from 2019 to 2024\na b c", comments="")),
+        ("titled.xlsx", titled_sheet),
         ("sheet.xlsx", lambda path: NAMED.to_excel(path, startrow=2, startcol=1)),
     ],
 )
@@ -73,6 +84,8 @@ def test_a_matrix_as_programs_save_it(tmp_path, name, save):
         ("1,50%\n50%,1\n", "row 1, column 2 is '50%'"),
         ("1,0.5,0.2\n0.5,1,0.3\n", "no square matrix"),
         ("1,0.5\n0.5,1\n0.2,0.3\n", "no square matrix"),
+        ("2023\n1,0.5\n0.5,1\n2024\n1,0.2\n0.2,1\n", "Give one matrix"),
+        ("Title\n1,0.5,0.2\n0.5,1,0.3\n", "no square matrix"),
         (",a,b\nb,1,0.5\na,0.5,1\n", "another order"),
     ],
 )

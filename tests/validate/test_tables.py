@@ -76,6 +76,7 @@ def test_digits_are_never_joined_on_a_guess(written, text, message):
     [
         ("x,y\nNA,NA\n1,1\n\n2,1\nNA,NA\n\n", [np.nan, 1, 2, np.nan]),
         ("x,y\n1,1\n,\n2,1\n,\n", [1, np.nan, 2]),
+        ("x,y\n-,-\n1,1\n", [np.nan, 1]),
         ("id,x,y\n1,1,1\n,,\n2,2,1\n", [1, 2]),
     ],
 )
@@ -104,6 +105,11 @@ def test_the_header_of_savetxt(tmp_path, delimiter, names):
     values = VALUES.reshape(-1, len(names))
     np.savetxt(tmp_path / "t.txt", values, delimiter=delimiter, header=delimiter.join(names))
     assert numbers(tmp_path / "t.txt") == pytest.approx(values[:, names.index("x")])
+
+
+def test_a_lone_missing_value_counts_at_either_end(written):
+    text = pd.DataFrame({"x": [None, 1, 2, None]}).to_csv(index=False)
+    np.testing.assert_array_equal(numbers(written(text + "  \n\n")), [np.nan, 1, 2, np.nan])
 
 
 def test_the_missing_values_of_stata_and_sizes_with_a_space(written):

@@ -10,11 +10,10 @@ import pandas as pd
 from esseen.files.grid import Grid, Wanted
 from esseen.files.numerals import MISSING
 
-# A digit before any letter, or an infinity.
-_VALUE = re.compile(r"[\W_]*(?:\d|inf(?:inity)?$)", re.IGNORECASE)
 _NUMBER = re.compile(r"\W*(?:\d[\d\We]*|inf|infinity)", re.IGNORECASE)
-# The width and type of a column in an RDB file, such as 14n.
-_WIDTH = re.compile(r"\d+[sdn]", re.IGNORECASE)
+# The digits that a unit may hold: a power, as in m3/s or s^-1, or the width of a column in an RDB file, as in 14n.
+_DIGITS_OF_A_UNIT = re.compile(r"(?<=[^\W\d])\^?-?\d(?![.,]?\d)|^\d+[sdn]$", re.IGNORECASE)
+_ROWS_COMPARED = 100_000
 
 
 def end_of_table(
@@ -51,22 +50,32 @@ def without_units(grid: Grid, wanted: Wanted) -> Grid:
     """Leave out the first row if it gives units or widths.
 
     Such a row has text in a column of numbers, and no number or date anywhere. None of its cells recurs in its column,
-    as a label or a word for a failure would.
+    even with other digits, as a label, an id or a word for a failure would.
     """
     frame = grid.frame
     if len(frame) < 2:
         return grid
     texts = [_text(cell) for cell in frame.iloc[0]]
-    if all(texts[grid.places[name]].lower() in MISSING for name in wanted.numeric):
-        return grid
-    if any(_VALUE.match(text) and not _WIDTH.fullmatch(text) for text in texts):
+    # A dash stands for no unit. In a table of nothing but numbers, it may as well be a failed replicate.
+    missing = MISSING if wanted.are_all(grid.header) else MISSING - {"-"}
+    if all(texts[grid.places[name]].lower() in missing for name in wanted.numeric) or any(map(_is_value, texts)):
         return grid
     for place, text in enumerate(texts):
-        if text and frame.iloc[1:, place].isin([frame.iloc[0, place]]).any():
+        below = frame.iloc[1:_ROWS_COMPARED, place].dropna().unique()
+        if text and _outline(text) in {_outline(_text(cell)) for cell in below}:
             return grid
     shown = ", ".join(repr(texts[grid.places[name]][:20]) for name in wanted.numeric)
     note = f"Left out: row {frame.index[0]}, which has {shown} and no number, as a row of units."
     return replace(grid, frame=frame.iloc[1:].infer_objects(), notes=(note, *grid.notes))
+
+
+def _is_value(text: str) -> bool:
+    rest = _DIGITS_OF_A_UNIT.sub("", text)
+    return bool(_NUMBER.fullmatch(rest) or re.search(r"\d", rest))
+
+
+def _outline(text: str) -> str:
+    return re.sub(r"\d+", "0", text)
 
 
 def _text(cell: object) -> str:

@@ -26,7 +26,7 @@ def read_correlations(path: Path) -> Floats:
     rows = [row for row in rows if any(row)]
     if not rows:
         raise UsageError(f"{path} is empty. It should hold a correlation matrix.")
-    rows = _without_empty_edges(rows)
+    rows = _without_empty_columns(rows)
     size = min(len(rows), len(rows[-1]))
     if size > 1 and size == len(rows[-1]) and (len(rows[-size]) < size or np.isnan(_number(rows[-size][0]))):
         size -= 1
@@ -56,11 +56,11 @@ def read_correlations(path: Path) -> Floats:
     return matrix
 
 
-def _without_empty_edges(rows: list[list[str]]) -> list[list[str]]:
-    """Drop the columns at either side that are empty in all rows but titles."""
+def _without_empty_columns(rows: list[list[str]]) -> list[list[str]]:
+    """Drop the columns that are empty in all rows but titles."""
     table = [row for row in rows if sum(map(bool, row)) > 1] or rows
-    used = [place for row in table for place, cell in enumerate(row) if cell]
-    return [row[min(used) : max(used) + 1] or [""] for row in rows]
+    used = {place for row in table for place, cell in enumerate(row) if cell}
+    return [[cell for place, cell in enumerate(row) if place in used] or [""] for row in rows]
 
 
 def _holds_correlations(row: list[str]) -> bool:
@@ -84,7 +84,8 @@ def _text_rows(path: Path) -> list[list[str]]:
 
 def _sheet_rows(path: Path) -> list[list[str]]:
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, engine="calamine")
-    filled = [sheet for sheet in sheets.values() if not sheet.empty]
-    if len(filled) > 1:
-        raise UsageError(f"{path} has {len(filled)} sheets. Keep the correlation matrix in a file of its own.")
-    return [row for sheet in filled for row in sheet.dropna(axis=1, how="all").fillna("").to_numpy().tolist()]
+    filled = [sheet.fillna("").to_numpy().tolist() for sheet in sheets.values() if not sheet.empty]
+    matrices = [rows for rows in filled if any(map(_holds_correlations, rows))] or filled[:1]
+    if len(matrices) > 1:
+        raise UsageError(f"{path} has correlations on {len(matrices)} sheets. Keep the matrix in a file of its own.")
+    return [row for rows in matrices for row in rows]

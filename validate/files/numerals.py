@@ -11,6 +11,7 @@ from esseen.arguments import Floats
 MISSING = {"", ".", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#num!", "#div/0!", "#value!"}
 MISSING |= {f".{letter}" for letter in ascii_lowercase}  # Stata's
 _GAP = "[ '\u00a0\u2009\u202f\u2019]"
+_NO_NUMBER = "is not a number like the others. Mend it, or leave it empty. If another table starts here, delete that."
 _OTHER = {".": ",", ",": "."}
 
 
@@ -82,7 +83,7 @@ def parse(text: Any, point: str) -> Floats:
     if len(bad := stray.union(text.index[np.isnan(values)])):
         if text[bad.min()].endswith("%"):
             raise Unreadable(bad.min(), "has a percent sign. Save the column as plain numbers, such as 0.05 for 5%.")
-        raise Unreadable(bad.min(), "is not a number like the others. Mend it, or leave it empty.")
+        raise Unreadable(bad.min(), _NO_NUMBER)
     return values
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,18 @@ from esseen.files.grid import Grid, Wanted, only_part, require_rows, stored_grid
 _BIND = "In R, save one of them. Or stack them with dplyr::bind_rows(..., .id = 'name'), and give --by name."
 
 
+class _Frame(NamedTuple):
+    """A data frame, with the items of the list that holds it if that list has no names."""
+
+    title: str
+    node: RObject
+    siblings: list[RObject] | None
+
+
 def read_r(path: Path, wanted: Wanted) -> Grid:
     """Read the data frame that has the columns, at any depth of lists.
 
-    Such frames in one list without names, as `lapply` gives them, are the pieces of one table if `wanted.stacks`.
+    If `wanted.stacks`, a list without names, as `lapply` gives it, holds the pieces of one table.
     """
     # rdata warns of a .rda file's ending, and of each class that it reads as the plainer one beneath.
     with warnings.catch_warnings(action="ignore"):
@@ -27,20 +35,25 @@ def read_r(path: Path, wanted: Wanted) -> Grid:
         frames = list(file.frames(file.root, "", None))
         if not frames:
             raise UsageError(f"{path} holds no data frame. In R, save as.data.frame() of the object.")
-        found = [(title, holder, frame) for title, holder, frame in frames if wanted.find(file.names(frame))]
-        holders = {holder for _, holder, _ in found}
-        if wanted.stacks and len(found) > 1 and len(holders) == 1 and None not in holders:
-            return _stacked(file, [frame for _, _, frame in found], len(frames), wanted)
-        titled = [(title, frame) for title, _, frame in found]
-        headers = [file.names(frame) for _, _, frame in frames]
+        found = [frame for frame in frames if wanted.find(file.names(frame.node))]
+        pieces = found[0].siblings if found else None
+        if wanted.stacks and pieces and len(found) > 1 and all(frame.siblings is pieces for frame in found):
+            return _stacked(file, pieces, wanted)
+        titled = [(frame.title, frame.node) for frame in found]
+        headers = [file.names(frame.node) for frame in frames]
         advice = _BIND if wanted.stacks else "In R, save one of them."
-        return stored_grid(
-            path, file.columns(only_part(path, "data frames", titled, wanted, headers, advice), wanted), wanted
-        )
+        node = only_part(path, "data frames", titled, wanted, headers, advice)
+        return stored_grid(path, file.columns(node, wanted), wanted)
 
 
-def _stacked(file: "_File", pieces: list[RObject], frames: int, wanted: Wanted) -> Grid:
-    if len(pieces) < frames or len({frozenset(file.names(piece)) for piece in pieces}) > 1:
+def _stacked(file: "_File", pieces: list[RObject], wanted: Wanted) -> Grid:
+    for place, piece in enumerate(pieces, 1):
+        if not file.is_frame(piece) or not piece.value or not len(piece.value[0].value):
+            raise UsageError(
+                f"Item {place} of the list in {file.path} is no data frame with rows. If it is a failed replicate, "
+                "make it a row of NA, so that it is counted."
+            )
+    if len({frozenset(file.names(piece)) for piece in pieces}) > 1:
         raise UsageError(f"The data frames of {file.path} differ in their columns. {_BIND}")
     whole = pd.concat([file.columns(piece, wanted) for piece in pieces], ignore_index=True)
     note = f"The {len(pieces):,} data frames in the list are read as one table, in their order."
@@ -56,23 +69,23 @@ class _File:
         self.root = parsed.object
         self._converter = rdata.conversion.SimpleConverter(_CLASSES, default_encoding=parsed.extra.encoding)
 
-    def frames(self, node: RObject, title: str, holder: str | None) -> Iterator[tuple[str, str | None, RObject]]:
-        """Give each data frame with its title, and the title of the list that holds it if that list has no names."""
-        if node.info.type is RObjectType.LIST:
+    def frames(self, node: RObject, title: str, siblings: list[RObject] | None) -> Iterator[_Frame]:
+        if self.is_frame(node):
+            yield _Frame(title, node, siblings)
+        elif node.info.type is RObjectType.LIST:
             for name, item in self._pairs(node):
                 yield from self.frames(item, name, None)
-        elif node.info.type is RObjectType.VEC:
-            classes = self._texts(node, "class")
-            if "data.frame" in classes:
-                yield title, holder, node
-            elif set(classes) <= {"list", "by"}:
-                # A fitted model is a list too, but the data inside it are not what was saved.
-                names = self.names(node)
-                for place, item in enumerate(node.value):
-                    if names:
-                        yield from self.frames(item, f"{title}${names[place]}".removeprefix("$"), None)
-                    else:
-                        yield from self.frames(item, f"{title}[[{place + 1}]]", title)
+        # A fitted model beside the results is a list too, but the data inside it are not what was meant.
+        elif node.info.type is RObjectType.VEC and (node is self.root or set(self._texts(node, "class")) <= {"list"}):
+            names = self.names(node)
+            for place, item in enumerate(node.value):
+                if names:
+                    yield from self.frames(item, f"{title}${names[place]}".removeprefix("$"), None)
+                else:
+                    yield from self.frames(item, f"{title}[[{place + 1}]]", node.value)
+
+    def is_frame(self, node: RObject) -> bool:
+        return node.info.type is RObjectType.VEC and "data.frame" in self._texts(node, "class")
 
     def names(self, node: RObject) -> list[str]:
         return self._texts(node, "names")
@@ -86,9 +99,7 @@ class _File:
     def _column(self, name: str, node: RObject) -> Any:
         values = self._converter.convert(node)
         if node.info.type is RObjectType.VEC or np.shape(values)[1:] not in ((), (1,)):
-            raise UsageError(
-                f"{self.path}, column {name!r}: it is a list or a matrix. In R, make it a plain vector, as unlist() does."
-            )
+            raise UsageError(f"{self.path}, column {name!r}: it is a list or a matrix. In R, make it a plain vector.")
         require_rows(self.path, len(values))
         if isinstance(values, pd.Series):
             return values

@@ -192,9 +192,10 @@ def read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) ->
     if not filled.all():
         # To pandas an empty line, `,` and `NA,NA` are all the same.
         with body.lines() as lines:
-            records = csv.reader(lines, delimiter=body.separator, skipinitialspace=True)
+            records = csv.reader(lines, delimiter=body.separator, skipinitialspace=len(cells) > 1)
             for place, record in zip(np.flatnonzero(~filled), itertools.compress(records, ~filled), strict=False):
-                filled[place] = any(map(str.strip, record))
+                # A missing value that is alone in its row is written as "".
+                filled[place] = any(map(str.strip, record)) or (len(cells) == 1 and record == [""])
                 separated[place] |= len(record) > 1
     frame = data_rows(frame, row + 2, filled, separated & wanted.are_all(cells))
     notes = () if body.rows is None else (further_tables(row + 2 + body.rows),)
