@@ -141,10 +141,10 @@ def _share_lost(method: str, assets: int, rng: Generator) -> float:
 def test_error_against_dimension(method: str) -> None:
     """Least squares on the prices loses its way in high dimension. SGDCT does not, nor does that on the payoff."""
     name = method if method == "SGDCT" else f"least squares on the {method}"
-    dimensions = [1, 20, 100] if profile() == "thorough" else [1, 100]
-    # On three assets the prices lose just about 3%, so neither the claim nor its opposite could be decided.
-    if profile() == "thorough" and method != "prices":
-        dimensions.insert(1, 3)
+    dimensions = [1, 3, 20, 100] if profile() == "thorough" else [1, 100]
+    if method == "prices":
+        # On three assets they lose just about 3%, so neither the claim nor its opposite could be decided.
+        dimensions = [1, 20, 100]
     for assets in dimensions:
         assert in_most_fits(
             partial(_share_lost, method, assets),
