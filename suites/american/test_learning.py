@@ -38,7 +38,7 @@ def test_bias_of_q_learning(dt: float) -> None:
     }
     for form, name in NAMES.items():
         limit = oracles.q_learning_limit(form, dt)
-        study = Study.batched(_learner(form, dt, "4/(20 + t)", 0.0), [200], settings={"dt": dt})
+        study = Study.batched(_learner(form, dt, "4/(20 + t)", 0.0), [200], settings={"dt": dt}, reuse=True)
         title = f"{name} tends to {limit:.4f}"
         # The other two forms have no noise at their limit, so their errors are too lopsided for a mean.
         assert checks.probability(
@@ -74,7 +74,9 @@ def test_theorem_5_1() -> None:
     """The American-option SGDCT nears the normal law as one over the root of the number of paths."""
     statement = r"\(\sup_x |P(\sqrt{n/J}\,(\theta_n - \theta^*) \leq x) - \Phi(x)| \leq C\, n^{-1/2}\)."
     for k, expect, title in [(0.6, "fail", "small"), (2.0, "pass", "large")]:
-        study = Study.batched(PremiumSGDCT(PUT, c_alpha=k / THEORY.curvature), [4, 16, 64], THEORY.theta, block=4096)
+        study = Study.batched(
+            PremiumSGDCT(PUT, c_alpha=k / THEORY.curvature), [4, 16, 64], THEORY.theta, block=4096, reuse=True
+        )
         title = f"For an American put, the distance to normal falls at the full rate, with a {title} learning rate"
         assert checks.berry_esseen(
             study,

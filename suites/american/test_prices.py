@@ -42,8 +42,8 @@ def _bracket(case: str) -> None:
     def made_good(rng: Generator, count: int) -> Any:
         return policy.bounds(rng, count)[:, 0] + regret(policy, oracle, rng, count)
 
-    whole = Study.batched(made_good, block=1024, settings=option.describe())
-    upper = Study.batched(lambda rng, count: policy.bounds(rng, count)[:, 1], settings=option.describe())
+    whole = Study.batched(made_good, block=1024, settings=option.describe(), reuse=True)
+    upper = Study.batched(lambda rng, count: policy.bounds(rng, count)[:, 1], settings=option.describe(), reuse=True)
     share = 0.005 if profile() == "thorough" else 0.02
     about: dict[str, Any] = {"tolerance": share * value, "reason": "It sets the effort. No policy needs any room."}
     subject = "SGDCT's lower bound, plus what its wrong decisions cost,"

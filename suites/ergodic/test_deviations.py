@@ -51,7 +51,7 @@ def _size() -> int:
 def test_fast_steps() -> None:
     """With fast decreasing steps, Z has Gaussian tails at every n (first and second theorems; bounds A and B)."""
     steps, n = Steps(1.0, 0.5), _size()
-    study = Study.batched(Scaled(ErgodicMean(CIRCLE.model, CIRCLE.f, steps, x0=START)), [n], 0.0)
+    study = Study.batched(Scaled(ErgodicMean(CIRCLE.model, CIRCLE.f, steps, x0=START)), [n], 0.0, reuse=True)
     a: Any = DeviationBound("A", CIRCLE_NORMS, steps).at(n)
     b: Any = DeviationBound("B", CIRCLE_NORMS, steps).at(n)
     largest, mean = (f"{WITHIN} the tail bound from the {noise} noise" for noise in ("largest", "mean square"))
@@ -67,7 +67,7 @@ def test_critical_steps() -> None:
     """At the exponent 1/3, Z less its bias has Gaussian tails (bound C)."""
     steps, n = Steps(1.0, 1 / 3), _size()
     c = DeviationBound("C", CIRCLE_NORMS, steps).at(n)
-    study = Study.batched(Scaled(ErgodicMean(CIRCLE.model, CIRCLE.f, steps, x0=START)), [n], c.centre)
+    study = Study.batched(Scaled(ErgodicMean(CIRCLE.model, CIRCLE.f, steps, x0=START)), [n], c.centre, reuse=True)
     title = "With the scheme's bias taken off, the error of the time average stays within its tail bound"
     assert _holds(
         study,
@@ -83,7 +83,7 @@ def test_the_correction() -> None:
     """With the correction E_n the bounds need no shift (third and fourth theorems), and E_n fades."""
     steps, sizes = Steps(1.0, 1 / 3), [64, 256, 1024]
     correction = Correction(CIRCLE, steps, CIRCLE_BIAS, x0=START)
-    martingale = Study.batched(correction.martingale, sizes[-1:], 0.0, settings=correction.describe())
+    martingale = Study.batched(correction.martingale, sizes[-1:], 0.0, settings=correction.describe(), reuse=True)
     left = r"P(|Z - \tilde\gamma m_f + E_n| \geq a)"
     a, b = (DeviationBound(name, CIRCLE_NORMS, steps).at(sizes[-1]) for name in "AB")
     title = "With a random correction in place of a shift, the error stays within the tail bound from the {} noise"
@@ -103,7 +103,7 @@ def test_the_correction() -> None:
     for exponent, expect in [(1 / 3, "pass"), (0.0, "fail")]:
         # Off the critical exponent, the same E_n grows without bound.
         subject = Correction(CIRCLE, Steps(1.0, exponent), CIRCLE_BIAS, x0=START)
-        study = Study.batched(partial(_exp_square, subject), sizes, settings=subject.describe())
+        study = Study.batched(partial(_exp_square, subject), sizes, settings=subject.describe(), reuse=True)
         for n in sizes if exponent else sizes[-1:]:
             assert checks.mean(
                 study,
@@ -124,7 +124,7 @@ def test_contracting_drift() -> None:
     """Bound D is tight for the mean of the OU process: half its variance is refuted."""
     steps, n = Steps(0.5, 0.5), 1000
     d = DeviationBound("D", ou_identity_norms(0.0), steps).at(n)
-    study = Study.batched(Scaled(ErgodicMean(OU, "x", steps)), [n], 0.0)
+    study = Study.batched(Scaled(ErgodicMean(OU, "x", steps)), [n], 0.0, reuse=True)
     title = f"{WITHIN} the tail bound for a contracting drift"
     assert _holds(study, d.tail, title, r"\(P(|Z| \geq \delta + a) \leq 2 \exp(-a^2 / 2V)\).", "Bound D")
     assert _holds(study, d.martingale_tail, f"{title}, without its shift where there is no bias")
@@ -156,7 +156,7 @@ LIMIT_SETTINGS = {"large-steps": "large steps", "mean-square": "large steps on a
 def test_the_limit_bound_is_false(case: str) -> None:
     """The limits c_n = C_n = 1 cannot stand in for the constants at a finite n."""
     mean, limit, variance, threshold = LIMIT_CASES[case]
-    study = Study.batched(Scaled(mean, limit), [1000 if case == "far-start" else 10_000], 0.0)
+    study = Study.batched(Scaled(mean, limit), [1000 if case == "far-start" else 10_000], 0.0, reuse=True)
     title = f"The tail bound for endless runs already holds for a finite one, with {LIMIT_SETTINGS[case]}"
     assert _holds(study, partial(_gaussian, variance), title, thresholds=[threshold], expect="fail")
     if case == "far-start":

@@ -62,7 +62,9 @@ def test_first_order_in_the_step() -> None:
     def means(rng: np.random.Generator, count: int, sizes: Any) -> Any:
         return np.hstack([scheme(rng, count, [horizon * rate]) for scheme, rate in zip(schemes, sizes, strict=True)])
 
-    study = Study.batched(means, rates, COSINE_MEAN, settings={"size": "steps for each unit of time", "time": horizon})
+    study = Study.batched(
+        means, rates, COSINE_MEAN, settings={"size": "steps for each unit of time", "time": horizon}, reuse=True
+    )
     statement, reason = (
         r"\(\nu^\gamma(f) - \nu(f) = \gamma\, m_f + O(\gamma^2)\).",
         "The default, plus the 0.05 that the second order adds.",

@@ -19,7 +19,7 @@ STEP_BIAS = "It leaves room for the bias of the step, and for what remains of th
 def test_gibbs_law() -> None:
     """Langevin's diffusion in a double well has the Gibbs law, whose exponent the slides misprint."""
     scheme = ErgodicMean(WELL, "x^2", Steps(0.01))
-    states = Study.batched(scheme.states, [600], settings=scheme.describe())
+    states = Study.batched(scheme.states, [600], settings=scheme.describe(), reuse=True)
     for sharpness, expect, name in [(2.0, "pass", "exp(-2V)"), (0.5, "fail", "exp(-V/2)")]:
         about: dict[str, Any] = {
             "expect": expect,
@@ -62,7 +62,7 @@ def test_annealing_weights() -> None:
 def test_gamma_law() -> None:
     """The Heston variance has a gamma law, and its scheme stays real where Feller's condition fails."""
     scheme = ErgodicMean(models.cir(1, 1, 1), "v", Steps(0.01), x0=1.0)
-    states = Study.batched(scheme.states, [600], settings=scheme.describe())
+    states = Study.batched(scheme.states, [600], settings=scheme.describe(), reuse=True)
     source = f"{PAPER}, other applications"
     for shape, expect in [(2, "pass"), (1, "fail")]:
         law, title = stats.gamma(shape, scale=1 / shape), f"Heston's variance settles to a gamma law of shape {shape}"
@@ -99,7 +99,7 @@ def test_limit_variance(name: str) -> None:
         mean = ErgodicMean(models.cir(1, 1, 1), "v^2", Steps(0.2, 1 / 3), x0=1.0, noise="rademacher")
     solution = InvariantLaw(mean.paths.model).solve(mean.functions[0])
     centre = solution.bias(mean.paths.noise) * mean.steps.total(100_000, 2) / mean.steps.total(100_000) ** 0.5
-    study = Study.batched(Scaled(mean, solution.mean), [100_000], centre)
+    study = Study.batched(Scaled(mean, solution.mean), [100_000], centre, reuse=True)
     title = "The scaled error of the time average has the {} that quadrature predicts"
     assert checks.variance(
         study,

@@ -56,7 +56,7 @@ def test_central_limit_theorem() -> None:
     statement = r"\(\sqrt{\Gamma_n}\,(\nu_n(f) - \nu(f)) \to N(0, \nu(|\sigma^T \nabla\varphi|^2))\), "
     statement += r"where \(f - \nu(f) = -L\varphi\)."
     # From 0.8 the start term phi(x0) - nu(phi) is all but zero.
-    study = Study.batched(Scaled(ErgodicMean(LINE.model, LINE.f, Steps(0.25, 0.5), x0=0.8)), [4096], 0.0)
+    study = Study.batched(Scaled(ErgodicMean(LINE.model, LINE.f, Steps(0.25, 0.5), x0=0.8)), [4096], 0.0, reuse=True)
     reason = "At Gamma = 32, the bias and the skewness, both of order Gamma^-1/2, leave a distance of a few hundredths."
     for value, expect, title in [
         (variance, "pass", "the gradient of the Poisson solution"),
@@ -80,7 +80,7 @@ def test_exact_moments(exponent: float) -> None:
     """In each regime, Z has its exact mean and variance at a finite n."""
     n = 10_000 if profile() == "thorough" else 1000
     mean, variance = oracles.ou_square(0.5, exponent, n)
-    study = Study.batched(Scaled(_squares(0.5, exponent), 1.0), [n], mean)
+    study = Study.batched(Scaled(_squares(0.5, exponent), 1.0), [n], mean, reuse=True)
     title = f"With steps that fall as k^-{exponent:.3g}, the scaled error of the time average has its exact"
     assert checks.bias(study, title=f"{title} mean, {mean:.4f}", source=EXACT)
     assert checks.variance(study, variance, title=f"{title} variance, {variance:.4f}", source=EXACT)
@@ -148,7 +148,7 @@ def test_rate_against_exponent() -> None:
     limits = [min(exponent, (1 - exponent) / 2) for exponent in exponents]
     measured, gaps, proved = [], [], []
     for exponent, limit in zip(exponents, limits, strict=True):
-        study, exact = Study.batched(_squares(1.0, exponent), sizes, 1.0), partial(_exact_error, exponent)
+        study, exact = Study.batched(_squares(1.0, exponent), sizes, 1.0, reuse=True), partial(_exact_error, exponent)
         finding = checks.rate(
             study,
             exact,

@@ -38,7 +38,7 @@ CASES = {
 def test_strong_order(scheme: type[Euler | Milstein], order: float, case: str) -> None:
     """When the noise depends on the state, Euler's error falls as the root of the step, and Milstein's as the step."""
     setting, model, exact = CASES[case]
-    study = Study.coupled(scheme(model, x0=1.0), STEPS, exact=exact)
+    study = Study.coupled(scheme(model, x0=1.0), STEPS, exact=exact, reuse=True)
     for claimed in (0.5, 1.0):
         title = f"{scheme.__name__}'s scheme has strong order {claimed:g}, {setting}"
         assert checks.order(study, claimed, expect="pass" if claimed == order else "fail", title=title, **ABOUT)

@@ -28,7 +28,7 @@ def test_fundamental_martingale(hurst: float) -> None:
     def martingale(rng: Generator, count: int) -> Any:
         return fundamental.semimartingale(fractional.fbm(rng, count, n, hurst, horizon=horizon))[:, steps]
 
-    study, times = Study.batched(martingale, settings={"H": hurst}), steps * horizon / n
+    study, times = Study.batched(martingale, settings={"H": hurst}, reuse=True), steps * horizon / n
     v = oracles.martingale_variance(times, hurst)
     statement = r"\(E\, M_s M_t = v_{\min(s, t)}\), with \(v_t = t^{2 - 2H} / \lambda_H\)."
     assert checks.covariance(
@@ -68,7 +68,7 @@ def _integral(integrand: str, kind: str, hurst: float, n: int, rng: Generator, c
 def test_integrals() -> None:
     """The Wick integral has mean 0. The pathwise one has not, unless its integrand is sure."""
     hurst, n = 0.7, 128
-    wick = Study.batched(partial(_integral, "x", "wick", hurst, n), truth=0.0)
+    wick = Study.batched(partial(_integral, "x", "wick", hurst, n), truth=0.0, reuse=True)
     assert checks.bias(wick, title="The Wick integral of W dW has mean 0", source="Bishwal, Proposition 1.1")
     statement = (
         r"The last term of the isometry is \(E \int\int D_s F_t\, D_t F_s\, ds\, dt\), not \(E (\int D_s F_s\, ds)^2\)."
@@ -87,7 +87,9 @@ def test_integrals() -> None:
             title=f"The Wick integral of W dW has variance {title}",
             **about,
         )
-    pathwise = Study.batched(partial(_integral, "x", "pathwise", hurst, n), truth=(1 - n ** (1 - 2 * hurst)) / 2)
+    pathwise = Study.batched(
+        partial(_integral, "x", "pathwise", hurst, n), truth=(1 - n ** (1 - 2 * hurst)) / 2, reuse=True
+    )
     assert checks.bias(pathwise, title="The pathwise integral of W dW has the mean (1 - n^(1-2H)) / 2")
     assert checks.mean(pathwise, at_least=0.1, title="The pathwise integral of W dW has a mean above 0")
     sure = Study.batched(partial(_integral, "exp(t)", "pathwise", hurst, n))

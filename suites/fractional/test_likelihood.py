@@ -37,7 +37,7 @@ def test_consistency_and_normality(name: str, hurst: float) -> None:
             )
         return _by_horizon(likelihood, problem.paths(rng, count, hurst, sizes[-1], dt), sizes, debias=False)
 
-    study = Study.batched(estimates, horizons, problem.theta, settings=problem.settings(hurst, dt=dt))
+    study = Study.batched(estimates, horizons, problem.theta, settings=problem.settings(hurst, dt=dt), reuse=True)
     assert checks.consistency(study, title="The MLE is consistent", source=THEOREM)
     assert checks.rate(
         study,
@@ -122,7 +122,7 @@ def test_the_printed_likelihood() -> None:
         return {"estimate": fit.value, "se": (np.square(x).sum(axis=1) * dt) ** -0.5 if printed else fit.se}
 
     right, wrong_estimate, wrong_se = (
-        Study.batched(partial(estimates, what), truth=FOU.theta) for what in ("", "likelihood", "se")
+        Study.batched(partial(estimates, what), truth=FOU.theta, reuse=True) for what in ("", "likelihood", "se")
     )
     near: dict[str, Any] = {"within": 0.25, "probability": 0.9}
     assert checks.consistency(
@@ -179,7 +179,7 @@ def test_a_level(hurst: float) -> None:
         paths = fractional.fbm(rng, count, sizes[-1], hurst, horizon=sizes[-1]) + 2 * np.arange(sizes[-1] + 1)
         return _by_horizon(likelihood, paths, sizes)
 
-    study = Study.batched(estimates, [8, 128], 2.0, block=4096, settings={"H": hurst})
+    study = Study.batched(estimates, [8, 128], 2.0, block=4096, settings={"H": hurst}, reuse=True)
     assert checks.rate(
         study,
         hurst - 1,
@@ -246,7 +246,8 @@ def test_a_finite_mle(hurst: float) -> None:
         return EXP.likelihood(hurst, horizon / 128).mle(paths, debias=False).outcome != "ok"
 
     short, long = (
-        Study.batched(partial(missing, t), block=2048, settings=EXP.settings(hurst, t=t)) for t in (1.0, 25.6)
+        Study.batched(partial(missing, t), block=2048, settings=EXP.settings(hurst, t=t), reuse=True)
+        for t in (1.0, 25.6)
     )
     source, statement = (
         "Bishwal, Theorem 2.5",
@@ -313,7 +314,7 @@ def test_hurst_estimators(hurst: float) -> None:
         def estimate(theta: float, rng: Generator, count: int, estimator: Any = estimator) -> Any:
             return estimator(fractional.fou(rng, count, n, hurst, theta=theta, dt=0.1)).for_study()
 
-        plain, drifting = (Study.batched(partial(estimate, theta), truth=hurst) for theta in (0.0, -1.0))
+        plain, drifting = (Study.batched(partial(estimate, theta), truth=hurst, reuse=True) for theta in (0.0, -1.0))
         assert checks.coverage(plain, title=f"{name}: without a drift, the interval for H covers")
         expect = "fail" if name.startswith("Whittle") else "pass"
         assert checks.bias(

@@ -26,7 +26,10 @@ def test_covariance(hurst: float) -> None:
     def sample(method: str, rng: Generator, count: int) -> Any:
         return fractional.fbm(rng, count, 50, hurst, horizon=horizon, method=method)[:, steps]
 
-    studies = {method: Study.batched(partial(sample, method), block=4096, settings={"H": hurst}) for method in METHODS}
+    studies = {
+        method: Study.batched(partial(sample, method), block=4096, settings={"H": hurst}, reuse=True)
+        for method in METHODS
+    }
     for method, study in studies.items():
         covariance = oracles.fbm_covariance(steps * horizon / 50, hurst)
         assert checks.covariance(
@@ -52,13 +55,14 @@ def test_increments_and_scaling(hurst: float) -> None:
     paths = Study.batched(
         lambda rng, count: np.diff(fractional.fbm(rng, count, 16, hurst, horizon=8)[:, [0, 3, 12, 15]])[:, ::2],
         block=4096,
+        reuse=True,
     )
     title = "An early and a late increment have one law"
     assert checks.distribution(paths, stats.norm(scale=1.5**hurst), tolerance=0.01, title=title, source="Bishwal, (P1)")
     title = "The increments have the law of ordinary Brownian motion's"
     assert checks.distribution(paths, stats.norm(scale=1.5**0.5), tolerance=0.01, expect="fail", title=title)
     study = Study.batched(
-        lambda rng, count, t: fractional.fbm(rng, count, 64, hurst, horizon=64)[:, t], [4, 16, 64], 0.0
+        lambda rng, count, t: fractional.fbm(rng, count, 64, hurst, horizon=64)[:, t], [4, 16, 64], 0.0, reuse=True
     )
     statement = r"\(W_{at}\) has the law of \(a^H W_t\)."
     assert checks.rate(
@@ -74,7 +78,7 @@ def test_increments_and_scaling(hurst: float) -> None:
 @pytest.mark.parametrize("hurst", BOTH_SIDES)
 def test_memory(hurst: float) -> None:
     """Increments are correlated negatively below H = 1/2, and above it positively, as a power of the lag."""
-    study = Study.batched(lambda rng, count: fractional.fgn(rng, count, 256, hurst), truth=0.0)
+    study = Study.batched(lambda rng, count: fractional.fgn(rng, count, 256, hurst), truth=0.0, reuse=True)
     exact, about = oracles.fgn_autocovariance(33, hurst), "It is below the autocovariance at the last lag, for H = 0.7."
     statement = r"\(r(n) \sim H (2H - 1)\, n^{2H - 2}\)."
     assert checks.autocovariance(
@@ -124,7 +128,7 @@ def test_quadratic_variation(hurst: float) -> None:
         path = fractional.fbm(rng, count, sizes[-1], hurst)
         return np.column_stack([(np.diff(path[:, :: sizes[-1] // n]) ** 2).sum(axis=1) for n in sizes])
 
-    study, exponent = Study.batched(squares, [32, 128, 512], 0.0), 1 - 2 * hurst
+    study, exponent = Study.batched(squares, [32, 128, 512], 0.0, reuse=True), 1 - 2 * hurst
     title = f"The quadratic variation over n steps is of the order of n to the power {exponent:.1f}"
     assert checks.rate(study, exponent, title=title, source="Bishwal, (P15)")
     assert checks.rate(
@@ -152,7 +156,7 @@ def test_iterated_logarithm(hurst: float) -> None:
     def largest(rng: Generator, count: int) -> Any:
         return (fractional.stationary(rng, count, covariance)[:, 1:] / np.sqrt(np.log(times))).max(axis=1)
 
-    study = Study.batched(largest, settings={"H": hurst, "log t": "from 2048 to 4096"})
+    study = Study.batched(largest, settings={"H": hurst, "log t": "from 2048 to 4096"}, reuse=True)
     for constant, expect, title in [(math.sqrt(2), "pass", "the root of 2"), (1.0, "fail", "1")]:
         assert checks.probability(
             study,

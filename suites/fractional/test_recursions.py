@@ -183,7 +183,7 @@ def test_exponential_approach(name: str, hurst: float) -> None:
         score = Recursive(likelihood, "evolution", start_time=start, start=first, alpha=alpha).feed(x).score
         return np.nan_to_num(np.log(np.abs(score[:, 0] / score[:, -1])) / span)
 
-    study = Study.batched(decay, block=64, settings=problem.settings(hurst, alpha=alpha))
+    study = Study.batched(decay, block=64, settings=problem.settings(hurst, alpha=alpha), reuse=True)
     for rate, expect in [(alpha, "pass"), (1.2 * alpha, "fail")]:
         assert checks.probability(
             study,
@@ -209,7 +209,9 @@ def test_gradient_algorithm(name: str, hurst: float) -> None:
         return estimates - np.column_stack([likelihood.mle(x[:, : n + 1], debias=False).value for n in steps])
 
     for method, expect in [("newton", "fail"), ("gradient", "pass")]:
-        study = Study.batched(partial(gaps, method), horizons, 0.0, failure_rate=0.03, settings=EXP.settings(hurst))
+        study = Study.batched(
+            partial(gaps, method), horizons, 0.0, failure_rate=0.03, settings=EXP.settings(hurst), reuse=True
+        )
         title = f"The gap between the {method} algorithm and the MLE falls about as 1/t"
         assert checks.consistency(
             study, tolerance=0.38, expect=expect, title=title, reason="1/t gives the factor 0.25."

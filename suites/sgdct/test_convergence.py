@@ -22,7 +22,7 @@ BERRY_ESSEEN = (
 @pytest.mark.esseen_long
 def test_ornstein_uhlenbeck() -> None:
     """The estimate converges to the truth, and its scaled error to a normal law (OU model)."""
-    study = Study.batched(subjects.on_ou(BASE), TIMES, BASE.theta, size_name="t")
+    study = Study.batched(subjects.on_ou(BASE), TIMES, BASE.theta, size_name="t", reuse=True)
     _consistency_and_rates(study)
     _central_limit(study)
     _distance_to_normal(study)
@@ -138,7 +138,7 @@ def _distance_to_normal(study: Study) -> None:
 def test_exact_moments() -> None:
     """At a finite time, the kernel has the mean and variance of an exact recursion (OU model)."""
     t, exact = 10, BASE.moments(10)
-    study = Study.batched(subjects.on_ou(BASE), [t], exact.mean)
+    study = Study.batched(subjects.on_ou(BASE), [t], exact.mean, reuse=True)
     source = "A recursion on the moments of the Euler scheme, derived in this project"
     assert checks.bias(study, tolerance=0.01, title=f"The mean at t = {t} is {exact.mean:.5f}", source=source)
     assert checks.variance(

@@ -19,7 +19,7 @@ def test_exact_law() -> None:
     setting, t = Location(k=0.75, sigma=0.5), 20
     exact = setting.moments(t)
     spread = math.sqrt(exact.variance)
-    study = Study.batched(subjects.on_location(setting), [t], exact.mean)
+    study = Study.batched(subjects.on_location(setting), [t], exact.mean, reuse=True)
     law = stats.norm(exact.mean, spread)
     assert checks.distribution(
         study, law, title="The estimate has its exact law", statement=EXACT_LAW, source="Bishwal, (3.13), corrected"
@@ -51,7 +51,7 @@ def _chernoff(variance: float, x: float) -> float:
 def test_limit_theorems() -> None:
     """Consistency, the rates and the CLT hold at the default tolerances (location model)."""
     setting = Location(k=2.0, sigma=0.5)
-    study = Study.batched(subjects.on_location(setting), [16, 32, 64, 128, 256], setting.theta)
+    study = Study.batched(subjects.on_location(setting), [16, 32, 64, 128, 256], setting.theta, reuse=True)
     assert checks.consistency(study, title="SGDCT is consistent", source="Bishwal, (3.2)")
     for p in (1, 2, 4):
         assert checks.rate(

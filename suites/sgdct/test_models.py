@@ -39,7 +39,7 @@ def test_a_wrong_model(name: str) -> None:
         relative=True,
         title="theory() gives the limit, the curvature and the limit variance",
     )
-    study = Study.batched(estimator, [t / 4, t], oracle.theta)
+    study = Study.batched(estimator, [t / 4, t], oracle.theta, reuse=True)
     assert checks.consistency(study, title="The estimate tends to the best wrong value", source="Bishwal, (3.2)")
     for sign, expect, title in [
         (1, "pass", "the corrected sign"),
@@ -99,7 +99,7 @@ def test_two_parameters_of_cir(name: str) -> None:
     assert checks.close(
         estimator.theory().variance, covariance, 1e-6, title="theory() gives the closed form", statement=statement
     )
-    study = Study.batched(estimator, [1000], [0, 0.5])
+    study = Study.batched(estimator, [1000], [0, 0.5], reuse=True)
     assert checks.covariance(study, covariance / 1020, tolerance=0.15, statement=statement, reason=FINITE_TIME)
     if weight:
         assert checks.covariance(
@@ -141,7 +141,7 @@ def test_volatility(name: str) -> None:
             CIR_FIT, data=PositiveCIR(1, 1, 0.5, dt=dt), theta0=[0, 0.5], c_alpha=1, c_0=20, volatility=rule
         )
     t, settings = 400, estimator.describe()
-    study = Study.batched(partial(_last, estimator), [t], limit, settings=settings)
+    study = Study.batched(partial(_last, estimator), [t], limit, settings=settings, reuse=True)
     about: dict[str, Any] = {"tolerance": 0.005 * limit, "reason": "The fitted drift leaves a bias of order 1/t."}
     assert checks.mean(study, at_least=limit, at_most=limit, title=f"The learnt variance tends to {limit:.5g}", **about)
     other = limit * 2 / (2 - dt) if name == "ou" else 0.25
@@ -155,7 +155,7 @@ def test_a_slower_learning_rate() -> None:
     """With a general learning rate, the error is of the order of its root."""
     estimator = SGDCT(models.location(), theta=0, theta0=0, rate="1/(1 + t)^0.75", dt=0.25)
     study, statement = (
-        Study.batched(estimator, [256, 1024], 0.0),
+        Study.batched(estimator, [256, 1024], 0.0, reuse=True),
         r"\(E|\theta_t - \theta^*|^p \leq K \alpha_t^{p/2}\).",
     )
     title = r"With a learning rate of order \(t^{-3/4}\), the error falls as "

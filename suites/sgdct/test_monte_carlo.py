@@ -18,7 +18,9 @@ def test_theorem_5_2() -> None:
     sizes = [4, 8, 16, 32, 64] + ([128, 256] if profile() == "thorough" else [])
     # An early stop leaves the estimate skewed, which lifts the distances above the noise of the simulation.
     exact = BASE.moments(1)
-    repaired = Study.batched(subjects.AverageOfRuns(subjects.on_ou(BASE), t=1), sizes, exact.mean, size_name="n")
+    repaired = Study.batched(
+        subjects.AverageOfRuns(subjects.on_ou(BASE), t=1), sizes, exact.mean, size_name="n", reuse=True
+    )
     assert checks.berry_esseen(
         repaired,
         exact.variance,
@@ -29,7 +31,9 @@ def test_theorem_5_2() -> None:
         source="Bishwal, Theorem 5.2, corrected",
     )
 
-    printed = Study.batched(subjects.AverageOfRuns(subjects.on_ou(BASE), t=100), [4, 8, 16, 32, 64], BASE.theta)
+    printed = Study.batched(
+        subjects.AverageOfRuns(subjects.on_ou(BASE), t=100), [4, 8, 16, 32, 64], BASE.theta, reuse=True
+    )
     for label, factor, title in [
         ("printed", 1, "scaled as printed"),
         ("printed-with-t", 100, "with only the missing factor t restored"),

@@ -24,7 +24,7 @@ def test_limits(data: str, update: str) -> None:
     dt = 0.5 if update == "ito" else 0.1
     sampler = Euler(OU, theta=1, dt=dt) if data == "euler" else exact_ou(1, dt=dt)
     limit = {("exact", "euler"): -math.expm1(-dt) / dt, ("euler", "ito"): 1 - dt / 2}.get((data, update), 1.0)
-    study = Study.batched(SGDCT(OU, data=sampler, update=update, **RULE), [1600], limit)
+    study = Study.batched(SGDCT(OU, data=sampler, update=update, **RULE), [1600], limit, reuse=True)
     about: dict[str, Any] = {"tolerance": 0.015, "reason": "A bias of about 8/t remains.", "source": SOURCE}
     assert checks.mean(study, at_least=limit, at_most=limit, title=f"The limit is {limit:.5g}", **about)
     if limit != 1:
@@ -54,7 +54,7 @@ def test_strong_order() -> None:
         reference = rules["ito", finest]().feed(x)[:, -1]
         return np.column_stack([rules[update, n]().feed(x[:, :: finest // n])[:, -1] - reference for n in sizes])
 
-    euler, ito = (Study.batched(partial(errors, update), [16, 64], 0.0) for update in ("euler", "ito"))
+    euler, ito = (Study.batched(partial(errors, update), [16, 64], 0.0, reuse=True) for update in ("euler", "ito"))
     about: dict[str, Any] = {
         "tolerance": 0.15,
         "reason": "The next order adds about 0.05 at these steps.",

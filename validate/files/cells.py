@@ -12,7 +12,7 @@ from esseen.arguments import Floats, fraction, number
 from esseen.errors import UsageError
 from esseen.files.grid import as_shown
 from esseen.files.numerals import Unreadable, typed_number
-from esseen.files.pairing import USUAL_NAMES, Pairing, Rows, find_pairing
+from esseen.files.pairing import Pairing, Rows, find_pairing
 from esseen.files.table import Label, Table, read_table
 from esseen.performance.measures import MEASURES, Cell, group_name, measures_of, relative_precision
 from esseen.studies.settings import Recorder
@@ -72,21 +72,20 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
     numeric = list(
         dict.fromkeys(name for roles in methods.values() for name in roles.values() if isinstance(name, str))
     )
-    usual = USUAL_NAMES if by and not layout.replicate else ()
-    optional = [*usual, *[layout.truth] * (isinstance(layout.truth, str) and layout.truth not in numeric)]
+    # A truth that was read as a number may also be the name of a column.
+    optional = [layout.truth] if isinstance(layout.truth, str) and layout.truth not in numeric else []
     table = read_table(
         source,
         numeric,
         other,
-        optional=list(map(str, optional)),
+        optional=optional,
         stacks=True,
         encoding=layout.encoding,
         decimal=layout.decimal,
     )
     for note in table.notes:
         Recorder().notify(f"{table.path}: {note}")
-    found = [name for name in table.frame if name not in [*numeric, *other]]
-    if layout.truth in found:
+    if any(name in table.frame and name not in other for name in optional):
         truth = np.format_float_scientific(next(iter(methods.values()))["truth"], trim="-")  # type: ignore[arg-type]
         raise UsageError(
             f"--truth {layout.truth} is both a number and a column of {table.path}. Give --truth-column "
@@ -97,7 +96,7 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
 
     groups = _groups(table, by, layout.size, len(methods))
     named = {group_name(dict(zip(by, key, strict=True))): rows for key, rows in groups.items()}
-    pairing = find_pairing(table, named, layout.replicate, found)
+    pairing = find_pairing(table, named, layout.replicate)
     parts = {
         (*key, method) if is_wide else key: (pairing.ordered(rows), own)
         for key, rows in groups.items()

@@ -11,8 +11,6 @@ from esseen.files.table import Table
 
 Rows = NDArray[np.intp]
 
-USUAL_NAMES = ("replicate", "replication", "rep", "repno", "dataset", "simulation", "sim", "seed")
-
 
 @dataclass(frozen=True)
 class Pairing:
@@ -40,7 +38,7 @@ class Pairing:
         return self.ids is not None and np.array_equal(self.ids[first], self.ids[second])
 
 
-def find_pairing(table: Table, groups: Mapping[str, Rows], stated: str | None, usual: list[str]) -> Pairing:
+def find_pairing(table: Table, groups: Mapping[str, Rows], stated: str | None) -> Pairing:
     """Pair the rows by the column that the user has named, if any."""
     return Pairing(stated, _ids(table, groups, stated)) if stated else Pairing()
 
