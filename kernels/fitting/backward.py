@@ -15,7 +15,7 @@ from esseen.kernels.fitting.steps import Steps
 from esseen.kernels.lanes import CUBE, INDICES, MATRIX, VECTOR, Floats, Integers
 
 _NODES = 96
-_FEWEST_TIME_STEPS, _STEPS_A_REVERSION, _MOST_TIME_STEPS = 2, 3, 256
+_FEWEST_TIME_STEPS, _STEPS_A_REVERSION, _MOST_TIME_STEPS = 2, 4, 256
 # For solutions with 1, 2, 4 and 8 times the fewest time steps. They cancel the errors of orders 1 to 3.
 _RICHARDSON = (-1 / 21, 2 / 3, -8 / 3, 64 / 21)
 # In standard deviations of the longest step.

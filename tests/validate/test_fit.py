@@ -57,6 +57,7 @@ def test_the_speed_of_the_treasury_bill_rate_is_overstated(command, tmp_path):
         (FITTERS["fou"], {"hurst": 0.6, "speed": 0, "mean": np.nan, "sigma": 3}),
         (formula_fitter("a - b*x"), {"a": 1, "b": 0.3, "sigma": 0.5}),
         (formula_fitter("-b*x"), {"b": 2, "sigma": 0.5}),
+        (formula_fitter("a - b*x", "s*x^g"), {"a": 6, "b": 2, "s": 0.5, "g": 0.8}),
     ],
 )
 def test_every_fitters_own_series_have_standard_residuals(fitter, at):
@@ -106,9 +107,13 @@ def serials(dates):
         (DAYS, 1 / 365.25),
         (MONTHS.where(MONTHS.year < 1967), "row 14, column 't': the time is missing"),
         (np.round(2000 + np.arange(60) / 12, 3), 1 / 12),
-        (np.delete(np.arange(61), 30), "row 32, column 't': the step is 2"),
-        (pd.date_range("2000-01-01", periods=61, freq="MS").delete(5), "row 7, column 't': the step is 2 months"),
-        ([*TRADING[:30], *(TRADING[30:] + pd.Timedelta(weeks=4))], "even spacing"),
+        (np.delete(np.arange(61), 30), 1),
+        (pd.date_range("2000-01-01", periods=61, freq="MS").delete(5), 1 / 12),
+        (pd.date_range("2000-01-01", periods=61, freq="MS").delete(5).strftime("%d/%m/%Y"), 1 / 12),
+        ([*TRADING[:30], *(TRADING[30:] + pd.Timedelta(weeks=4))], 1 / 252),
+        (np.arange(60) + 0.5 * (np.arange(60) >= 30), "row 32, column 't': the step is 1.5"),
+        (np.r_[0:30, 29:59], "row 32, column 't': the step is 0"),
+        (np.r_[0:59, 10**9], "row 61, column 't': with this gap"),
         (["soon", *TRADING[1:].strftime("%F")], "row 2, column 't'"),
     ],
 )
@@ -187,8 +192,11 @@ def test_holidays_are_left_out_and_named(command, tmp_path, capsys, mark):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_missing_month_is_no_holiday(order):
-    with pytest.raises(esseen.UsageError, match=r"column 'value': the value is missing"):
-        esseen.fit(pd.Series(LEVELS, MONTHS).mask(np.arange(60) == 7).iloc[::order])
+    series = pd.Series(LEVELS, MONTHS)
+    blank = esseen.fit(series.mask(np.arange(60) == 7).iloc[::order]).figures
+    absent = esseen.fit(series.drop(MONTHS[7])).figures
+    assert (blank["values"], blank["missing"], absent["missing"]) == (59, 1, 1)
+    assert blank["estimates"] == absent["estimates"]
 
 
 @pytest.mark.parametrize(("step", "days"), [("W-MON", 4), ("W-FRI", 6), ("MS", 14), ("ME", 14)])
@@ -260,9 +268,9 @@ def fou_density(x, dt, hurst, speed, mean, sigma):
     return stats.multivariate_normal.logpdf(x[1:] - mean - kept * (x[:-1] - mean), cov=covariance)
 
 
-def euler_density(x, dt, a, b, sigma):
-    errors = np.diff(x) - dt * (a - b * np.log(x[:-1]))
-    return stats.norm.logpdf(errors, scale=np.sqrt((errors**2).sum() / (len(errors) - 2))).sum()
+def gbm_density(x, dt, a, sigma):
+    mean = x[:-1] * np.exp(a * dt)
+    return stats.norm.logpdf(x[1:], mean, mean * np.sqrt(np.expm1(sigma**2 * dt))).sum()
 
 
 @pytest.mark.parametrize(
@@ -273,7 +281,8 @@ def euler_density(x, dt, a, b, sigma):
         ({"model": "cir"}, cir_density),
         ({"model": "fgn"}, fgn_density),
         ({"model": "fou"}, fou_density),
-        ({"drift": "a - b*log(x)"}, euler_density),
+        ({"drift": "speed*(mean - x)", "diffusion": "sigma*sqrt(x)"}, cir_density),
+        ({"drift": "a*x", "diffusion": "sigma*x"}, gbm_density),
     ],
 )
 def test_the_likelihood_is_the_density_given_the_first_value(options, density):
@@ -288,15 +297,20 @@ def test_the_likelihood_is_the_density_given_the_first_value(options, density):
 @pytest.mark.parametrize(
     ("values", "model", "message"),
     [
-        ([*LEVELS[:9], "", *LEVELS], "--model=ou", "row 11, column 'x': the value is missing"),
-        (LEVELS - 10, "--model=cir", "positive values"),
+        ([*LEVELS[:9], "", *LEVELS], "--model=fgn", "no gap"),
+        (LEVELS - 10, "--model=cir", "values from 0 up"),
         (1.1 ** np.arange(60) + LEVELS, "--model=ou", "does not revert"),
         (LEVELS + 3 * (-1) ** np.arange(60), "--model=ou", "too fast for this step"),
         (LEVELS[:5], "--model=ou", "at least 20"),
-        (LEVELS, "--drift=a*b*x", "no single maximum"),
+        (LEVELS, "--drift=a*b*x", "cannot tell the parameters a and b apart"),
+        (LEVELS, "--drift=a*x+c*(x<0)", "says nothing of the parameter c"),
+        (LEVELS - 10, "--drift=a*log(x)", "drift is not a finite number at x = 0"),
+        (LEVELS - 10, "--drift=a --diffusion=s*x", "diffusion is not positive at x = "),
+        (LEVELS, "--drift=a*x --diffusion=s*r", "cannot tell the parameters s and r apart"),
+        (LEVELS, "--model=ou --diffusion=s", "not both"),
         (LEVELS, "--drift=a*foo(x)", "unknown function"),
     ],
 )
 def test_a_series_that_cannot_be_fitted_says_why(command, tmp_path, values, model, message):
     (tmp_path / "t.csv").write_text("\n".join(map(str, ["x", *values])))
-    assert message in command("fit", tmp_path / "t.csv", "--column=x", model)
+    assert message in command("fit", tmp_path / "t.csv", "--column=x", *model.split())

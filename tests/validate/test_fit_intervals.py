@@ -16,7 +16,7 @@ from statsmodels.tsa.tsatools import add_trend
 
 from esseen.command.main import main
 from esseen.kernels import forecast
-from esseen.kernels.fitting import FITTERS, formula_fitter, profiles
+from esseen.kernels.fitting import FITTERS, critical, formula_fitter
 
 bench = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/fit_coverage.py")))
 BILLS = macrodata.load_pandas().data.tbilrate.to_numpy()
@@ -104,9 +104,12 @@ def test_ou_and_its_formulas_agree_on_the_treasury_bill_rate(fit):
     assert formula["k"] | {"lower": 0} == pytest.approx(ou["speed"])
     errors = BILLS[1:] - np.polyval(np.polyfit(BILLS[:-1], BILLS[1:], 1), BILLS[:-1])
     expected = np.sqrt((stats.kurtosis(errors, fisher=False) - 1) / (4 * len(errors)))
-    for model in ["--model=ou", "--drift=a - b*x", "--drift=k*(m-x) + c*t"]:
+    for model in ["--model=ou", "--drift=a - b*x"]:
         sigma = fit(BILLS, model)["estimates"]["sigma"]
         assert sigma["se"] / sigma["value"] == pytest.approx(expected, rel=0.06)
+    # The sandwich adds what sigma inherits from the speed, whose own error these uneven shocks raise.
+    sigma = fit(BILLS, "--drift=k*(m-x) + c*t")["estimates"]["sigma"]
+    assert expected < sigma["se"] / sigma["value"] < 1.2 * expected
 
 
 @pytest.mark.parametrize("model", ["ou", "cir", "fou"])
@@ -174,7 +177,7 @@ def test_a_simulated_series_that_diverged_keeps_its_place():
     slopes = shocks[1, :, :, None].copy()
     slopes[1, 30:], slopes[3, 30:] = np.inf, np.nan
     with np.errstate(all="ignore"):
-        assert np.isnan(profiles._scores(slopes, shocks[0], 0)).tolist() == [False, True, False, True, False]
+        assert np.isnan(critical.t_scores(slopes, shocks[0], 0)).tolist() == [False, True, False, True, False]
 
 
 def test_failed_series_count_as_extreme_and_widen_both_limits(monkeypatch):
@@ -183,11 +186,11 @@ def test_failed_series_count_as_extreme_and_widen_both_limits(monkeypatch):
             slopes[:failures] = np.nan
             return scores(slopes, *others)
 
-        monkeypatch.setattr(profiles, "_scores", failing)
+        monkeypatch.setattr(critical, "t_scores", failing)
         found = formula_fitter("-k*tanh(x)").fit(x[None], 0.1, 0.95, 0)["k"]
         return found.lower[0], found.upper[0]
 
-    scores, x = profiles._scores, signal.lfilter([0.3], [1, -0.9], np.random.default_rng(1).standard_normal(200))
+    scores, x = critical.t_scores, signal.lfilter([0.3], [1, -0.9], np.random.default_rng(1).standard_normal(200))
     none, few, many, every = map(limits, (0, 10, 25, 500))
     assert many[0] < few[0] <= none[0] < none[1] < few[1] < many[1]
     # Once they fill a tail of 2.5%, the critical value is the widest.

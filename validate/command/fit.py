@@ -16,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model = parser.add_mutually_exclusive_group(required=True)
     model.add_argument("--model", choices=["fgn", "ou", "fou", "cir"])
     model.add_argument("--drift", metavar="FORMULA", help="in x, t and parameters, such as --drift='a - b*x'")
+    parser.add_argument(
+        "--diffusion", metavar="FORMULA", help="beside --drift, such as 'sigma*x^gamma' (default: sigma)"
+    )
     parser.add_argument("--dt", type=float, help="the time between values (default: 1)")
     parser.add_argument("--time", "--date", metavar="NAME", help="a column of times, or of dates, which count in years")
     parser.add_argument(

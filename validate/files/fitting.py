@@ -17,7 +17,6 @@ from statsmodels.tsa.stattools import acf, q_stat
 from esseen.arguments import Floats, fraction, one_of, whole_number
 from esseen.checks.normality import quantile_figure
 from esseen.errors import UsageError
-from esseen.files.likelihood import log_likelihood
 from esseen.files.series import Series, read_series
 from esseen.intervals import dkw_margin
 from esseen.kernels.fitting import FITTERS, Estimates, Fitter, Parameter, formula_fitter
@@ -64,6 +63,7 @@ def fit(
     column: str | None = None,
     model: str | None = None,
     drift: str | None = None,
+    diffusion: str | None = None,
     dt: float | None = None,
     time: str | None = None,
     validate: bool = False,
@@ -73,12 +73,16 @@ def fit(
     encoding: str | None = None,
     decimal: str | None = None,
 ) -> Fit:
-    """Fit `drift` or `model` (by default "ou") to a file, a DataFrame, a Series or an array.
+    """Fit a `model` (by default "ou"), or formulas for the `drift` and the `diffusion`, to a series.
+
+    That is a file, a DataFrame, a Series or an array.
 
     The arguments are the options of `esseen fit`. Data in memory need no `column` if they have only one, and an index
     of dates gives their times unless `dt` or `time` does.
     """
-    level, seed, fitter = fraction("--level", level), whole_number("seed", seed, 0), _fitter(model, drift)
+    level = fraction("--level", level)
+    seed = whole_number("seed", seed, 0)
+    fitter = _fitter(model, drift, diffusion)
     table, column, time = _table(data, column, time, dt)
     series = read_series(table, column, time, dt, encoding=encoding, decimal=decimal)
     found = fitter.fit(series.values[None], series.dt, level, seed)
@@ -88,11 +92,12 @@ def fit(
         )
     at = {name: float(each.value[0]) for name, each in found.items()}
     residuals = fitter.residuals(series.values, series.dt, at)
-    logarithm, kind = log_likelihood(fitter, series, at, residuals)
+    logarithm, kind = fitter.likelihood(series.values, series.dt, at)
     result: dict[str, Any] = {
         "format": 2,
         "model": fitter.equation,
-        "values": len(series.values),
+        "values": len(series.values) - series.missing,
+        "missing": series.missing,
         "left_out": sorted(row for rows in series.left_out.values() for row in rows),
         "notes": list(series.notes),
         "dt": series.dt,
@@ -115,10 +120,14 @@ def fit(
     return Fit(result, exhibit, publish(compose(Settings(Path(out)), "", [], [exhibit]), Path(out)) if out else None)
 
 
-def _fitter(model: str | None, drift: str | None) -> Fitter:
-    if model is not None and drift is not None:
-        raise UsageError("Give a model or a drift, not both.")
-    return FITTERS[one_of("model", model or "ou", tuple(FITTERS))] if drift is None else formula_fitter(drift)
+def _fitter(model: str | None, drift: str | None, diffusion: str | None) -> Fitter:
+    if model is not None and (drift is not None or diffusion is not None):
+        raise UsageError("Give a model, or formulas for the drift and the diffusion, not both.")
+    if drift is not None:
+        return formula_fitter(drift, diffusion)
+    if diffusion is not None:
+        raise UsageError("A diffusion needs a drift beside it. For none, give drift='0'.")
+    return FITTERS[one_of("model", model or "ou", tuple(FITTERS))]
 
 
 def _table(data: Any, column: str | None, time: str | None, dt: float | None) -> tuple[Any, str, str | None]:
@@ -168,6 +177,7 @@ def _validation(fitter: Fitter, series: Series, at: dict[str, float], level: flo
         for first in forecast.over(range(0, count, block)):
             # A fitter refuses a lone series that it cannot fit, so a block has at least two.
             simulated = fitter.simulate(rng, max(min(block, count - first), 2), series.values, series.dt, at)
+            simulated[:, np.isnan(series.values)] = np.nan
             blocks.append(fitter.fit(simulated, series.dt, level, seed))
     found = {name: Parameter(*np.hstack([each[name] for each in blocks])[:, :count]) for name in at}
     failed = int(_failed(found).sum())
@@ -275,7 +285,9 @@ def _outline(values: Floats) -> NDArray[np.intp]:
 
 
 def _plots(series: Series, residuals: Floats) -> dict[str, Figure]:
-    shown, correlations = _outline(series.values), acf(residuals, nlags=min(30, len(residuals) // 4))[1:]
+    present = np.flatnonzero(~np.isnan(series.values))
+    shown = present[_outline(series.values[present])]
+    correlations = acf(residuals, nlags=min(30, len(residuals) // 4))[1:]
     band: dict[str, Any] = {
         "band": 1.96 / math.sqrt(len(residuals)),
         "caption": "Independent residuals stay in the band at 19 lags in 20.",
