@@ -96,11 +96,11 @@ def test_the_data_frame_in_a_list_is_found(tmp_path, stored):
     assert numbers(tmp_path / "t.rds") == numbers(tmp_path / "t.rda") == X
 
 
-def test_a_list_without_names_is_stacked_for_replicates_but_not_for_a_series(tmp_path, capsys):
+def test_a_list_without_names_is_stacked_for_replicates_but_not_for_a_series(tmp_path):
     rdata.write_rds(tmp_path / "t.rds", [SERIES, SERIES + 1])
     measured = esseen.assess(tmp_path / "t.rds", estimate="x", truth=0)
     assert measured.cells[0].columns["estimate"].tolist() == [*SERIES.x, *(SERIES.x + 1)]
-    assert "2 data frames in the list are read as one table" in capsys.readouterr().err
+    assert "2 data frames in the list are read as one table" in measured.cautions[0]
     with pytest.raises(UsageError, match="all have those columns"):
         esseen.fit(tmp_path / "t.rds", column="x")
 

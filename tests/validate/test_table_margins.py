@@ -58,10 +58,10 @@ def test_a_fit_names_the_table_that_it_left_out(saved, time):
     assert note in first.exhibit.lead
 
 
-def test_an_assessment_names_the_table_that_it_left_out(saved, capsys):
+def test_an_assessment_names_the_table_that_it_left_out(saved):
     measured = esseen.assess(saved([HEADER, *MONTHLY, [], HEADER, *YEARLY]), estimate="x", truth=0.5)
     assert measured.cells[0].columns["estimate"].tolist() == VALUES
-    assert "Left out: row 38 and all below it" in capsys.readouterr().err
+    assert "Left out: row 38 and all below it" in measured.cautions[0]
 
 
 def test_an_empty_row_alone_ends_no_table(saved):

@@ -115,7 +115,9 @@ def assessed(
     findings = [claim(claims_in_run=len(claims)) for claim in claims]
     source, settings = table.name if isinstance(table, Path) else "data frame", Settings(out=out or DEFAULT_FOLDER)
     result = compose(settings, source, [(finding.study, finding) for finding in findings], started=started)
-    cautions = [_UNPAIRED] * any(cell.unpaired for cell in cells)
+    cautions = list(cells[0].notes)
+    if any(cell.unpaired for cell in cells):
+        cautions.append(_UNPAIRED)
     measured = Performance(_methods_together(cells), layout.level, findings, cautions, stored_cautions=cautions)
     result.summary["tables"] = tables_of(measured, f" Rows are paired by {pairing.column!r}." * bool(pairing.column))
     front, judged = result.summary["front"], listed(list(dict.fromkeys(finding.check for finding in findings)))

@@ -15,7 +15,6 @@ from esseen.files.numerals import Unreadable, typed_number
 from esseen.files.pairing import Pairing, Rows, find_pairing
 from esseen.files.table import Label, Table, read_table
 from esseen.performance.measures import MEASURES, Cell, group_name, measures_of, relative_precision
-from esseen.studies.settings import Recorder
 
 _MOST_CELLS = 500
 
@@ -83,8 +82,6 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
         encoding=layout.encoding,
         decimal=layout.decimal,
     )
-    for note in table.notes:
-        Recorder().notify(f"{table.path}: {note}")
     if any(name in table.frame and name not in other for name in optional):
         truth = np.format_float_scientific(next(iter(methods.values()))["truth"], trim="-")  # type: ignore[arg-type]
         raise UsageError(
