@@ -4,20 +4,29 @@ import math
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
+
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge, require_study
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.standard import Standard
 from esseen.checks.laws.two_samples import TwoSamples
 from esseen.errors import UsageError
-from esseen.stats.measure import Look
-from esseen.studies.chains import Chain
+from esseen.intervals import Interval
+from esseen.stats.forgetting import FEWEST_CHAINS, Memory
+from esseen.stats.measure import Look, Measure
+from esseen.studies.chains import MOST_MEMORY, MOST_UNMOVED, Chain
+from esseen.studies.forms import places_in
 from esseen.studies.sample import Sample
-from esseen.studies.study import Study
+from esseen.studies.study import Study, StudyOptions
 
 _DEFAULT_TOLERANCE = 0.02
-# A chain that hardly moves can still be refuted, if it moves some component wrongly.
+# A chain that remembers its start can still be refuted, if it moves some component wrongly.
 _TRIED_WHEN_STUCK = 512
+# These bound the memory of the narrowest band within about 0.1.
+_MOST_MEASURED = 2**16
+_MEMORY = "the memory of the start"
+_ADVICE = "Tune the kernel, let it move every component, or give more steps="
 
 
 def invariance(
@@ -26,32 +35,112 @@ def invariance(
     """Claim that the states of `Study.chain` have the joint law of fresh draws from the target. Exact.
 
     A pass certifies that the CDF of each component, and some probabilities of each two, are within `tolerance` (0.02)
-    of the target's. A chain that hardly moves keeps any law, so it never passes.
+    of the target's. A chain that stays where it is keeps any law. So a pass also certifies that the start is half
+    forgotten: to start in a band of a component changes the chance to end there by at most a half.
 
     Args:
         strict: Any proved difference refutes the claim, however small. The default without a `tolerance`.
     """
     require_study(study, "invariance")
-    if not isinstance(chain := study.subject, Chain):
+    chain = study.subject
+    if not isinstance(chain, Chain):
         raise UsageError("invariance judges an MCMC kernel. Make the study with Study.chain(step, draw).")
     standard = Standard.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
-    target = study.reference(chain.draw, study.source.stride if chain.batched else None)
+    block = study.source.stride if chain.batched else None
+    target = study.reference(chain.draw, block)
     comparison = TwoSamples(study, target, standard, "the kernel keeps its target")
+    forgetting = _Forgetting(_starts_of(study, target, chain))
+
+    def steps() -> str:
+        return f"{chain.steps:,} step" if chain.steps == 1 else f"{chain.steps:,} steps"
 
     def look(level: float, *samples: Sample) -> Look:
+        # Replicates that were saved, or drawn elsewhere, have not set the steps in this process.
+        chain.tune(*[block] if block else [])
         found = comparison.look(level, *samples)
-        moved = f"after {chain.steps:,} step{'s' * (chain.steps > 1)}, {chain.slowest}"
-        moved += f" has a rank correlation of {chain.memory:.2f} with its start"
-        if not chain.hardly_moves:
-            return replace(found, remark=f"In a pilot run, {moved}.")
-        obstacle = f"the chain hardly moves: {moved}. Tune the kernel, let it move every component, or give steps="
-        if math.isnan(chain.memory):
-            obstacle = "the chains of the pilot run broke or all had one state, so nothing shows that the kernel moves"
-        return replace(found, obstacle=obstacle, hopeless=samples[0].replicates >= _TRIED_WHEN_STUCK)
+        sides = {f"{claim} over {steps()}": side for claim, side in found.side_claims.items()}
+        return forgetting.added_to(replace(found, side_claims=sides), level / found.bounds, samples[0])
 
     def claim(most: float) -> str:
-        return f"chains from exact draws move, and end with a CDF everywhere within {most:g} of the target's"
+        after = f"after {steps()} " if chain.steps else ""
+        return (
+            f"{after}from exact draws, chains have half forgotten their start, and a CDF everywhere within {most:g} "
+            "of the target's"
+        )
 
     return judge(
         study, "invariance", claim, look, against=target, joint=True, **standard.for_judge("invariance"), **options
     )
+
+
+def _starts_of(study: Study, target: Study, chain: Chain) -> Study:
+    """A chain begins with a call of `draw`. So on the study's own streams, `draw` alone gives each chain's start."""
+    options: StudyOptions = {"name": study.name, "seed": study.seed, "run": target.run, "parallel": False}
+    if chain.batched:
+        return Study.batched(chain.draw, block=study.source.stride, **options)
+    return Study(chain.draw, **options)
+
+
+class _Forgetting:
+    """The part of the claim that the chains have forgotten their starts. It can keep a pass off, but never refutes.
+
+    A wrong pass needs a miss of the one limit whose part of the claim is false, so the parts do not divide the level.
+    """
+
+    def __init__(self, starts: Study) -> None:
+        self._starts = starts
+        self._measured: dict[int, Memory | None] = {}
+
+    def added_to(self, found: Look, level: float, ends: Sample) -> Look:
+        """`level` is that of one limit."""
+        count = min(ends.replicates, _MOST_MEASURED)
+        if count not in self._measured:
+            self._measured = {count: self._memory(ends, count)}
+        memory = self._measured[count]
+        obstacle = self._obstacle(memory, level, count == _MOST_MEASURED)
+        if obstacle:
+            return replace(found, obstacle=obstacle, hopeless=ends.replicates >= _TRIED_WHEN_STUCK)
+        if not memory or not memory.upper(level) <= MOST_MEMORY:
+            return replace(found, measures=[*found.measures, _unproved(memory, count)])
+        interval = Interval(memory.estimate, memory.lower(level), memory.upper(level), "Hoeffding")
+        measure = Measure(_MEMORY, interval, at_most=MOST_MEMORY, per_tolerance=None)
+        remark = (
+            f"The memory of the start is at most {interval.upper:.2f}, in each band of a component that holds "
+            f"{memory.narrowest:.1%} of the target or more."
+        )
+        return replace(found, measures=[*found.measures, measure], remark=remark)
+
+    def _memory(self, ends: Sample, count: int) -> Memory | None:
+        """Of those among the first chains that did not break. None if they are too few."""
+        starts = self._starts.sample(count, None)
+        intact = starts.intact & ends.intact[:count]
+        if np.count_nonzero(intact) < FEWEST_CHAINS:
+            return None
+        start_rows = starts.estimate.reshape(-1, starts.dimension)[intact[starts.intact]]
+        end_rows = ends.estimate.reshape(-1, ends.dimension)[np.flatnonzero(intact[ends.intact[:count]])]
+        if starts.names != ends.names and set(starts.names) == set(ends.names):
+            end_rows = end_rows[:, places_in(ends.names, starts.names)]
+        names = starts.names if starts.dimension > 1 or starts.form.is_named else ["the state"]
+        return Memory(start_rows, end_rows, names)
+
+    def _obstacle(self, memory: Memory | None, level: float, is_last: bool) -> str:
+        if not self._starts.source.replays(None):
+            return "draw gave other values on the same random numbers, so the starts are unknown. Let it draw from rng"
+        if not memory or math.isnan(memory.estimate):
+            return "nearly all chains broke or had one state, so nothing shows that the kernel moves" if is_last else ""
+        if memory.lower(level) > MOST_MEMORY:
+            return f"the start is remembered: {memory.worst}. {_ADVICE}"
+        unmoved = memory.unmoved(level)
+        if unmoved.lower > MOST_UNMOVED:
+            return f"the start is remembered: {unmoved.estimate:.0%} of the chains have not moved at all. {_ADVICE}"
+        if is_last and memory.upper(level) > MOST_MEMORY:
+            return f"the start may be remembered: {memory.worst}. {_ADVICE}"
+        return ""
+
+
+def _unproved(memory: Memory | None, count: int) -> Measure:
+    """It has no interval, so that a fixed effort goes on, and does not widen this limit."""
+    why = f"These chains do not prove that the start is half forgotten. {_ADVICE}."
+    estimate = memory.estimate if memory else math.nan
+    interval = Interval(estimate, -math.inf, math.inf, "Hoeffding", withheld=why, needs=2 * count)
+    return Measure(_MEMORY, interval, at_most=MOST_MEMORY, per_tolerance=None)

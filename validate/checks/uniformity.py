@@ -7,6 +7,7 @@ import numpy as np
 
 from esseen import intervals
 from esseen.arguments import Floats, whole_number
+from esseen.checks._posteriors import Calibration, posterior_with_ranks
 from esseen.checks._shared import around, distance_measure, near_nominal, proportion, pvalues_of
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge, require_study
@@ -23,7 +24,7 @@ from esseen.stats import sentences
 from esseen.stats.cells import Events, log_mean_exp
 from esseen.stats.measure import Look, Measure
 from esseen.stats.planning import SIZE_TOLERANCE_RATIO
-from esseen.studies.posteriors import FEWEST_THINNED, LIKELIHOOD, Ranks
+from esseen.studies.posteriors import Ranks
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -31,16 +32,6 @@ _DEFAULT_TOLERANCE = 0.02
 _TEST_SIZES = (0.05, 0.01)
 _TAIL_TILTS = np.r_[2.0 ** np.arange(-3, 4), 12:33:4]
 _UNIFORM = Law(lambda x: x, (0.0, 1.0))
-# Where the true value ranks tells the opposite of the posterior.
-_POSTERIORS = {
-    "shifted up": "the posterior draws are too low",
-    "shifted down": "the posterior draws are too high",
-    "too wide": "the posterior is too narrow",
-    "too narrow": "the posterior is too wide",
-    "too heavy in the tails": "the posterior's tails are too light",
-    "too light in the tails": "the posterior's tails are too heavy",
-}
-_NO_LIKELIHOOD = "A fit that ignores the data and returns the prior passes too. Give log_likelihood= to see that."
 
 
 def uniformity(
@@ -57,23 +48,28 @@ def uniformity(
     The distance is nearly blind to small p-values. So the sizes at 0.05 and 0.01 must also be right, within a fraction
     12.5 `tolerance` of them, and a proved excess of more than that fraction at any smaller level refutes the claim.
 
+    The ranks of a `Study.posterior` are compared with those that the draws of a second fit get. Those are uniform if
+    the draws of a fit are independent, and are the right ones to compare with if they are not.
+
     Args:
-        ranks: The subject returns the rank, from 0 to `ranks`, of the true value among that many posterior draws.
-            `Study.posterior` needs none.
+        ranks: The subject returns the rank, from 0 to `ranks`, of the true value among that many independent
+            posterior draws. `Study.posterior` needs none.
         conservative: Only too many small values count against the claim, as suits discrete p-values.
         strict: Any proved difference refutes the claim, however small. The default for ranks without a `tolerance`.
     """
     require_study(study, "uniformity")
-    if (posterior := study.subject if isinstance(study.subject, Ranks) else None) and ranks is not None:
-        raise UsageError("A study from Study.posterior knows its own ranks. Leave out ranks=.")
+    if isinstance(study.subject, Ranks):
+        if ranks is not None:
+            raise UsageError("A study from Study.posterior knows its own ranks. Leave out ranks=.")
+        standard = Standard.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
+        calibration = Calibration(study.subject, standard, conservative)
+        return judge(study, "uniformity", calibration.claim, calibration.look, **standard.for_judge(), **options)
     draws = None if ranks is None else whole_number("ranks", ranks)
-    of_ranks = bool(draws or posterior)
+    of_ranks = bool(draws)
     standard = Standard.of(tolerance, _DEFAULT_TOLERANCE, strict if of_ranks else bool(strict), options)
-    uniform = _Uniform(standard, of_ranks, draws, conservative, study.failure_rate or 0.0)
+    uniform = _Uniform(standard, draws, conservative, study.failure_rate or 0.0)
 
     def look(level: float, sample: Sample) -> Look:
-        if posterior:
-            return _of_posterior(uniform.look(level, sample, sample.estimate), posterior)
         return uniform.look(level, sample, _ranks_of(sample, draws) if draws else pvalues_of(sample, "uniformity"))
 
     settings = standard.for_judge("distribution" if of_ranks else "uniformity")
@@ -82,14 +78,17 @@ def uniformity(
 
 @dataclass
 class _Uniform:
-    """Ranks are whole numbers up to `draws` if that is given, and otherwise shares."""
+    """Ranks are whole numbers up to `draws` if that is given. Otherwise the values are p-values."""
 
     standard: Standard
-    of_ranks: bool
     draws: int | None
     conservative: bool
     failure_rate: float
-    _counted: dict[tuple[Precision, bool], CountedLaw] = field(default_factory=dict)
+    _counted: dict[Precision, CountedLaw] = field(default_factory=dict)
+
+    @property
+    def of_ranks(self) -> bool:
+        return self.draws is not None
 
     @property
     def _name(self) -> str:
@@ -114,15 +113,10 @@ class _Uniform:
     def look(self, level: float, sample: Sample, values: Floats) -> Look:
         precision = precision_of(values, sample.dtype, whole_numbers=self.of_ranks)
         if self.of_ranks and not self.conservative:
-            of_parameter = sample.names[sample.component or 0] != LIKELIHOOD
-            return self._in_cells(precision, of_parameter).look(level, values, sample.failed, sample.dimension)
+            return self._in_cells(precision).look(level, values, sample.failed, sample.dimension)
         ordered = (np.sort(values) + 1) / (self.draws + 1) if self.draws else np.sort(values)
         if self.standard.strict and not self.conservative:
-            sides = (
-                self._in_cells(precision, False)
-                .look(min(level, 1), values, sample.failed, sample.dimension)
-                .side_claims
-            )
+            sides = self._in_cells(precision).look(min(level, 1), values, sample.failed, sample.dimension).side_claims
         else:
             sides = self._excess(ordered, precision, sample.dimension) if self.standard.strict or self._sizes else {}
         level /= (shares := (1 + bool(sides)) * (1 + len(self._sizes)))
@@ -142,22 +136,20 @@ class _Uniform:
             bounds=2 * shares,
         )
 
-    def _in_cells(self, precision: Precision, of_parameter: bool) -> CountedLaw:
-        if (precision, of_parameter) not in self._counted:
+    def _in_cells(self, precision: Precision) -> CountedLaw:
+        if precision not in self._counted:
             if self.draws:
                 grid = grid_of_outcomes(np.full(self.draws + 1, 1 / (self.draws + 1)), DOUBLE_ERROR)
             else:
                 grid = grid_of(_UNIFORM, precision, 0.5, grid_step(self.standard))
 
             def shape(words: str) -> str:
-                return _POSTERIORS.get(words, "the posterior is skewed") if of_parameter else f"they are {words}"
+                return posterior_with_ranks(words) if self.of_ranks else f"they are {words}"
 
             place, things = places_between(grid.cuts, 0 if self.draws else None), f"{self._name}s"
             wording = Wording(f"the {things} are uniform", self._name, place, shape, things)
-            self._counted[precision, of_parameter] = CountedLaw(
-                grid, self.standard, wording, self.failure_rate, in_tails=False
-            )
-        return self._counted[precision, of_parameter]
+            self._counted[precision] = CountedLaw(grid, self.standard, wording, self.failure_rate, in_tails=False)
+        return self._counted[precision]
 
     def _excess(self, ordered: Floats, precision: Precision, tests: int) -> dict[str, Measure]:
         """Against P(p <= t) <= factor t, at each t down to where 1 - t rounds to 1."""
@@ -178,20 +170,6 @@ class _Uniform:
         share = "t" if self.standard.strict else f"{factor:g} t"
         claim = f"at most a share {share} of the {self._name}s are t or less, for every t up to {top:g}"
         return {claim: replace(self.standard.pvalue(log_mean_exp(ratios), tests), told=told)}
-
-
-def _of_posterior(found: Look, posterior: Ranks) -> Look:
-    if posterior.is_too_short:
-        obstacle = (
-            f"the posterior draws are autocorrelated: the {posterior.draws:,} of {posterior.worst} give about "
-            f"{max(posterior.draws // posterior.thinning, 1)} independent ones, and ranks need {FEWEST_THINNED}. "
-            "Run the sampler for longer"
-        )
-        return Look([], obstacle=obstacle, hopeless=True)
-    thinned = f"The draws of {posterior.worst} are autocorrelated, so one in {posterior.thinning} is ranked."
-    remarks = [thinned] * (posterior.thinning > 1) + [_NO_LIKELIHOOD] * (posterior.log_likelihood is None)
-    ranked = -(-posterior.draws // posterior.thinning)
-    return replace(found, remark=" ".join(remarks), detail=f"among {ranked:,} draw{'s' * (ranked != 1)}" * bool(ranked))
 
 
 def _ranks_of(sample: Sample, draws: int) -> Floats:

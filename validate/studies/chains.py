@@ -1,122 +1,171 @@
-"""Runs an MCMC kernel from exact draws of its target, for as many steps as it needs to move."""
+"""Runs an MCMC kernel from exact draws of its target, for as many steps as it needs to forget them."""
 
-import copy
+import contextlib
 import itertools
 import math
+import random
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from esseen.arguments import Floats
-from esseen.errors import UsageError
+from esseen.errors import UsageError, is_bad_input
+from esseen.stats.forgetting import FEWEST_CHAINS, Memory
 from esseen.studies.forms import Form
-from esseen.studies.piloting import Piloted, failure_passed_over, rank_scores, require_call
-from esseen.studies.streams import seed_globals
+from esseen.studies.piloting import Piloted, require_call
+from esseen.studies.streams import borrowed_globals, generator, seed_globals, stream_words
 
-_PILOT_CHAINS, _PROBED_CHAINS, _MOST_STEPS = 128, 32, 1024
-# A fault shows in proportion to 1 - memory, and more steps cost more. Near here that trade is best.
-_WANTED_MEMORY = 0.5
-_MOST_MEMORY = 0.75
-# A pilot gives up on a chain that would need this many times the most steps, but not before it has made a few.
-_HOPELESS_FACTOR, _STEPS_BEFORE_GIVING_UP = 8, 16
+MOST_MEMORY, MOST_UNMOVED = 1 / 2, 1 / 32
+"""What a pass allows. A fault shows in proportion to 1 - memory, and more steps cost more."""
+# The pilot aims well below those, so that its own error leaves the check room to prove them.
+_WANTED_MEMORY, _WANTED_UNMOVED = 0.3, 1 / 64
+_FIRST_CHAINS, _PILOT_CHAINS, _MOST_STEPS = 128, 2048, 1024
+_MILD_LEVEL = 0.1
+
+
+class _Walk(NamedTuple):
+    """One chain of the pilot, or one batch. `start` and `end` have a row for each chain."""
+
+    state: Any
+    steps: int
+    start: Floats
+    end: Floats
 
 
 @dataclass(eq=False)
 class Chain(Piloted):
-    """Its memory is the largest rank correlation of a component, or of its distance from the median, with its start."""
+    """A pilot run, within the first call, chooses the steps. `memory` is its estimate, and decides no verdict."""
 
     step: Callable[..., Any]
     draw: Callable[..., Any]
     stated_steps: int | None
     steps: int = field(default=0, init=False)
     memory: float = field(default=math.nan, init=False)
-    slowest: str = field(default="", init=False)
-    _reseeds: bool = field(default=False, init=False)
 
     @property
     def under_test(self) -> Callable[..., Any]:
         return self.step
 
-    @property
-    def hardly_moves(self) -> bool:
-        return not self.memory <= _MOST_MEMORY
-
     def require_signatures(self) -> None:
         require_call("step", self.step, "rng", "x")
         require_call("draw", self.draw, "rng", *["count"] * self.batched)
 
-    def _replicates(self, rng: np.random.Generator, count: tuple[int, ...]) -> Any:
-        return self._moved(rng, self.draw(rng, *count), self.steps)
+    def __call__(self, rng: np.random.Generator, *count: int) -> Any:
+        self.tune(*count)
+        return self.moved(rng, self.draw(rng, *count), self.steps)
 
-    def _moved(self, rng: np.random.Generator, state: Any, steps: int) -> Any:
-        for _ in range(steps):
-            if self._reseeds:
-                seed_globals(rng.bit_generator.random_raw(4))
-            state = self._step(rng, state)
+    def forget(self) -> None:
+        self.steps = 0
+        self.memory = math.nan
+
+    def moved(self, rng: np.random.Generator, state: Any, steps: int) -> Any:
+        """The state after so many steps."""
+        # A step may copy a global generator and never move it, as emcee does. It would then repeat its numbers.
+        for seed in rng.bit_generator.random_raw(steps).tolist():
+            _reseed(seed)
+            state = self.step(rng, state)
+            if state is None:
+                raise UsageError("step(rng, x) returned None. It must return the new state.")
         return state
 
-    def _step(self, rng: np.random.Generator, state: Any) -> Any:
-        if (state := self.step(rng, state)) is None:
-            raise UsageError("step(rng, x) returned None. It must return the new state.")
-        return state
+    def tune(self, *count: int) -> None:
+        """Run the pilot, unless it has run."""
+        if not self.steps:
+            with borrowed_globals():
+                self.steps, self.memory = _Pilot(self, count).run()
 
-    def _pilot(self, rngs: Iterator[np.random.Generator], count: tuple[int, ...]) -> None:
-        form, chains = Form(), []
 
-        def rows(state: Any) -> Floats:
-            values = form.read(state, len(count))
-            if values.shape[: len(count)] != count:
-                raise UsageError(f"A batched state needs a row for each of the {count[0]} chains, not {values.shape}.")
-            return values.reshape(math.prod(count), -1)
+class _Pilot:
+    """Doubles the steps until its chains have forgotten their starts. A few chains do for as long as that is far off."""
 
-        for rng in itertools.islice(rngs, -(-_PILOT_CHAINS // math.prod(count))):
-            with failure_passed_over():
+    def __init__(self, chain: Chain, count: tuple[int, ...]) -> None:
+        self._chain = chain
+        self._count = count
+        self._rngs = map(self._stream, itertools.count())
+        self._form = Form()
+        self._walks: list[_Walk] = []
+
+    def run(self) -> tuple[int, float]:
+        """The steps, and the memory after them."""
+        steps = self._chain.stated_steps or 1
+        self._start(_FIRST_CHAINS)
+        memory = self._memory_after(steps)
+        if not self._chain.stated_steps:
+            while memory and steps < _MOST_STEPS and memory.lower(_MILD_LEVEL) > _WANTED_MEMORY:
+                steps *= 2
+                memory = self._memory_after(steps)
+            if memory and steps < _MOST_STEPS:
+                self._start(_PILOT_CHAINS - _FIRST_CHAINS)
+                memory = self._memory_after(steps)
+            while memory and steps < _MOST_STEPS and _remembers(memory):
+                steps *= 2
+                memory = self._memory_after(steps)
+        return steps, memory.estimate if memory else math.nan
+
+    def _start(self, chains: int) -> None:
+        for rng in itertools.islice(self._rngs, math.ceil(chains / math.prod(self._count))):
+            with _failure_passed_over():
+                state = self._chain.draw(rng, *self._count)
                 # The start is read at once, since a step may change the state in place.
-                chains.append((state := self.draw(rng, *count), rows(state)))
-        self._reseeds = any(self._reads_globals(state, rows, rngs) for state, _ in chains[:_PROBED_CHAINS])
-        done, self.memory = 0, math.nan
-        for steps in [self.stated_steps] if self.stated_steps else _doubling():
-            self.steps, moved, ends = steps, [], []
-            for (state, start), rng in zip(chains, rngs, strict=False):
-                with failure_passed_over():
-                    state = self._moved(rng, state, self.steps - done)
-                    if (end := rows(state)).shape != start.shape:
-                        raise UsageError(
-                            f"draw gives {start.shape[1]} numbers a state, but step gives {end.shape[1]}. "
-                            "step must return the new state alone, in the form that it was given."
-                        )
-                    moved.append((state, start))
-                    ends.append(end)
-            chains, done = moved, self.steps
-            if not chains or not self._measure(
-                np.concatenate([start for _, start in chains]), np.concatenate(ends), form
-            ):
-                return
-            needed = done * math.log(_WANTED_MEMORY) / math.log(min(self.memory, 1 - 1e-12) or 1e-12)
-            if needed <= done or (done >= _STEPS_BEFORE_GIVING_UP and needed > _HOPELESS_FACTOR * _MOST_STEPS):
-                return
+                start = self._rows(state)
+                self._walks.append(_Walk(state, 0, start, start))
 
-    def _reads_globals(self, state: Any, rows: Callable[[Any], Floats], rngs: Iterator[np.random.Generator]) -> bool:
-        """Then each step needs them seeded anew: emcee copies the state of np.random, and never moves it."""
-        rng, ends = next(rngs), []
-        with failure_passed_over():
-            for _ in itertools.islice(rngs, 2):
-                ends.append(rows(self._step(copy.deepcopy(rng), copy.deepcopy(state))))
-        return len(ends) == 2 and not np.array_equal(ends[0], ends[1], equal_nan=True)
+    def _memory_after(self, steps: int) -> Memory | None:
+        """None if too few chains are left for that."""
+        earlier, self._walks = self._walks, []
+        for walk, rng in zip(earlier, self._rngs, strict=False):
+            with _failure_passed_over():
+                state = self._chain.moved(rng, walk.state, steps - walk.steps)
+                end = self._rows(state)
+                if end.shape != walk.start.shape:
+                    raise UsageError(
+                        f"draw gives {walk.start.shape[1]} numbers a state, but step gives {end.shape[1]}. "
+                        "step must return the new state alone, in the form that it was given."
+                    )
+                self._walks.append(_Walk(state, steps, walk.start, end))
+        if not self._walks:
+            return None
+        starts = np.concatenate([walk.start for walk in self._walks])
+        ends = np.concatenate([walk.end for walk in self._walks])
+        sound = (np.isfinite(starts) & np.isfinite(ends)).all(axis=1)
+        if np.count_nonzero(sound) < FEWEST_CHAINS:
+            return None
+        return Memory(starts[sound], ends[sound], self._form.names(starts.shape[1]))
 
-    def _measure(self, starts: Floats, ends: Floats, form: Form) -> bool:
-        """False if too few chains are left for that, or nothing varies among them."""
-        sound = np.isfinite(starts + ends).all(axis=1)
-        if np.count_nonzero(sound) < _PILOT_CHAINS // 2 or not np.ptp(starts[sound], axis=0).any():
-            return False
-        memories = np.abs((rank_scores(starts[sound]) * rank_scores(ends[sound])).mean(axis=1)).max(axis=0)
-        self.memory = float(memories.max())
-        named = form.is_named or len(memories) > 1
-        self.slowest = form.names(len(memories))[int(memories.argmax())] if named else "the state"
-        return True
+    def _rows(self, state: Any) -> Floats:
+        values = self._form.read(state, len(self._count))
+        if values.shape[: len(self._count)] != self._count:
+            raise UsageError(
+                f"A batched state needs a row for each of the {self._count[0]} chains, not {values.shape}."
+            )
+        return values.reshape(math.prod(self._count), -1)
+
+    def _stream(self, index: int) -> np.random.Generator:
+        words = stream_words(*self._chain.streams, None, index, 1)[0]
+        seed_globals(words)
+        return generator(words)
 
 
-def _doubling() -> list[int]:
-    return [2**power for power in range(_MOST_STEPS.bit_length())]
+def _reseed(seed: int) -> None:
+    """As `seed_globals`, from one word. That takes a third of the time, which counts beside a cheap step."""
+    np.random.seed(seed >> 32)
+    random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
+
+
+def _remembers(memory: Memory) -> bool:
+    return memory.estimate > _WANTED_MEMORY or memory.unmoved(_MILD_LEVEL).estimate > _WANTED_UNMOVED
+
+
+@contextlib.contextmanager
+def _failure_passed_over() -> Iterator[None]:
+    """A pilot only tunes. The replicates count how often the subject fails."""
+    try:
+        yield
+    except Exception as error:
+        if is_bad_input(error) or isinstance(error, MemoryError):
+            raise

@@ -1,51 +1,63 @@
-"""Ranks true parameters among their posterior draws, which makes them uniform if the posterior is right."""
+"""Ranks true parameters among their posterior draws, and beside them the draws of a second fit to the same data."""
 
 import copy
-import itertools
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import fft
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
-from esseen.studies.forms import Form, leaves
-from esseen.studies.piloting import Piloted, failure_passed_over, rank_scores, require_call
+from esseen.studies.forms import DOUBLE, TEXT, Form, leaves
+from esseen.studies.piloting import Piloted, require_call
+from esseen.studies.precision import StatedPrecision
+from esseen.studies.streams import seed_globals
 
 LIKELIHOOD = "the log likelihood"
-_FEWEST_FITS, _MOST_FITS, _PILOT_DRAWS = 16, 128, 10_000
-_NEGLIGIBLE_CORRELATION, _STANDARD_ERRORS = 0.05, 6.0
-# Autocorrelations from a chain that is shorter than this, once thinned, are too low to choose a thinning by.
-FEWEST_THINNED = 8
+RIVALS = 16
+"""The draws of the second fit that are ranked."""
+# Two fits that agree in this many distinct values do not do so by chance.
+_TELLING_VALUES = 16
+
+
+class _Format(NamedTuple):
+    """`ranked_bits` leaves out the last ones, so that 3 / 10 ties with 3 * 0.1. Half precision is computed in single."""
+
+    bits: int
+    ranked_bits: int
+    tiny: float
+    largest: float
+
+
+_FORMATS = {
+    "bfloat16": _Format(8, 8, 2.0**-126, (2 - 2.0**-7) * 2.0**127),
+    "float16": _Format(11, 11, 2.0**-14, 65504.0),
+    "float32": _Format(24, 20, 2.0**-126, (2 - 2.0**-23) * 2.0**127),
+    DOUBLE: _Format(53, 40, 2.0**-1022, 2.0**1023),
+}
 
 
 @dataclass(eq=False)
 class Ranks(Piloted):
-    """With b of L draws below the true value and t equal to it, the share is (b + U (t + 1)) / (L + 1), U uniform.
+    """With b of L draws below a value and t equal to it, its share is (b + U (t + 1)) / (L + 1), U uniform.
 
-    That takes independent draws. So only every `thinning`-th is kept, such that any two of one chain are over
-    twice as far apart as the last lag at which a pilot finds autocorrelation. `worst` names the parameter that sets it.
+    The estimate is the share of the true value. That is uniform only if the draws are independent. But given the data,
+    the true value and a draw of a right second fit have one law, and are both independent of the first fit. So their
+    shares have one law too, however the draws of a fit depend on each other. The `control` holds the shares of `RIVALS`
+    such draws for each component, less a half, which is their mean even if the fit is wrong.
     """
 
     prior: Callable[..., Any]
     simulate: Callable[..., Any]
     fit: Callable[..., Any]
     log_likelihood: Callable[[Any, Any], Any] | None
-    thinning: int = field(default=1, init=False)
     draws: int = field(default=0, init=False)
-    worst: str = field(default="", init=False)
+    """Those of the first fit that this process made."""
 
     @property
     def under_test(self) -> Callable[..., Any]:
         return self.fit
-
-    @property
-    def is_too_short(self) -> bool:
-        return self.thinning > 1 and self.draws < FEWEST_THINNED * self.thinning
 
     def require_signatures(self) -> None:
         require_call("prior", self.prior, "rng", *["count"] * self.batched)
@@ -54,114 +66,166 @@ class Ranks(Piloted):
         if self.log_likelihood is not None:
             require_call("log_likelihood", self.log_likelihood, "theta", "data")
 
-    def _replicates(self, rng: np.random.Generator, count: tuple[int, ...]) -> Any:
-        axis, shares = len(count), {}
-        for name, (true, draws) in self._fitted(rng, count, self.thinning).items():
-            true = np.expand_dims(true, axis)
-            below, tied = (draws < true).sum(axis), (draws == true).sum(axis)
-            share = (below + rng.random(below.shape) * (tied + 1)) / (draws.shape[axis] + 1)
-            # A log likelihood of -inf has a rank like any other.
-            unranked = np.isnan if name == LIKELIHOOD else lambda values: ~np.isfinite(values)
-            shares[name] = np.where(unranked(draws).any(axis) | unranked(true).any(axis), np.nan, share)
-        return {"estimate": shares}
+    def forget(self) -> None:
+        self.draws = 0
 
-    def _fitted(
-        self, rng: np.random.Generator, count: tuple[int, ...], thinning: int
-    ) -> dict[str, tuple[Floats, Floats]]:
-        """By name, the true value and the thinned draws, whose axis follows that of the count."""
-        form, axis = Form(), len(count)
+    def __call__(self, rng: np.random.Generator, *count: int) -> Any:
+        axis = len(count)
+        form = Form()
         theta = self.prior(rng, *count)
         truths = {name: form.array(part, name) for name, part in _named(theta).items()}
-        # The simulation may change its argument in place.
-        data = self.simulate(rng, copy.deepcopy(theta) if self.log_likelihood else theta)
-        posterior = self.fit(rng, data)
-        if isinstance(theta, Mapping) and hasattr(posterior, "columns"):
-            posterior = {name: np.asarray(posterior[name]) for name in posterior.columns}
-        given = _named(posterior)
-        if missing := truths.keys() - given.keys():
-            raise UsageError(
-                f"fit returned no draws of {', '.join(sorted(missing))}. Return them in the form of the prior's theta, "
-                "with the same names."
-            )
-        draws = {name: form.array(given[name], name) for name in truths}
-        lengths = {array.shape[axis : axis + 1] for array in draws.values()}
+        data = self.simulate(rng, theta)
+        # A fit may change the data in place, or copy a global generator and never move it, as emcee does.
+        given = _by_name(self.fit(rng, copy.deepcopy(data)), theta)
+        first = _read_draws(given, truths, form, count)
+        seed_globals(rng.bit_generator.random_raw(4))
+        second = _read_draws(_by_name(self.fit(rng, data), theta), truths, form, count)
+        _require_fresh(first, second, axis)
+        self.draws = self.draws or _length(first, axis)
+
+        # Along the axis of the draws come the true value, its rivals, and the draws that they are ranked among.
+        picked = _pick(rng, count, _length(second, axis))
+        values, shares = {}, {}
         for name, true in truths.items():
-            shape = draws[name].shape
-            wanted = (*count, *min(lengths), *true.shape[axis:])
-            if true.shape[:axis] != count or shape != wanted or len(shape) == true.ndim:
-                form_wanted = ", ".join(map(str, [*count, "draws", *true.shape[axis:]]))
-                raise UsageError(
-                    f"The prior gives {name} the shape {true.shape}, and fit gives its draws the shape {shape}. They "
-                    f"need the shape ({form_wanted}), with as many draws of each parameter; put chains end to end."
-                )
-        if not min(lengths)[0]:
-            raise ValueError("fit returned no draws")
-        kept = np.arange(min(lengths)[0])[::-thinning][::-1]
-        found = {
-            name: _alike(true, draws[name].take(kept, axis), form.dtypes.get(name)) for name, true in truths.items()
-        }
+            places = picked.reshape(picked.shape + (1,) * (true.ndim - axis))
+            rivals = np.take_along_axis(second[name], places, axis)
+            stacked = np.concatenate([np.expand_dims(true, axis), rivals, first[name]], axis)
+            values[name], ranked = _rounded(stacked, form.dtypes.get(name, DOUBLE), self.precision)
+            sound = np.isfinite(stacked).all(axis) & np.isfinite(second[name]).all(axis)
+            shares[name] = _shares(rng, np.moveaxis(ranked, axis, -1), sound)
         if self.log_likelihood is not None:
-            thetas = [theta, *(_one_draw(theta, posterior, (slice(None),) * axis + (i,)) for i in kept.tolist())]
-            values = np.stack([form.array(self.log_likelihood(each, data)) for each in thetas], axis=-1)
-            if values.shape != (*count, len(thetas)):
-                raise UsageError(
-                    f"log_likelihood returned shape {values.shape[:-1]}, but must give one number for each theta. "
-                    "Sum it over the observations."
-                )
-            found[LIKELIHOOD] = _alike(values[..., 0], values[..., 1:], form.dtypes.get(""))
-        return found
-
-    def _pilot(self, rngs: Iterator[np.random.Generator], count: tuple[int, ...]) -> None:
-        fits: list[Floats] = []
-        names: list[str] = []
-        for rng in itertools.islice(rngs, -(-_MOST_FITS // math.prod(count))):
-            with failure_passed_over():
-                form = Form()
-                draws = form.read(
-                    {name: each for name, (_, each) in self._fitted(rng, count, 1).items()}, len(count) + 1
-                )
-                names = form.names(draws.shape[-1])
-                fits += [each for each in draws.reshape(-1, *draws.shape[-2:]) if not np.isnan(each).any()]
-            if len(fits) >= _FEWEST_FITS and sum(map(len, fits)) >= _PILOT_DRAWS:
-                break
-        self.draws, self.thinning = min(map(len, fits), default=0), 1
-        if self.draws > 2:
-            dependent = _dependent_lags(np.stack([each[-self.draws :] for each in fits[:_MOST_FITS]]))
-            if len(lags := np.flatnonzero(dependent.any(axis=1)) + 1):
-                # The walkers of an ensemble, interleaved, depend on each other only at multiples of their number.
-                period, self.worst = math.gcd(*lags.tolist()), names[int(dependent[lags[-1] - 1].argmax())]
-                self.thinning = next(t for t in itertools.count(2) if math.lcm(t, period) > 2 * lags[-1] + period)
+            thetas = {name: _in_type_of(given[name], values[name], form, name) for name in truths}
+            shares[LIKELIHOOD] = _shares_of_likelihood(rng, self.log_likelihood, theta, thetas, data, count)
+        control = np.concatenate([each[..., 1:].reshape(*count, -1) for each in shares.values()], axis=-1) - 0.5
+        return {"estimate": {name: each[..., 0] for name, each in shares.items()}, "control": control}
 
 
-def _dependent_lags(draws: Floats) -> NDArray[np.bool_]:
-    """By lag from 1 on, and parameter. `draws` has shape (fits, draws, parameters), and the fits are averaged."""
-    fits, length = draws.shape[:2]
-    lags, scores = np.arange(1, max(length // 2, 2))[:, None], rank_scores(draws, axis=1)
-    products = fft.irfft(np.square(np.abs(fft.rfft(scores, 2 * length, axis=2))).mean(axis=1), axis=1)
-    # Centring makes independent draws correlate by -1 / (length - 1).
-    correlations = products[:, lags[:, 0]] / (length - lags) + products[:, :1] / length / (length - 1)
-    # Bartlett's formula for the variance at one lag, from the correlations at smaller ones.
-    earlier = np.cumsum(np.square(correlations), axis=1) - np.square(correlations)
-    noise = np.maximum(_STANDARD_ERRORS * np.sqrt((1 + 2 * earlier) / fits / (length - lags)), _NEGLIGIBLE_CORRELATION)
-    return np.asarray((np.where(lags == 1, np.abs(correlations), correlations) > noise).any(axis=0))
-
-
-def _alike(true: Floats, draws: Floats, dtype: str | None) -> tuple[Floats, Floats]:
-    """Without their last bits, so that 3 / 10 ties with 3 * 0.1, and with its like in single precision."""
-    scale = 2.0 ** (20 if dtype else 40)
-    (true, first), (draws, second) = np.frexp(true), np.frexp(draws)
-    return np.ldexp(np.rint(true * scale) / scale, first), np.ldexp(np.rint(draws * scale) / scale, second)
+def _by_name(posterior: Any, theta: Any) -> dict[str, Any]:
+    if isinstance(theta, Mapping) and hasattr(posterior, "columns"):
+        posterior = {name: np.asarray(posterior[name]) for name in posterior.columns}
+    return _named(posterior)
 
 
 def _named(theta: Any) -> dict[str, Any]:
     return leaves(theta) if isinstance(theta, Mapping) else {"theta": theta}
 
 
-def _one_draw(theta: Any, posterior: Any, index: tuple[Any, ...]) -> Any:
-    """In the form of theta, and of the fit's own type of array."""
+def _length(draws: Mapping[str, Any], axis: int) -> int:
+    return int(next(iter(draws.values())).shape[axis])
+
+
+def _read_draws(
+    given: dict[str, Any], truths: dict[str, Floats], form: Form, count: tuple[int, ...]
+) -> dict[str, Floats]:
+    """By name. The axis of the draws follows that of the count."""
+    axis = len(count)
+    if missing := truths.keys() - given.keys():
+        raise UsageError(
+            f"fit returned no draws of {', '.join(sorted(missing))}. Return them in the form of the prior's theta, "
+            "with the same names."
+        )
+    draws = {name: form.array(given[name], name) for name in truths}
+    length = min(array.shape[axis : axis + 1] for array in draws.values())
+    for name, true in truths.items():
+        shape = draws[name].shape
+        if true.shape[:axis] != count or shape != (*count, *length, *true.shape[axis:]) or len(shape) == true.ndim:
+            wanted = ", ".join(map(str, [*count, "draws", *true.shape[axis:]]))
+            raise UsageError(
+                f"The prior gives {name} the shape {true.shape}, and fit gives its draws the shape {shape}. They "
+                f"need the shape ({wanted}), with as many draws of each parameter; put chains end to end."
+            )
+    if not length[0]:
+        raise ValueError("fit returned no draws")
+    return draws
+
+
+def _require_fresh(first: dict[str, Floats], second: dict[str, Floats], axis: int) -> None:
+    if not all(np.array_equal(first[name], second[name]) for name in first):
+        return
+    changes = (np.count_nonzero(np.diff(np.sort(draws, axis), axis=axis), axis) for draws in first.values())
+    if any(np.max(each) + 1 >= _TELLING_VALUES for each in changes):
+        raise UsageError(
+            "fit gave the same draws twice for one data set, but its two runs must be independent. "
+            "Let it draw from rng, or take its seed from rng.integers(2**32)."
+        )
+
+
+def _pick(rng: np.random.Generator, count: tuple[int, ...], length: int) -> Any:
+    """The places of the rivals. They are evenly spread, and each is any of the draws with equal probability."""
+    spread = (np.arange(RIVALS) * length + rng.integers(length, size=(*count, 1))) // RIVALS
+    return rng.permuted(spread, axis=-1)
+
+
+def _rounded(values: Floats, dtype: str, stated: StatedPrecision) -> tuple[Floats, Floats]:
+    """The values at the precision of the dtype and the stated one; and those as they are ranked."""
+    if dtype == TEXT:
+        return values, values
+    formats = [_FORMATS[dtype]]
+    if isinstance(stated, str):
+        formats.append(_FORMATS[stated])
+    elif stated:
+        values = np.rint(values / stated) * stated
+    for each in formats:
+        values = _to_bits(values.clip(-each.largest, each.largest), each.bits)
+        # Some libraries keep numbers this small, and others give 0 or the smallest normal number for them.
+        values = np.where(np.abs(values) <= each.tiny, 0.0, values)
+    return values, _to_bits(values, min(each.ranked_bits for each in formats))
+
+
+def _to_bits(values: Floats, bits: int) -> Floats:
+    fractions, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.rint(fractions * 2.0**bits), exponents - bits))
+
+
+def _shares(rng: np.random.Generator, values: Floats, sound: Any) -> Floats:
+    """Of the true value and its rivals, along the last axis. One U for them all takes noise out of their difference."""
+    ranked = values[..., : 1 + RIVALS, None]
+    draws = values[..., None, 1 + RIVALS :]
+    below = np.count_nonzero(draws < ranked, axis=-1)
+    tied = np.count_nonzero(draws == ranked, axis=-1)
+    shares = (below + rng.random((*values.shape[:-1], 1)) * (tied + 1)) / (draws.shape[-1] + 1)
+    return np.where(np.expand_dims(sound, -1), shares, np.nan)
+
+
+def _in_type_of(given: Any, values: Floats, form: Form, name: str) -> Any:
+    """In the fit's own type of array, so that the likelihood computes alike for the true value and for the draws."""
+    if form.dtypes.get(name) == TEXT:
+        return np.vectorize(form.texts.get)(values)
+    if hasattr(given, "new_tensor"):
+        return given.new_tensor(values)
+    if hasattr(given, "__array_namespace__"):
+        return given.__array_namespace__().asarray(values, dtype=given.dtype)
+    return values.astype(np.asarray(given).dtype)
+
+
+def _shares_of_likelihood(
+    rng: np.random.Generator,
+    log_likelihood: Callable[[Any, Any], Any],
+    theta: Any,
+    thetas: dict[str, Any],
+    data: Any,
+    count: tuple[int, ...],
+) -> Floats:
+    form = Form()
+    rows = (slice(None),) * len(count)
+    found = []
+    for index in range(_length(thetas, len(count))):
+        parts = {name: values[(*rows, index)] for name, values in thetas.items()}
+        found.append(form.array(log_likelihood(_in_form_of(theta, parts), data)))
+    values = np.stack(found, axis=-1)
+    if values.shape[:-1] != count:
+        raise UsageError(
+            f"log_likelihood returned shape {values.shape[:-1]}, but must give one number for each theta. "
+            "Sum it over the observations."
+        )
+    _, ranked = _rounded(values, form.dtype(), None)
+    # A log likelihood of -inf has a rank like any other.
+    return _shares(rng, ranked, ~np.isnan(values).any(axis=-1))
+
+
+def _in_form_of(theta: Any, parts: dict[str, Any], name: str = "") -> Any:
+    """The reverse of `_named`."""
     if isinstance(theta, Mapping):
-        return {key: _one_draw(part, posterior[key], index) for key, part in theta.items()}
-    draw = (posterior if hasattr(posterior, "shape") and not hasattr(posterior, "iloc") else np.asarray(posterior))[
-        index
-    ]
-    return type(theta)(*draw) if hasattr(theta, "_fields") else draw
+        return {key: _in_form_of(part, parts, f"{name}.{key}" if name else str(key)) for key, part in theta.items()}
+    part = parts[name or "theta"]
+    return type(theta)(*part) if hasattr(theta, "_fields") else part
