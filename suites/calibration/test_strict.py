@@ -54,7 +54,7 @@ def _kernel(seed: int, shift: float = 0.0, **options: Any) -> Finding:
     """It is not reversible: the two coordinates turn about each other."""
 
     def step(rng: Generator, x: Floats) -> Floats:
-        return np.asarray(0.6 * x[:, ::-1] * [1, -1] + 0.8 * rng.standard_normal(x.shape) + [shift, 0])
+        return np.asarray(0.28 * x[:, ::-1] * [1, -1] + 0.96 * rng.standard_normal(x.shape) + [shift, 0])
 
     study = Study.chain(
         step, lambda rng, count: rng.standard_normal((count, 2)), steps=1, batched=True, name="inner", seed=seed

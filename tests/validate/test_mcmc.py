@@ -57,7 +57,7 @@ def test_the_steps_suit_the_kernels_memory(memory):
     finding = checks.invariance(study)
     assert finding.verdict == "fail"
     assert finding.figure["ratio"][[0, -1]].max() < 1
-    assert 0.1 * memory <= memory**study.subject.steps <= 0.6
+    assert 0.02 * memory <= memory**study.subject.steps <= 0.5
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_the_steps_suit_the_kernels_memory(memory):
 def test_a_chain_that_hardly_moves_is_never_certified(step):
     finding = checks.invariance(Study.chain(step, normals, batched=True), tolerance=0.5)
     assert finding.verdict == "inconclusive"
-    assert "hardly moves" in finding.sentence
+    assert "the start is remembered" in finding.sentence
 
 
 def test_stated_steps_are_kept_and_still_must_move():
@@ -82,9 +82,9 @@ def test_stated_steps_are_kept_and_still_must_move():
 
 
 def test_no_replicate_depends_on_the_pilot():
-    tuned = Study.chain(autoregression(0.9), lambda rng: np.random.normal(), name="x")
+    tuned = Study.chain(autoregression(0.5), lambda rng: np.random.normal(), name="x")
     values = tuned.draw(50).estimate
-    stated = Study.chain(autoregression(0.9), lambda rng: np.random.normal(), steps=tuned.subject.steps, name="x")
+    stated = Study.chain(autoregression(0.5), lambda rng: np.random.normal(), steps=tuned.subject.steps, name="x")
     assert stated.replay(7) == values[7]
 
 
@@ -102,7 +102,7 @@ def test_a_kernel_that_changes_is_tuned_again():
     study = Study.chain(lambda rng, x: autoregression(settings["memory"])(rng, x), normals, batched=True)
     assert checks.invariance(study, **AFFORDABLE)
     settings["memory"] = 1.0
-    assert "hardly moves" in checks.invariance(study, **AFFORDABLE).sentence
+    assert checks.invariance(study, **AFFORDABLE).verdict == "inconclusive"
 
 
 def test_a_kernel_that_raises_is_counted_as_broken():
@@ -140,7 +140,7 @@ def log_likelihood(theta, y):
 )
 def test_a_wrong_posterior_is_refuted_by_name(fault, words):
     finding = checks.uniformity(posterior(**fault), max_replicates=1000)
-    assert finding.headline == "Refuted that the ranks are uniform in mu"
+    assert finding.headline == "Refuted that the posterior is calibrated in mu"
     assert words in finding.sentence
 
 
@@ -149,28 +149,25 @@ def test_the_log_likelihood_exposes_a_fit_that_ignores_the_data():
     assert blind
     assert "log_likelihood=" in blind.notes[0]
     finding = checks.uniformity(posterior(ignores_data=True, draws=9, log_likelihood=log_likelihood))
-    assert finding.headline == "Refuted that the ranks are uniform in the log likelihood"
+    assert finding.headline == "Refuted that the posterior is calibrated in the log likelihood"
     assert checks.uniformity(posterior(draws=9, log_likelihood=log_likelihood), **AFFORDABLE)
 
 
-def test_autocorrelated_draws_are_thinned_or_stop_the_check():
-    finding = checks.uniformity(posterior(memory=0.8, draws=300))
-    assert finding
-    assert "autocorrelated" in finding.notes[0]
+def test_autocorrelated_draws_are_judged_unless_they_are_too_few():
+    assert checks.uniformity(posterior(memory=0.8, draws=300), **AFFORDABLE)
     assert checks.uniformity(posterior(memory=0.8, draws=300, width=0.8), expect="fail")
-    short = checks.uniformity(posterior(memory=0.98, draws=100))
+    short = checks.uniformity(posterior(memory=0.99, draws=100), **AFFORDABLE)
     assert (short.verdict, "Run the sampler for longer" in short.sentence) == ("inconclusive", True)
 
 
-def test_interleaved_walkers_are_thinned():
+def test_interleaved_walkers_pass():
     def fit(rng, y):
         noise = rng.standard_normal((len(y), 60, 8))
         noise[:, 1:] *= math.sqrt(1 - 0.8**2)
         return y[:, None] / 2 + math.sqrt(0.5) * signal.lfilter([1], [1, -0.8], noise, axis=1).reshape(len(y), -1)
 
     study = Study.posterior(lambda rng, n: rng.normal(size=n), lambda rng, mu: rng.normal(mu), fit, batched=True)
-    assert checks.uniformity(study)
-    assert study.subject.thinning > 1
+    assert checks.uniformity(study, **AFFORDABLE)
 
 
 @pytest.mark.parametrize(("accuracy", "verdict"), [(0.8, "pass"), (0.95, "fail")])

@@ -1,5 +1,6 @@
 """The looks of `uniformity` at a `Study.posterior`: do true values rank as the draws of a second fit do?"""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from esseen.checks.laws.figures import gap_figure, shape_figure
 from esseen.checks.laws.standard import Standard
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
-from esseen.stats.measure import Look
+from esseen.stats.measure import Look, Measure
 from esseen.stats.rivals import CUTS, Rivalry
 from esseen.studies.posteriors import LIKELIHOOD, RIVALS, Ranks
 from esseen.studies.sample import Sample
@@ -20,6 +21,8 @@ from esseen.studies.sample import Sample
 _MOST_UNEVEN = 1 / 8
 # Draws that depend on each other too much for a pass can still be refuted.
 _TRIED_WHEN_SHORT = 512
+# By then a verdict waits no longer for a proof that they do.
+_LONGEST_DOUBT = 2**15
 # Where the true value ranks tells the opposite of the posterior.
 _POSTERIORS = {
     "shifted up": "the posterior draws are too low",
@@ -61,7 +64,7 @@ class Calibration:
             exact = self.standard.pvalue(rivalry.log_evidence(), sample.dimension)
             if exact.verdict == "fail":
                 exact = replace(exact, told=_told(rivalry, sample, rivals))
-            sides = {"the ranks are uniform": exact}
+            sides = {"the posterior is calibrated": exact}
 
         def figure() -> Figure:
             if not self.standard.strict:
@@ -104,8 +107,14 @@ def _unless_too_short(found: Look, level: float, rivals: Floats, name: str) -> L
         f"two fits to the same data disagree on {name}: the ranks of one's draws among the other's are "
         f"{uneven:.2f} from uniform, where {_MOST_UNEVEN:g} is allowed. Run the sampler for longer"
     )
-    is_sure = uneven - intervals.dkw_margin(len(rivals), level / len(CUTS)) > _MOST_UNEVEN
-    return replace(found, obstacle=obstacle, hopeless=is_sure and len(rivals) >= _TRIED_WHEN_SHORT)
+    count = len(rivals)
+    if uneven - intervals.dkw_margin(count, level / len(CUTS)) > _MOST_UNEVEN or count >= _LONGEST_DOUBT:
+        return replace(found, obstacle=obstacle, hopeless=count >= _TRIED_WHEN_SHORT)
+    # It may be chance. A measure with no interval lets a fixed effort go on, where an obstacle would end it.
+    why = f"It seems that {obstacle}."
+    interval = intervals.Interval(uneven, -math.inf, math.inf, "Hoeffding", withheld=why, needs=2 * count)
+    doubt = Measure("the disagreement of two fits", interval, at_most=_MOST_UNEVEN, per_tolerance=None)
+    return replace(found, measures=[*found.measures, doubt])
 
 
 def _told(rivalry: Rivalry, sample: Sample, rivals: Floats) -> str:
@@ -124,5 +133,5 @@ def _told(rivalry: Rivalry, sample: Sample, rivals: Floats) -> str:
     if not shape:
         return counted
     if sample.names[sample.component or 0] == LIKELIHOOD:
-        return f"they are {shape}; {counted}"
+        return f"the ranks are {shape}; {counted}"
     return f"{posterior_with_ranks(shape)}; {counted}"

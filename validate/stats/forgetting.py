@@ -118,10 +118,10 @@ def _views(starts: Floats, ends: Floats, names: Sequence[str], choosing: int) ->
         yield from _counted(start_cells, end_cells, choosing, name, ordered)
         start_scores, end_scores = _best_order(start_cells[:choosing], end_cells[:choosing])
         fitted.append(
-            (start_scores[start_cells], end_scores[end_cells], f"{name} in a certain set end in a certain set")
+            (start_scores[start_cells], end_scores[end_cells], f"{name} in one set of values end with it in a like set")
         )
     if len(names) > 1:
-        words = "a certain combination of the components in one range end with one in a certain range"
+        words = "a combination of the components in one range end with such a combination in a like range"
         fitted.append((*_best_combination(starts, ends, choosing), words))
     for start, end, words in fitted:
         start_cells = _cells(start, np.sort(start[:choosing]))
@@ -188,14 +188,31 @@ def _best_order(start_cells: NDArray[np.intp], end_cells: NDArray[np.intp]) -> t
 
 def _best_combination(starts: Floats, ends: Floats, choosing: int) -> tuple[Floats, Floats]:
     """The first canonical variates of the whitened components and their squares, at the start and at the end."""
-    centre = np.median(starts[:choosing], axis=0)
-    spread = np.quantile(np.abs(starts[:choosing] - centre), 0.9, axis=0)
-    with np.errstate(over="ignore"):
-        scaled = ((np.stack([starts, ends]) - centre) / np.where(spread > 0, spread, 1)).clip(-_CLIP, _CLIP)
-    white = (scaled @ _whitening(scaled[0, :choosing])).clip(-_CLIP, _CLIP)
-    start, end = (each @ _whitening(each[:choosing]) for each in np.concatenate([white, np.square(white)], axis=2))
-    left, _, right = np.linalg.svd((start[:choosing] - start[:choosing].mean(axis=0)).T @ end[:choosing])
-    return start @ left[:, 0], end @ right[0]
+    first = starts[:choosing]
+    centre = np.median(first, axis=0)
+    spread = np.quantile(np.abs(first - centre), 0.9, axis=0)
+
+    @np.errstate(over="ignore")
+    def scaled(rows: Floats) -> Floats:
+        return np.asarray(((rows - centre) / np.where(spread > 0, spread, 1)).clip(-_CLIP, _CLIP))
+
+    whitening = _whitening(scaled(first))
+
+    def features(rows: Floats) -> Floats:
+        white = (scaled(rows) @ whitening).clip(-_CLIP, _CLIP)
+        return np.hstack([white, np.square(white)])
+
+    def variate(rows: Floats, weights: Floats) -> Floats:
+        # In pieces, since the features of all chains could fill the memory.
+        pieces = np.array_split(rows, math.ceil(len(rows) / _MOST_CHOOSING))
+        return np.concatenate([features(piece) @ weights for piece in pieces])
+
+    start = features(first)
+    end = features(ends[:choosing])
+    of_start = _whitening(start)
+    of_end = _whitening(end)
+    left, _, right = np.linalg.svd(of_start.T @ (start - start.mean(axis=0)).T @ end @ of_end)
+    return variate(starts, of_start @ left[:, 0]), variate(ends, of_end @ right[0])
 
 
 def _whitening(rows: Floats) -> Floats:

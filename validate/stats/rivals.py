@@ -71,7 +71,7 @@ class Rivalry:
         steps = self._weights[order]
         square_steps = np.diff(np.square(steps.cumsum(axis=1)), axis=1, prepend=0)
         values = np.take_along_axis(self._values, order, axis=1).ravel()
-        order = values.argsort(kind="stable")
+        order = values.argsort()
         values = values[order]
         last_of_ties = np.r_[values[1:] > values[:-1], True]
         gaps = steps.ravel()[order].cumsum()[last_of_ties] / self._rivals / len(self._values)

@@ -79,7 +79,7 @@ class Chain(Piloted):
 
 
 class _Pilot:
-    """Doubles the steps until its chains have forgotten their starts. A few chains do for as long as that is far off."""
+    """Doubles the steps until its chains have forgotten their starts. While that is far off, a few chains do."""
 
     def __init__(self, chain: Chain, count: tuple[int, ...]) -> None:
         self._chain = chain

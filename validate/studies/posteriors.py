@@ -22,7 +22,7 @@ _TELLING_VALUES = 16
 
 
 class _Format(NamedTuple):
-    """`ranked_bits` leaves out the last ones, so that 3 / 10 ties with 3 * 0.1. Half precision is computed in single."""
+    """`ranked_bits` leaves out the last ones, so that 3 / 10 ties with 3 * 0.1."""
 
     bits: int
     ranked_bits: int
@@ -74,7 +74,8 @@ class Ranks(Piloted):
         form = Form()
         theta = self.prior(rng, *count)
         truths = {name: form.array(part, name) for name, part in _named(theta).items()}
-        data = self.simulate(rng, theta)
+        # The simulation may change its argument in place.
+        data = self.simulate(rng, copy.deepcopy(theta) if self.log_likelihood else theta)
         # A fit may change the data in place, or copy a global generator and never move it, as emcee does.
         given = _by_name(self.fit(rng, copy.deepcopy(data)), theta)
         first = _read_draws(given, truths, form, count)
@@ -164,7 +165,8 @@ def _rounded(values: Floats, dtype: str, stated: StatedPrecision) -> tuple[Float
     if isinstance(stated, str):
         formats.append(_FORMATS[stated])
     elif stated:
-        values = np.rint(values / stated) * stated
+        # Without the error of the product, so that whole numbers stay whole.
+        values = _to_bits(np.rint(values / stated) * stated, 48)
     for each in formats:
         values = _to_bits(values.clip(-each.largest, each.largest), each.bits)
         # Some libraries keep numbers this small, and others give 0 or the smallest normal number for them.
@@ -179,6 +181,7 @@ def _to_bits(values: Floats, bits: int) -> Floats:
 
 def _shares(rng: np.random.Generator, values: Floats, sound: Any) -> Floats:
     """Of the true value and its rivals, along the last axis. One U for them all takes noise out of their difference."""
+    values = np.ascontiguousarray(values)
     ranked = values[..., : 1 + RIVALS, None]
     draws = values[..., None, 1 + RIVALS :]
     below = np.count_nonzero(draws < ranked, axis=-1)

@@ -229,6 +229,7 @@ class Study:
         subject.require_signatures()
         study = cls.batched(subject, block=block or BLOCK, **options) if batched else cls(subject, **options)
         subject.streams = study.seed, f"{study.name} (pilot)"
+        subject.precision = study.precision
         return study
 
     @classmethod
