@@ -95,7 +95,7 @@ def _among(draws: int) -> str:
 
 def _cdf(shares: Floats) -> Floats:
     """At the `CUTS`."""
-    return np.r_[0, np.sort(shares, axis=None).searchsorted(CUTS[1:-1], "right") / shares.size, 1]
+    return np.asarray(np.r_[0, np.sort(shares, axis=None).searchsorted(CUTS[1:-1], "right") / shares.size, 1])
 
 
 def _unless_too_short(found: Look, level: float, rivals: Floats, name: str) -> Look:
