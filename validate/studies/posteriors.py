@@ -163,6 +163,8 @@ def _rounded(values: Floats, dtype: str, stated: StatedPrecision) -> tuple[Float
         return values, values
     formats = [_FORMATS[dtype]]
     if isinstance(stated, str):
+        if stated not in _FORMATS:
+            raise UsageError(f"A posterior takes a dtype's name or a step such as 1e-6 as precision=, not {stated!r}.")
         formats.append(_FORMATS[stated])
     elif stated:
         # Without the error of the product, so that whole numbers stay whole.
