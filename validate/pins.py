@@ -1,6 +1,6 @@
 """What a baseline records of a study. The plugin reads these in any pytest run, so they use the standard library."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -32,6 +32,7 @@ class Guard:
         components: The one that it concerns, or the two whose dependence it measures.
         unit: What values are divided by before a moment is taken.
         points: The thresholds of a share, the grid of a law, or where values are clipped before a moment is taken.
+            For a chain, the ends of a set that it should enter and leave.
         shares: A law's distribution function on its grid, which is true to within `upper`.
         two_sided: A fall counts too, in a width or a share that could otherwise only be too large.
         prefix: Of the series that it reads: "se " for the intervals from an `se` that stands beside others.
@@ -56,11 +57,13 @@ class Guard:
 
 @dataclass(frozen=True)
 class SizePin:
-    """A study at one size. `fields` and `truth` are None where the file did not record them.
+    """A study at one size. `fields`, `truth` and `names` are None where the file did not record them.
 
     Attributes:
         estimator: It has an estimate and a truth, so that it may become better.
         stored: The first replicates of each series, packed.
+        names: Those of the components, in the order of their numbers here. There are none for a plain vector.
+        steps: For a chain, the steps over which its mixing was measured.
     """
 
     size: float | None
@@ -72,25 +75,30 @@ class SizePin:
     truth: tuple[float, ...] | None
     guards: tuple[Guard, ...]
     stored: Mapping[str, str]
+    names: tuple[str, ...] | None = None
+    steps: int | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        listed = {key: tuple(stored[key]) for key in ("fields", "truth") if stored[key] is not None}
+        listed = {key: tuple(stored[key]) for key in ("fields", "truth", "names") if stored.get(key) is not None}
         return cls(**{**stored, **listed, "guards": tuple(map(Guard.from_json, stored["guards"]))})
 
 
 @dataclass(frozen=True)
 class Pin:
-    """A study at each of its sizes, the largest last; or why it could not be pinned.
+    """A study at each of its sizes, the largest last.
 
     Attributes:
         streams: The name under which the stored replicates were drawn, which a renamed study no longer has.
+        unpinned: Why it could not be pinned, at some size or at all.
+        excused: The user has accepted that.
     """
 
     streams: str
     seed: int | None = None
     place: Place | None = None
     unpinned: str = ""
+    excused: bool = False
     sizes: tuple[SizePin, ...] = ()
 
     @classmethod
@@ -122,6 +130,7 @@ class Standing:
         renamed: That pin was found by its replicates.
         obstacle: Why it could not be compared with that pin.
         lacks: What that pin does not guard.
+        promise: What the fresh pin guards, if it has fewer replicates than usual.
         readings: What the comparison saw.
         fresh: A pin of the study as it is now, if the run is to store one.
         strayed: In a run that pins, it does not give the replicates stored in that pin, which may be another study's.
@@ -135,6 +144,7 @@ class Standing:
     readings: tuple[Reading, ...] = ()
     fresh: Pin | None = None
     strayed: bool = False
+    promise: str = ""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -147,10 +157,13 @@ class Standing:
             readings=tuple(Reading(**each) for each in sent["readings"]),
             fresh=sent["fresh"] and Pin.from_json(sent["fresh"]),
             strayed=sent["strayed"],
+            promise=sent["promise"],
         )
 
 
-def figure_name(name: str, components: tuple[int, ...], dimension: int) -> str:
+def figure_name(name: str, components: tuple[int, ...], dimension: int, names: Sequence[str] | None = None) -> str:
+    if names:
+        return f"{name} of {' and '.join(names[index] for index in components)}"
     if len(components) == 2:
         return f"{name} of components {components[0]} and {components[1]}"
     return f"{name} of component {components[0]}" if dimension > 1 else name

@@ -54,27 +54,32 @@ class Meetings:
         from esseen.checks.baseline import comparing, pinning, renaming
 
         self._met.add(study.name)
-        name, renamed = self._find(study, scope, place, waiting)
-        old = self.baselines.pins.get(name)
-        standing = Standing(self._lasting(place, old), name, renamed)
-        if old and old.place and self._is_of_another_file(name, old.place, scope, place):
-            raise UsageError(
-                f"{name!r} is pinned for {old.place.file}, and {place.file} makes a study of that name too. "
-                "Give each its own name=."
-            )
-        if self.settings.pin and old and old.sizes:
-            standing = replace(standing, strayed=not renaming.repeats(study, old))
-        if not (old and old.sizes) or self.baselines.accepts(name):
-            fresh = replace(pinning.pin(study), place=place) if self.settings.pin else None
-            return replace(standing, place=place, fresh=fresh)
+        # All of this shares one set of replicates.
+        with study.source.in_use():
+            name, renamed = self._find(study, scope, place, waiting)
+            old = self.baselines.pins.get(name)
+            standing = Standing(self._lasting(place, old), name, renamed)
+            if old and old.place and self._is_of_another_file(name, old.place, scope, place):
+                raise UsageError(
+                    f"{name!r} is pinned for {old.place.file}, and {place.file} makes a study of that name too. "
+                    "Give each its own name=. If it has only moved, run the tests of both files with --pin."
+                )
+            if self.settings.pin and old and old.sizes:
+                standing = replace(standing, strayed=not renaming.repeats(study, old))
+            if not (old and old.sizes) or self.baselines.accepts(name):
+                if not self.settings.pin:
+                    return replace(standing, place=place)
+                fresh = replace(pinning.pin(study), place=place)
+                if old and fresh.unpinned:
+                    fresh = replace(fresh, excused=old.excused or self.baselines.accepts(name))
+                return replace(standing, place=place, fresh=fresh, promise=pinning.lesser_promise(fresh))
 
-        pins = [self._in_this_profile(study, pin) for pin in self.baselines.holding(name)]
-        if obstacle := next(filter(None, (comparing.mismatch(study, pin) for pin in pins)), ""):
-            return replace(standing, obstacle=obstacle)
-        findings, *_ = [comparing.compare(study, pin, str(label)) for label, pin in enumerate(pins, 1)]
-        readings = tuple(map(functools.partial(comparing.reading, study), pins[0].sizes, findings))
-        lacks = comparing.lacks(study, pins[0]) if readings else ("the sizes of this profile",)
-        return replace(standing, readings=readings, lacks=lacks)
+            pins = [self._in_this_profile(study, pin) for pin in self.baselines.holding(name)]
+            if obstacle := next(filter(None, (comparing.mismatch(study, pin) for pin in pins)), ""):
+                return replace(standing, obstacle=obstacle)
+            comparisons, *_ = [comparing.compare(study, pin, str(label)) for label, pin in enumerate(pins, 1)]
+            lacks = comparing.lacks(study, pins[0]) if comparisons else ("the sizes of this profile",)
+            return replace(standing, readings=tuple(each.reading for each in comparisons), lacks=lacks)
 
     def _find(self, study: "Study", scope: Scope, place: Place, waiting: Collection[str]) -> tuple[str, bool]:
         """The name of the study's pin, if it has one, and whether only its replicates show that."""
@@ -91,7 +96,7 @@ class Meetings:
                 return name, False
         for name, pin in others.items():
             if self._may_have_become(name, pin.place, place, short) and repeats(study, pin):
-                return name, True
+                return name, name != short
         return "", False
 
     def _may_have_become(self, name: str, old: Place | None, new: Place, short: str) -> bool:
@@ -104,10 +109,10 @@ class Meetings:
         """Two files that never run together could otherwise share one pin."""
         if old.file == new.file:
             return False
-        path = self.project.locate(old.file, scope.path.absolute())
-        if name.startswith(f"{scope.name}:"):
-            return path.exists() and not self.selection.is_gone(old)
-        return self.project.spells_out(path, name) and self.project.spells_out(scope.path, name)
+        # If both tests run and make it, the run itself reports two studies of one name.
+        if self.selection.has_chosen(old) and not name.startswith(f"{scope.name}:"):
+            return False
+        return self.project.locate(old.file, scope.path.absolute()).exists() and not self.selection.is_gone(old)
 
     def _lasting(self, new: Place, pin: Pin | None) -> Place:
         """Which test comes first to a shared study varies, and should not show in the file."""

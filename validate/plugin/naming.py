@@ -14,10 +14,7 @@ from esseen.plugin.project import Project
 from esseen.plugin.state import Scope
 
 # pytest runs these hooks as fixtures, whose names end in the name under which the module was imported.
-_MODULE_HOOKS = {
-    "_xunit_setup_module_fixture_": ("setup_module", "setUpModule"),
-    "_xunit_setup_function_fixture_": ("setup_function",),
-}
+_MODULE_HOOKS = ("_xunit_setup_module_fixture_", "_xunit_setup_function_fixture_")
 
 
 def within_file(node: Any) -> list[str]:
@@ -31,23 +28,22 @@ def short_name(node: Any) -> str:
 
 
 def scope_of_test(project: Project, item: pytest.Item) -> Scope:
-    return Scope(short_name(item), item.path, functools.partial(project.prefix, item.path, _words(item)))
+    return Scope(short_name(item), item.path, functools.partial(project.prefix, item.path))
 
 
 def scope_of_fixture(project: Project, fixturedef: pytest.FixtureDef[Any], node: Any, suffix: str) -> Scope:
     """`node` is what the fixture lasts for, and `suffix` holds its parameters."""
-    name, words = fixturedef.argname, [fixturedef.argname]
+    name = fixturedef.argname
     if fixturedef.scope in ("session", "package"):
         # Not through sys.modules, where one conftest.py takes the place of another.
         path = Path(getattr(inspect.unwrap(fixturedef.func), "__globals__", {}).get("__file__") or "conftest")
         owner = path.stem
     else:
         path, owner = node.path, short_name(node)
-        for start, hooks in _MODULE_HOOKS.items():
+        for start in _MODULE_HOOKS:
             if name.startswith(start):
-                name, words = start + _module_name(path), list(hooks)
-        words += _words(node)
-    prefix = functools.partial(project.prefix, path, words)
+                name = start + _module_name(path)
+    prefix = functools.partial(project.prefix, path)
     return Scope(f"{owner}:{name}{suffix}", path, prefix, shared=fixturedef.scope != "function")
 
 
@@ -61,10 +57,6 @@ def make_way(path: Path) -> None:
         here, there = ({each.name for each in pkgutil.iter_modules([str(file.parent)])} for file in (path, earlier))
         if all(name == "conftest" or name.startswith("test_") or name.endswith("_test") for name in here & there):
             del sys.modules[path.stem]
-
-
-def _words(node: Any) -> list[str]:
-    return [name.partition("[")[0] for name in within_file(node)]
 
 
 def _module_name(path: Path) -> str:

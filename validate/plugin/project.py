@@ -1,15 +1,13 @@
 """The project that a test file belongs to, and the names that tell its files apart.
 
-All of it is read from the disk, so that no name depends on which tests a run selects.
+The names of its files are read from the disk, so that no study's name depends on which tests a run selects.
 """
 
-import ast
 import fnmatch
 import functools
 import importlib.util
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from esseen.paths import is_installed
@@ -56,27 +54,13 @@ class Project:
         name = PurePosixPath(portable)
         return self.suites / name.relative_to(BUILT_IN) if name.is_relative_to(BUILT_IN) else self.root(near) / name
 
-    def spells_out(self, path: Path, name: str) -> bool:
-        return any(f"{quote}{name}{quote}" in self.text(path) for quote in "'\"")
-
-    def prefix(self, path: Path, words: Iterable[str] | None) -> str:
-        """The file's folder and a slash, if a file of the same name elsewhere may make a study of the same name.
-
-        `words` are the names of the class and the test, or of the fixture. None stands for the file's top level.
-        """
+    def prefix(self, path: Path) -> str:
+        """The file's folder and a slash, if the project has another file of the same name."""
         if not path.is_absolute() or is_installed(str(path)) or self.is_built_in(path):
             return ""
         folder = self.portable(path).parent
-        others = [other for other in self.files(self.root(path)).get(path.name, []) if other != path]
-        if not (folder.name and others):
-            return ""
-        if words is None:
-            clash = any("study" in name.lower() for other in others for name in _top_level_names(self.text(other)))
-        else:
-            # Only what this file mentions itself, since a test may be inherited and a fixture used unasked.
-            telling = {*words, "esseen"} & _words(self.text(path))
-            clash = any(telling <= _words(self.text(other)) for other in others)
-        return f"{folder}/" if clash else ""
+        has_namesake = any(other != path for other in self.files(self.root(path)).get(path.name, []))
+        return f"{folder}/" if folder.name and has_namesake else ""
 
 
 def _python_files(root: Path) -> dict[str, list[Path]]:
@@ -97,20 +81,3 @@ def _text(path: Path) -> str:
         return path.read_text("utf-8-sig", errors="replace")
     except OSError:
         return ""
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text))
-
-
-def _top_level_names(text: str) -> Iterator[str]:
-    """The variables and attributes that a module uses outside its functions."""
-    try:
-        nodes: list[ast.AST] = [ast.parse(text)]
-    except (SyntaxError, ValueError):
-        return
-    while nodes:
-        node = nodes.pop()
-        if isinstance(node, ast.Name | ast.Attribute):
-            yield node.id if isinstance(node, ast.Name) else node.attr
-        nodes += node.decorator_list if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node)

@@ -22,6 +22,7 @@ class Selection:
         self.config, self.project, self.profile = config, project, profile
         self._items: list[pytest.Item] = []
         self._chosen: set[pytest.Item] = set()
+        self._ignored: set[Path] = set()
         self.imported: dict[Path, bool] = {}
         """For each test file that pytest opened, whether it could be imported without a skip or an error."""
 
@@ -33,6 +34,14 @@ class Selection:
         if isinstance(collector, pytest.File):
             self.imported[collector.path] = report.passed
         return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> Generator[None, bool | None, bool | None]:
+        """Plugins such as testmon leave out whole files this way."""
+        is_ignored = yield
+        if is_ignored:
+            self._ignored.add(collection_path)
+        return is_ignored
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._items.append(item)
@@ -48,6 +57,9 @@ class Selection:
     def has_collected(self, place: Place) -> bool:
         return (place.test_file, place.test) in self._tests
 
+    def has_chosen(self, place: Place) -> bool:
+        return self._tests.get((place.test_file, place.test), False)
+
     def owners(self, name: str) -> list[pytest.Item]:
         """The collected tests after which a study of this name would be named."""
         return [item for item in self._items if name.startswith(f"{short_name(item)}:")]
@@ -58,7 +70,7 @@ class Selection:
         if place.profile not in (None, self.profile):
             return False
         if self.has_collected(place):
-            return self._tests[place.test_file, place.test]
+            return self.has_chosen(place)
         return self._is_targeted(place.test_file, place.test) and self._passes_filters(place)
 
     def is_gone(self, place: Place) -> bool:
@@ -103,6 +115,8 @@ class Selection:
     def _is_targeted(self, file: str, test: str = "") -> bool:
         """Without `test`, the whole file."""
         option, path = self.config.option, self._locate(file)
+        if not self._ignored.isdisjoint((path, *path.parents)):
+            return False
         for each in map(str, (path, *path.parents)):
             if any(each == str(self._absolute(ignored)) for ignored in option.ignore or ()):
                 return False
@@ -139,7 +153,7 @@ class Selection:
         )
 
     def _possible_homes(self, name: str) -> set[Path]:
-        """The test files that have its stem, else those that spell it out, else all that use esseen, else the root."""
+        """The test files that have its stem, else all of them, else the root."""
         stem, project = name.partition(":")[0], self.project
         built_in = set(project.files(project.suites).get(f"{stem}.py", []))
         if self._is_of_suites:
@@ -151,13 +165,7 @@ class Selection:
             if any(fnmatch.fnmatch(file, pattern) for pattern in self.config.getini("python_files"))
             for path in paths
         } | self.imported.keys()
-        return (
-            {path for path in tests if path.stem == stem}
-            or {path for path in tests if project.spells_out(path, name)}
-            or built_in
-            or {path for path in tests if "esseen" in project.text(path)}
-            or {root}
-        )
+        return {path for path in tests if path.stem == stem} or built_in or tests or {root}
 
 
 def _holds(expression: str | None, matcher: object) -> bool:

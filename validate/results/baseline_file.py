@@ -19,7 +19,7 @@ from esseen.paths import write_whole
 from esseen.pins import Pin
 from esseen.results.baseline_format1 import migrate
 
-FORMAT = 2
+FORMAT = 3
 _GENERATOR = "esseen baseline"
 _SLOTS = 128
 _MEND = (
@@ -38,7 +38,7 @@ def read_baseline(path: Path) -> dict[str, Pin]:
         raise UsageError(f"The baseline {path} is cut short, damaged or no baseline, so it stays. {_MEND}") from None
     if not isinstance(content, dict) or content.get("generator") != _GENERATOR:
         raise UsageError(f"{path} is no baseline of esseen's, so it stays. Move it, or choose another file.")
-    if content.get("format") not in (1, FORMAT):
+    if content.get("format") not in (1, 2, FORMAT):
         raise UsageError(
             f"{path} has format {content.get('format')}, and this esseen reads up to {FORMAT}. Upgrade it."
         )
@@ -61,6 +61,7 @@ def _read_format_1(content: Mapping[str, Any]) -> dict[str, Pin]:
 
 
 def _read_studies(entries: list[Any]) -> dict[str, Pin]:
+    """Format 2 differs only in that it lacks `excused`, `names` and `steps`, which take their defaults."""
     pins: dict[str, Pin] = {}
     for entry in (entry for entry in entries if not isinstance(entry, int)):
         name, digest = entry["name"], entry.pop("sha256")
@@ -68,7 +69,7 @@ def _read_studies(entries: list[Any]) -> dict[str, Pin]:
             raise _Changed(f"{name!r} was changed after it was pinned")
         if name in pins:
             raise _Changed(f"{name!r} is pinned twice")
-        pins[entry.pop("name")] = Pin.from_json({key: entry[key] for key in Pin.__annotations__})
+        pins[entry.pop("name")] = Pin.from_json({key: entry[key] for key in Pin.__annotations__ if key in entry})
     return pins
 
 

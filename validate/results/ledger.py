@@ -51,9 +51,7 @@ class Ledger:
         pins, studies, accepts = self.baselines.pins, dict(sorted(self.studies.items())), self.baselines.accepts
         absent = [] if partial else self.absent()
         dropped = [name for name in absent if accepts(name)]
-        unpinned = {
-            name: (each.fresh or pins.get(each.pinned_as) or Pin(name)).unpinned for name, each in studies.items()
-        }
+        latest = {name: each.fresh or pins.get(each.pinned_as) or Pin(name) for name, each in studies.items()}
         fresh = [name for name, each in studies.items() if each.fresh]
         new = {} if self.settings.pin else {name: _NEW for name, each in studies.items() if not each.pinned_as}
         heirs = {} if partial else dict(self._heirs())
@@ -66,13 +64,15 @@ class Ledger:
         }
         return {
             "uncompared": new | doubts | {name: each.obstacle for name, each in studies.items() if each.obstacle},
-            "unpinned": {name: why for name, why in unpinned.items() if why},
+            "unpinned": {name: pin.unpinned for name, pin in latest.items() if pin.unpinned and not pin.excused},
+            "excused": {name: pin.unpinned for name, pin in latest.items() if pin.excused},
+            "promises": {name: each.promise for name, each in studies.items() if each.promise},
             "lacks": {name: list(each.lacks) for name, each in studies.items() if each.lacks},
             "renamed": {name: each.pinned_as for name, each in studies.items() if each.pinned_as not in ("", name)},
             "missing": [] if partial else self.missing(),
             "vanished": [name for name in absent if pins[name].sizes and not accepts(name)],
             "kept": len(self.baselines.written.keys() & set(self.missing()) - set(absent)),
-            "added": [name for name in fresh if not (accepts(studies[name].pinned_as) or unpinned[name])],
+            "added": [name for name in fresh if latest[name].sizes and not accepts(studies[name].pinned_as)],
             "accepted": [name for name in fresh if accepts(studies[name].pinned_as)],
             "dropped": dropped,
             "figures": [
@@ -178,7 +178,11 @@ def cautions(account: Mapping[str, Any]) -> Iterator[str]:
     if changed := renewed_pins(account):
         yield f"These pins were renewed or dropped with --accept, and not compared: {', '.join(changed)}."
     for name, why in account["unpinned"].items():
-        yield f"{name} has no baseline, because {why}."
+        yield f"{name} could not be pinned, because {why}. {accept(name)} tries again, and goes without if that fails."
+    for name, why in account["excused"].items():
+        yield f"{name} could not be pinned, as was accepted, because {why}."
+    for name, promise in account["promises"].items() if account["pinned"] else ():
+        yield f"The pin of {name} has {promise}."
     for name, lacks in account["lacks"].items():
         yield f"The pin of {name} does not guard {', '.join(lacks)}. To guard all, renew it with {accept(name)}."
     left_out = set(account["missing"]) - {*account["vanished"], *account["dropped"]}

@@ -72,11 +72,14 @@ class Aspect:
             interval = interval.widened(centring_error(len(values), level))
         return interval.absolute() if self.absolute else interval
 
-    def paired(self, new: Floats, old: Floats, level: float) -> tuple[float, float]:
+    def paired(self, new: Floats, old: Floats, at_most: float, level: float) -> tuple[float, float]:
         """Limits on the change, from replicates paired by index. It is valid even where the streams have diverged.
 
         The guard against heavy tails applies to each side, since the differences may be sparse, unless there are none.
         For the same reason `_unseen` is added, in units of the larger side's spread.
+
+        A size is compared through the change d in its signed value. If it was `at_most` b, it has grown by at most |d|,
+        and by at least -|d| and |d| - 2 b.
         """
         if not repeat(new, old) and any(self.interval(side, level).withheld for side in (new, old)):
             return -math.inf, math.inf
@@ -89,7 +92,9 @@ class Aspect:
         spread = float(max(new_influence.std(), old_influence.std()))
         margin += _unseen(count, level) * (spread if spread > _ROUNDING else 1)
         change = after - before
-        return (-abs(change) - margin, abs(change) + margin) if self.absolute else (change - margin, change + margin)
+        if not self.absolute:
+            return change - margin, change + margin
+        return max(-abs(change) - margin, abs(change) - margin - 2 * at_most), abs(change) + margin
 
 
 def repeat(new: Floats, old: Floats) -> bool:

@@ -15,7 +15,7 @@ from esseen.arguments import Floats
 from esseen.checks.baseline.aspects import ASPECTS, repeat
 from esseen.checks.baseline.series import Series, Values
 from esseen.intervals import Interval
-from esseen.pins import Guard, figure_name, series_name
+from esseen.pins import Guard, SizePin, figure_name, series_name
 from esseen.stats.measure import Measure
 
 BASELINE_SHARE = 0.25
@@ -28,6 +28,8 @@ _RARE_RATIO = 1.25
 
 
 def names_read(guard: Guard) -> list[str]:
+    if guard.kind == "stayed":
+        return [series_name(name, guard.components[0]) for name in ("starts", "ends")]
     return [series_name(guard.prefix + _SERIES.get(guard.kind, "values"), index) for index in guard.components]
 
 
@@ -39,6 +41,8 @@ def observed(guard: Guard, series: Series) -> Values:
             return np.column_stack([first, *second])
         case "dependence":
             return np.asarray((first > guard.points[0]) == (second[0] > guard.points[1]))
+        case "stayed":
+            return np.asarray(is_inside(guard, first) == is_inside(guard, second[0]))
         case "below" | "low" | "small" | "narrowest":
             return first < guard.points[0]
         case "above" | "high" | "wide" | "widest":
@@ -52,6 +56,11 @@ def observed(guard: Guard, series: Series) -> Values:
     return np.asarray((np.clip(first, guard.points[0], guard.points[1]) if guard.points else first) / guard.unit)
 
 
+def is_inside(guard: Guard, values: Floats) -> Values:
+    """Whether each lies above the guard's one point, or between its two."""
+    return np.asarray(np.searchsorted(guard.points, values) == 1)
+
+
 def share(events: Values, level: float) -> Interval:
     return intervals.clopper_pearson(int(np.count_nonzero(events)), len(events), level)
 
@@ -60,10 +69,12 @@ def shares_up_to(grid: Sequence[float], values: Floats) -> Floats:
     return np.asarray(np.sort(values).searchsorted(grid, "right") / len(values))
 
 
-def measure(guard: Guard, series: Series, pairs: tuple[Series, Series], dimension: int, level: float) -> Measure:
+def measure(guard: Guard, series: Series, pairs: tuple[Series, Series], pin: SizePin, level: float) -> Measure:
     """The change since the baseline. A paired and an unpaired interval each spend half the level, and must agree."""
     values = observed(guard, series)
-    name = figure_name(_name(guard) + " (from se)" * bool(guard.prefix), guard.components, dimension)
+    name = f"{_name(guard)} (from se)" if guard.prefix else _name(guard)
+    if guard.kind != "failures":
+        name = figure_name(name, guard.components, pin.dimension, pin.names)
     if guard.kind == "varied":
         # Only a constant fails, which has no interval for any moment. An improvement may well vary less often.
         return Measure(name, share(values, level), -math.inf if values.any() else guard.lower, per_tolerance=None)
@@ -93,7 +104,7 @@ Change = tuple[Interval, float, float]
 
 def _moment_change(guard: Guard, values: Floats, new: Floats, old: Floats, level: float) -> Change:
     aspect, tolerance = ASPECTS[guard.kind], guard.tolerance
-    paired = aspect.paired(new, old, level) if len(old) > 1 else (-math.inf, math.inf)
+    paired = aspect.paired(new, old, guard.upper, level) if len(old) > 1 else (-math.inf, math.inf)
     change = _difference(aspect.interval(values, level), guard, paired)
     # Replicates that repeat the stored ones need no interval of their own, unless those after them have run wild.
     if change.withheld and repeat(new, old) and abs(change.estimate) <= tolerance and math.isfinite(paired[1]):
@@ -154,6 +165,10 @@ def _name(guard: Guard) -> str:
             return f"the growth in the share of intervals of width above {guard.points[0]:.4g}"
         case "widest":
             return f"the share of intervals of width above {guard.points[0]:.4g}"
+        case "stayed":
+            ends = " and ".join(f"{point:.4g}" for point in guard.points)
+            side = f"on their side of {ends}" if len(guard.points) == 1 else f"between {ends} or outside"
+            return f"the loss of mixing (the growth in the share of chains that stay {side})"
         case "dependence":
             return "the change in the dependence (the share on one side of their medians)"
     clipped = " (clipped at {:.4g} and {:.4g})".format(*guard.points) if guard.points else ""
@@ -191,6 +206,7 @@ def _promise(kind: str, guards: Sequence[Guard]) -> str:
         "wide": f"the share of wide intervals is at most {percent} points higher{' or lower' * both}",
         "widest": f"at most {percent}% of intervals are over 5% wider than the widest",
         "narrowest": f"at most {percent}% are over 5% narrower than the narrowest",
+        "stayed": f"the shares of chains that stay in a part of the target are at most {percent} points higher",
         "correlation": f"correlations are within {most:.3g}",
         "dependence": f"pairs of components are on one side of their medians as often to within {percent} points",
     }[kind]

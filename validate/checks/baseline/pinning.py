@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,20 +12,30 @@ from esseen import intervals
 from esseen.arguments import Floats
 from esseen.checks.baseline import guards
 from esseen.checks.baseline.aspects import ASPECTS
-from esseen.checks.baseline.series import Series, figures_of, is_estimator, pack, series_of, truth_of
+from esseen.checks.baseline.mixing import journeys_of, starts_and_ends
+from esseen.checks.baseline.series import Series, figures_of, is_estimator, names_of, pack, series_of, truth_of
 from esseen.intervals import Interval
 from esseen.pins import Guard, Pin, SizePin, series_name
 from esseen.stats import sentences
 from esseen.stats.stopping import ALPHA
 from esseen.studies import screening
+from esseen.studies.chains import Chain
 from esseen.studies.sample import Sample, Size
 from esseen.studies.study import Study
 
-_AT_LARGEST_SIZE, _AT_OTHER_SIZES = 2**18, 2**16
+_EFFORT = 2**18
+# At each smaller size that takes calls of its own, and for the mixing of a chain.
+_LESSER_EFFORT = 2**16
+_FIRST_SCREENED = 64
+_LONG_WAIT_SECONDS = 30.0
 _MOST_COMPONENTS, _MOST_CORRELATED = 100, 10
 _PERCENTILES = np.linspace(0.01, 0.99, 99)
 _SHARE_TOLERANCE, _MISS_TOLERANCE, _RANGE_TOLERANCE, _WIDEST_TOLERANCE = 0.02, 0.25, 0.0015, 0.01
 _TAILS, _RARE_TOLERANCE = (0.02, 0.005, 0.001), 0.0025
+# The parts of its target that a chain should enter and leave, by their quantiles. One that jumps to its mirror image
+# crosses the median, but stays in the middle half or outside it.
+_PARTS = ((0.5,), (0.25, 0.75), (0.05, 0.95))
+_MIXING_TOLERANCE = 0.1
 _LAST_BITS = 1e-9
 # With fewer replicates it is luck whether squares, or values of greater kurtosis, give an interval on another seed.
 _STEADY_TAILS, _MILD_KURTOSIS = 2**14, 10
@@ -35,56 +45,128 @@ _CLIPPED = (0.01, 0.05, 0.2)
 _STORED = {3: 2**13, 48: 2**12, math.inf: 2**5}
 
 
+@dataclass(frozen=True)
+class _Drawn:
+    """The replicates of one size. A chain also has `journeys` of `steps` steps, which are not stored."""
+
+    sample: Sample
+    series: Series
+    journeys: Series = field(default_factory=dict)
+    steps: int | None = None
+
+
+class _Unpinnable(Exception):
+    """Its text says why, worded to follow "because"."""
+
+
 def pin(study: Study) -> Pin:
-    """What later runs need of the study. A size that cannot be pinned is left out, and the comparison says so."""
+    """What later runs need of the study. A size that cannot be pinned is left out, and the pin says why."""
     sizes: list[Size] = [*sorted(study.sizes)] if study.sizes else [None]
     # Where one call serves all sizes, the smaller ones cost nothing more.
     apart = study.source.stream_size(sizes[-1]) is not None
+    drawn, unpinned = [], ""
     with study.source.in_use(sizes):
-        drawn = [
-            _draw(study, size, _AT_OTHER_SIZES if apart and size != sizes[-1] else _AT_LARGEST_SIZE) for size in sizes
-        ]
-    samples = [sample for sample in drawn if isinstance(sample, Sample)]
-    if not samples:
-        return Pin(study.name, study.seed, unpinned=str(drawn[-1]))
-    series = [series_of(sample) for sample in samples]
-    numbers = sum(values.dtype != bool for each in series for values in each.values())
+        for size in sizes:
+            try:
+                drawn.append(_draw(study, size, _LESSER_EFFORT if apart and size != sizes[-1] else _EFFORT))
+            except _Unpinnable as why:
+                unpinned = str(why)
+    if not drawn:
+        return Pin(study.name, study.seed, unpinned=unpinned)
+    numbers = sum(values.dtype != bool for each in drawn for values in each.series.values())
     stored = next(count for most, count in _STORED.items() if numbers <= most)
-    alpha = ALPHA * guards.BASELINE_SHARE / len(samples)
-    pinned = (_pin_size(study, sample, each, alpha, stored) for sample, each in zip(samples, series, strict=True))
-    return Pin(study.name, study.seed, sizes=tuple(pinned))
+    alpha = ALPHA * guards.BASELINE_SHARE / len(drawn)
+    pinned = tuple(_pin_size(study, each, alpha, stored) for each in drawn)
+    return Pin(study.name, study.seed, unpinned=unpinned, sizes=pinned)
 
 
-def _draw(study: Study, size: Size, usual: int) -> Sample | str:
-    """The replicates to pin, or why there are none."""
-    wanted, limit = min(usual, study.max_replicates or usual), study.run.time_limit or study.time_limit
-    deadline, count = time.monotonic() + (limit or math.inf), min(1024, wanted)
+def lesser_promise(pin: Pin) -> str:
+    """What a pin with fewer replicates than usual guards at its largest size. Nothing for any other."""
+    if not pin.sizes or pin.sizes[-1].replicates >= _EFFORT:
+        return ""
+    size = pin.sizes[-1]
+    promise = f"{size.replicates:,} replicates, and guards only that {guards.promise(size.guards)}"
+    spread, name = ("rmse", "RMSE") if size.estimator else ("variance", "variance")
+    kinds = {guard.kind for guard in size.guards}
+    if "law" in kinds and spread not in kinds:
+        promise += f". It has no guard on the {name}"
+    return promise
+
+
+def _draw(study: Study, size: Size, usual: int) -> _Drawn:
+    sample = _sample(study, size, usual)
+    series = series_of(study, sample)
+    if len(series) == 1:
+        raise _Unpinnable("it returns no estimate, interval or p-value")
+    if not isinstance(study.subject, Chain):
+        return _Drawn(sample, series)
+    journeys = journeys_of(study, sample, study.subject.steps)
+    with journeys.source.in_use():
+        travelled = _sample(journeys, None, _LESSER_EFFORT, 2 * _MOST_COMPONENTS)
+    return _Drawn(sample, series, starts_and_ends(travelled, sample), study.subject.steps)
+
+
+def _sample(study: Study, size: Size, usual: int, most_components: int = _MOST_COMPONENTS) -> Sample:
+    """The run's fixed effort, or else the usual one. It is screened at each doubling, to end a hopeless wait early."""
+    source, run = study.source, study.run
+    wanted = source.stores[size].count if source.finished else run.replicates or usual
+    deadline = time.monotonic() + (run.time_limit or math.inf)
+    count = wanted if source.finished else min(_FIRST_SCREENED, wanted)
     while True:
-        study.source.extend(size, count, deadline)
-        sample = study.sample(max(min(count, study.source.stores[size].count), 1), size)
-        if sample.failed == sample.replicates or (sample.failed and not study.failure_rate):
-            return screening.breakage(study, sample)
-        if sample.form.texts:
-            return "it returns texts, which have no figures to compare"
-        if repeated := screening.repetition(study, sample):
-            return repeated
-        if sample.dimension > _MOST_COMPONENTS or len(series_of(sample)) == 1:
-            return f"it has nothing to compare, or more than {_MOST_COMPONENTS} components"
-        if count == wanted or sample.replicates != count:
+        source.extend(size, count, deadline)
+        if (drawn := source.stores[size].count) < count:
+            raise _Unpinnable(
+                f"the time limit allowed {drawn:,} of its {wanted:,} replicates{sentences.at_size(size)}. "
+                "--replicates sets fewer"
+            )
+        sample = study.sample(count, size)
+        _screen(study, sample, most_components)
+        if count == wanted:
             return sample
+        if count == _FIRST_SCREENED and (seconds := source.seconds_to_reach([size], wanted)) > _LONG_WAIT_SECONDS:
+            run.recorder.notify(
+                f"Pinning {study.name}{sentences.at_size(size)} takes {wanted:,} replicates, or about "
+                f"{sentences.duration(seconds)}. --replicates sets fewer, which guard less."
+            )
         count = min(2 * count, wanted)
 
 
-def _pin_size(study: Study, sample: Sample, series: Series, alpha: float, stored: int) -> SizePin:
-    dimension, estimator = sample.dimension, is_estimator(sample)
+def _screen(study: Study, sample: Sample, most_components: int) -> None:
+    if sample.failed == sample.replicates or (sample.failed and not study.failure_rate):
+        raise _Unpinnable(screening.breakage(study, sample))
+    if sample.form.texts:
+        raise _Unpinnable("it returns texts, which have no figures to compare")
+    if sample.dimension > most_components:
+        raise _Unpinnable(
+            f"it has {sample.dimension:,} components, and a pin holds {_MOST_COMPONENTS}. Split it into several studies"
+        )
+    if repeated := screening.repetition(study, sample):
+        raise _Unpinnable(repeated)
+
+
+def _pin_size(study: Study, drawn: _Drawn, alpha: float, stored: int) -> SizePin:
+    sample = drawn.sample
+    series = drawn.series | drawn.journeys
+    dimension = sample.dimension
     # Fixed before the guards are chosen: a series has at most four, values eight more, and a pair of components one.
     level = alpha / (4 * len(series) + 8 * dimension + dimension * (dimension - 1) // 2)
-    # A later run must fit its own interval and noise beside the baseline's, and can draw more only if nothing caps it.
-    capped = study.max_replicates or study.source.finished or sample.replicates < _AT_OTHER_SIZES
-    chosen = tuple(_Chooser(series, level, 3.2 if capped else 2.3).all(dimension, estimator))
-    packed = {} if not sample.intact[:stored].all() else {name: pack(each[:stored]) for name, each in series.items()}
-    form = (dimension, estimator, tuple(sorted(sample.fields)), truth_of(sample))
-    return SizePin(sample.size, sample.replicates, figures_of(series, chosen, dimension), *form, chosen, packed)
+    # A later run must fit its own interval and noise beside the baseline's, and may have no more replicates than it.
+    scarce = study.source.finished or sample.replicates < _LESSER_EFFORT
+    chosen = tuple(_Chooser(series, level, 3.2 if scarce else 2.3).all(dimension, is_estimator(sample)))
+    packed = {name: pack(values[:stored]) for name, values in drawn.series.items()}
+    return SizePin(
+        size=sample.size,
+        replicates=sample.replicates,
+        figures=figures_of(series, chosen, dimension, names_of(sample)),
+        dimension=dimension,
+        estimator=is_estimator(sample),
+        fields=tuple(sorted(sample.fields)),
+        truth=truth_of(sample),
+        guards=chosen,
+        stored=packed if sample.intact[:stored].all() else {},
+        names=names_of(sample),
+        steps=drawn.steps,
+    )
 
 
 @dataclass(frozen=True)
@@ -105,6 +187,8 @@ class _Chooser:
             if series_name("pvalues", index) in self.series:
                 yield self._law("pvalues", index)
                 yield from self._tails("small", index)
+            if series_name("starts", index) in self.series:
+                yield from self._of_mixing(index)
         if dimension > 1 and series_name("values", 0) in self.series:
             yield from self._of_pairs(dimension)
         yield self._rare(_blank("failures", 0))
@@ -113,7 +197,7 @@ class _Chooser:
         values = self.series[series_name("values", index)]
         spread = self._spread("rmse" if estimator else "variance", index)
         centre = self._moment(_blank("bias" if estimator else "mean", index, unit=_unit(values, estimator)))
-        if centre and len(values) < _AT_OTHER_SIZES and _is_heavy(values / centre.unit):
+        if centre and len(values) < _LESSER_EFFORT and _is_heavy(values / centre.unit):
             centre = None
         yield from filter(None, (spread, centre) if estimator else (centre, spread))
         # Where moments cannot be trusted, the law stands in for them.
@@ -182,6 +266,23 @@ class _Chooser:
         if misses is None and math.isfinite(narrowest := widths.min()):
             yield self._edge(replace(guard, kind="narrowest"), _beyond(narrowest, -slack), _WIDEST_TOLERANCE)
 
+    def _of_mixing(self, index: int) -> Iterator[Guard]:
+        """The share of chains that end in the part of the target where they started must not grow."""
+        pilot = _pilot(self.series[series_name("starts", index)])
+        distinct, cuts = _cuts(pilot)
+        # No cut lies beyond the largest value, which would leave a mostly 1 indicator on one side of them all.
+        cuts = np.minimum(cuts, cuts[max(len(cuts) - 2, 0)])
+        ends = (cuts[distinct.searchsorted(np.quantile(pilot, part, method="lower"))] for part in _PARTS)
+        for points in dict.fromkeys(tuple(np.unique(each).tolist()) for each in ends):
+            guard = _blank("stayed", index, points=points)
+            interval = guards.share(guards.observed(guard, self.series)[len(pilot) :], self.level)
+            inside = float(guards.is_inside(guard, pilot).mean())
+            moved = 1 - interval.estimate
+            # A kernel that overshoots moves more often than independent draws do, and those are no loss.
+            overshoot = max(moved - 2 * inside * (1 - inside), 0.0)
+            guard = self._set(guard, interval, _MIXING_TOLERANCE * moved)
+            yield replace(guard, tolerance=sentences.rounded_up(guard.tolerance + overshoot))
+
     def _of_pairs(self, dimension: int) -> Iterator[Guard]:
         medians = [_halving_point(_pilot(self.series[series_name("values", index)])) for index in range(dimension)]
         for i, j in itertools.combinations(range(dimension), 2):
@@ -193,7 +294,7 @@ class _Chooser:
         """None unless each part of the replicates gives an interval too, since another seed must give one as well."""
         aspect, values = ASPECTS[guard.kind], guards.observed(guard, self.series)
         # Halves only where the replicates are few, and nothing as sharp could stand in.
-        scarce = len(values) < _AT_OTHER_SIZES and guard.kind not in ("width", "correlation")
+        scarce = len(values) < _LESSER_EFFORT and guard.kind not in ("width", "correlation")
         parts = [values, *np.array_split(values, 2 if scarce else 4)]
         if len(values) < 4 or any(aspect.interval(part, self.level).withheld for part in parts):
             return None

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 
-from esseen.checks.baseline.comparing import mismatch
+from esseen.checks.baseline.comparing import changed_form, mismatch
 from esseen.checks.baseline.series import paired, series_of
 from esseen.pins import Pin
 from esseen.studies.calls import Span
@@ -25,9 +25,9 @@ def repeats(study: Study, pin: Pin) -> bool:
     old = pin.sizes[-1]
     for count in _TRIED:
         sample = _on_streams_of(pin, study, old.size, count)
-        if sample.failed or sample.dimension != old.dimension:
+        if sample.failed or changed_form(study, sample, old):
             return False
-        new, stored = paired(series_of(sample, old.fields), old.stored)
+        new, stored = paired(series_of(study, sample, old), old.stored)
         if not all(np.allclose(new[name], stored[name], rtol=_ROUNDING, atol=0) for name in stored):
             return False
     return True
@@ -35,7 +35,7 @@ def repeats(study: Study, pin: Pin) -> bool:
 
 def _on_streams_of(pin: Pin, study: Study, size: Size, count: int) -> Sample:
     if not isinstance(study.source, SubjectSource):
-        return study.draw(count, size)
+        return study.sample(count, size)
     caller, store = copy.copy(study.source.caller), Store()
     caller.name, caller.seed = pin.streams, study.seed if pin.seed is None else pin.seed
     with borrowed_globals():

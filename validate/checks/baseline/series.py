@@ -2,22 +2,24 @@
 
 import base64
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from esseen.pins import Figures, Guard, figure_name, readable, series_name
+from esseen.pins import Figures, Guard, SizePin, figure_name, readable, series_name
 from esseen.stats.coverage import limits_of, misses
+from esseen.studies.forms import places_in
 from esseen.studies.sample import Sample
+from esseen.studies.study import Study
 
 Values = NDArray[Any]
 Series = dict[str, Values]
 """For each component its `values` (errors, if there is a truth), `misses`, `widths` and `pvalues`, as far as it has.
 
-The `failures` are the same for all components, and stand under the first.
+The `failures` are the same for all components, and stand under the first. A chain also has `starts` and `ends`.
 """
 
 _LEVEL = 0.95
@@ -27,21 +29,40 @@ def is_estimator(sample: Sample) -> bool:
     return sample.stated_truth is not None and "estimate" in sample
 
 
-def truth_of(sample: Sample) -> tuple[float, ...]:
+def names_of(sample: Sample) -> tuple[str, ...]:
+    return tuple(sample.names) if sample.form.is_named else ()
+
+
+def places_of(sample: Sample, old: SizePin | None) -> list[int]:
+    """Where each component of the pin lies in the sample: by name if the pin has names, and otherwise by place."""
+    if old and old.names and old.names != names_of(sample):
+        return places_in(sample.names, list(old.names))
+    return list(range(sample.dimension))
+
+
+def truth_of(sample: Sample, old: SizePin | None = None) -> tuple[float, ...]:
     if sample.stated_truth is None:
         return ()
-    return tuple(np.broadcast_to(sample.centred().truth, sample.dimension).tolist())
+    return tuple(np.broadcast_to(sample.centred().truth, sample.dimension)[places_of(sample, old)].tolist())
 
 
-def series_of(sample: Sample, fields: Collection[str] | None = None) -> Series:
-    """Given `fields`, the sample's other fields are passed over, so that a series means what it meant when pinned."""
-    if fields is not None:
-        sample = replace(sample, fields={key: array for key, array in sample.fields.items() if key in fields})
-    return {
+def series_of(study: Study, sample: Sample, old: SizePin | None = None) -> Series:
+    """Given its pin, they mean what they meant there: it decides the order of components, and which fields count.
+
+    Finished rows may be sorted. They are shuffled, since guards take any part of a series for a random sample.
+    """
+    if old and old.fields is not None:
+        sample = replace(sample, fields={key: array for key, array in sample.fields.items() if key in old.fields})
+    components = sample.centred().components()
+    series = {
         series_name(name, index): values
-        for index, component in enumerate(sample.centred().components())
-        for name, values in _of_component(component)
-    } | {series_name("failures", 0): ~sample.intact}
+        for index, place in enumerate(places_of(sample, old))
+        for name, values in _of_component(components[place])
+    }
+    series[series_name("failures", 0)] = ~sample.intact
+    if study.source.finished:
+        return {name: np.random.default_rng(0).permutation(values) for name, values in series.items()}
+    return series
 
 
 def _of_component(sample: Sample) -> Iterator[tuple[str, Values]]:
@@ -71,16 +92,15 @@ def _of_component(sample: Sample) -> Iterator[tuple[str, Values]]:
         yield f"{prefix}widths", reach[1] - reach[0]
 
 
-def figures_of(series: Series, guards: Sequence[Guard], dimension: int) -> Figures:
+def figures_of(series: Series, guards: Sequence[Guard], dimension: int, names: Sequence[str] | None) -> Figures:
     """Those that go with the guards. An infinite one is left out."""
     figures = {}
     for guard in guards:
         with np.errstate(all="ignore"):
             for name, value in _figures(guard, series):
                 if np.isfinite(value):
-                    figures[figure_name(name + " from se" * bool(guard.prefix), guard.components, dimension)] = (
-                        readable(value)
-                    )
+                    full_name = f"{name} from se" if guard.prefix else name
+                    figures[figure_name(full_name, guard.components, dimension, names)] = readable(value)
     return figures
 
 
@@ -117,6 +137,9 @@ def _figures(guard: Guard, series: Series) -> Iterator[tuple[str, Any]]:
             yield "share of p-values up to 0.05", (of("pvalues") <= 0.05).mean()
         case "correlation":
             yield "correlation", np.corrcoef(of("values"), of("values", 1))[0, 1]
+        case "stayed" if len(guard.points) == 1:
+            crossed = (of("starts") > guard.points[0]) != (of("ends") > guard.points[0])
+            yield "share of chains that cross the median", crossed.mean()
 
 
 def pack(values: Values) -> str:
