@@ -1,11 +1,11 @@
-"""The baseline file: its size, its diffs and merges, damage, and format 1."""
+"""The baseline file: its size, its diffs and merges, damage, and earlier formats."""
 
 import base64
 import difflib
 import json
 import shutil
 import subprocess
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,8 @@ from esseen.results.baseline_file import read_baseline, write_baseline
 
 # Written by 0.2.0 from source.py beside it, as test_old.py, and never to be renewed.
 OLD = Path(__file__).parents[1] / "data/baseline1"
+# Likewise by 0.4.0, as stats/test_old.py, beside an empty other/test_old.py.
+FORMAT_2 = Path(__file__).parents[1] / "data/baseline2"
 
 
 def pinned(scale=1.0, sizes=(4,)):
@@ -98,13 +100,18 @@ def edit(project, old, new):
 
 def test_format_1_guards_what_it_holds_and_says_what_it_lacks(old_project):
     project = old_project
-    assert project.pytest("--esseen-baseline=b.json").returncode == 0
+    assert project.pytest("--esseen-baseline=b.json").returncode == 1
+    assert (project.summary()["status"], project.summary()["counts"].keys()) == (
+        "inconclusive",
+        {"certified", "control"},
+    )
+    assert list(project.summary()["baseline"]["unpinned"]) == ["test_old:test_broken:1"]
     assert project.summary()["baseline"]["lacks"] == {
         "pair": ["the range", "the dependence between components"],
         "test_old:test_estimator:1": ["size 4", "the intervals' width", "the largest errors"],
     }
     project.write("test_new.py", "def test_new():\n    Study.batched(normal, truth=0)")
-    assert project.pytest("--esseen-pin=b.json").returncode == 0
+    assert project.pytest("--esseen-pin=b.json", "--esseen-accept=*broken*").returncode == 0
     now = read_baseline(project.path / "b.json")
     assert now.pop("test_new:test_new:1").sizes
     assert {name: each.sizes for name, each in now.items()} == {
@@ -126,3 +133,42 @@ def test_a_study_of_format_1_may_be_left_out_or_renamed_but_not_vanish(old_proje
         ["pair"],
         {"test_old:test_renamed:1": "test_old:test_estimator:1"},
     )
+
+
+def test_a_study_of_format_1_keeps_its_pin_when_its_name_takes_a_folder(project):
+    (project.path / "pyproject.toml").touch()
+    shutil.copy(OLD / "baseline.json", project.path / "b.json")
+    project.write("stats/test_old.py", (OLD / "source.py").read_text(), header="")
+    project.write("other/test_old.py", "", header="")
+    assert project.pytest("stats", "--esseen-baseline=b.json", "-k", "estimator").returncode == 0
+    assert project.summary()["baseline"]["renamed"] == {"stats/test_old:test_estimator:1": "test_old:test_estimator:1"}
+
+
+def test_format_2_loses_nothing_when_it_is_written_again(tmp_path):
+    content = json.loads((FORMAT_2 / "baseline.json").read_text())
+    write_baseline(tmp_path / "b.json", read_baseline(FORMAT_2 / "baseline.json"))
+    new = {name: json.loads(json.dumps(asdict(each))) for name, each in read_baseline(tmp_path / "b.json").items()}
+    entries = [entry for entry in content["studies"] if isinstance(entry, dict)]
+    assert (content["format"], len(entries), len(new)) == (2, 3, 3)
+    for entry in entries:
+        name = entry.pop("name")
+        del entry["sha256"]
+        sizes = [size | {"names": None, "steps": None} for size in entry["sizes"]]
+        assert new[name] == entry | {"sizes": sizes, "excused": False}
+
+
+def test_format_2_finds_its_studies_and_says_that_it_has_no_names(project):
+    named, chain = "stats/test_old:test_named:1", "stats/test_old:test_chain:1"
+    source = (FORMAT_2 / "source.py").read_text()
+    (project.path / "pyproject.toml").touch()
+    shutil.copy(FORMAT_2 / "baseline.json", project.path / "b.json")
+    project.write("stats/test_old.py", source, header="")
+    project.write("other/test_old.py", "", header="")
+    assert project.pytest("stats", "--esseen-baseline=b.json", "-k", "not wide").returncode == 0
+    lacks = project.summary()["baseline"]["lacks"]
+    assert (lacks.keys(), lacks[chain], "it has none" in lacks[named][0]) == ({named, chain}, ["the mixing"], True)
+
+    project.write("stats/test_old.py", source.replace("3 * beta", "9 * beta"), header="")
+    assert project.pytest("stats", "--esseen-baseline=b.json").returncode == 1
+    assert [claim["study"] for claim in project.summary()["claims"] if claim["verdict"] == "fail"] == [named]
+    assert list(project.summary()["baseline"]["unpinned"]) == ["stats/test_old:test_wide:1"]

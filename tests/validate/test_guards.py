@@ -3,14 +3,19 @@
 import numpy as np
 import pytest
 
-from esseen import Study, checks
-from esseen.checks.baseline.comparing import compare, lacks, mismatch
+from esseen import RunSettings, Study
+from esseen.checks.baseline import comparing
+from esseen.checks.baseline.comparing import lacks, mismatch
 from esseen.checks.baseline.pinning import pin
 from esseen.checks.baseline.renaming import repeats
 
 
 def study(draw, seed=0, name="a", **options):
     return Study.batched(draw, name=name, seed=seed, block=1024, parallel=False, **options)
+
+
+def compare(made, baseline):
+    return [each.finding for each in comparing.compare(made, baseline)]
 
 
 def against(old, new, seed=0, **options):
@@ -278,18 +283,16 @@ def test_an_improvement_with_other_tails_passes(old, new, options):
 
 
 def test_a_bias_with_no_interval_still_grows_by_its_size():
-    old, new = study(normal, truth=0), study(spoilt(normal, 0.003, -999), truth=0)
-    old.max_replicates = new.max_replicates = 8192
+    old = study(normal, truth=0, run=RunSettings(replicates=8192))
+    new = Study.from_results(spoilt(normal, 0.003, -999)(np.random.default_rng(0), 8192), truth=0)
     [finding] = compare(new, pin(old))
     [growth] = [measure.interval.estimate for measure in finding.measures if "|bias|" in measure.name]
     assert (finding.verdict != "pass", growth > 0) == (True, True)
 
 
-def test_a_capped_study_records_the_tolerance_that_it_supports():
+def test_a_pin_at_a_fixed_effort_records_the_tolerance_that_it_supports():
     def capped(seed):
-        made = study(mean_of(), seed, truth=0)
-        checks.bias(made, tolerance=0.5, max_replicates=4096)
-        return made
+        return study(mean_of(), seed, truth=0, run=RunSettings(replicates=4096))
 
     baseline = pin(capped(0))
     [size] = baseline.sizes
@@ -297,7 +300,8 @@ def test_a_capped_study_records_the_tolerance_that_it_supports():
     assert 0.1 < size.guards[0].tolerance < 0.3
     findings = [finding for seed in range(20) for finding in compare(capped(seed), baseline)]
     assert all(findings)
-    assert max(finding.replicates for finding in findings) <= 4096
+    assert {finding.asked for finding in findings} == {None}
+    assert np.mean([finding.replicates for finding in findings]) < 1.2 * 4096
 
 
 def test_what_cannot_be_pinned_or_compared_says_why():

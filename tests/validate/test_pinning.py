@@ -95,7 +95,7 @@ def test_pinning_adds_what_is_new_and_leaves_the_rest_as_it_was(pinned):
         (source("a", options="truth=0.5"), "inconclusive"),
         (source("a", options=""), "inconclusive"),
         (source("a", options="sizes=[4], truth=0").replace("count:", "count, sizes:"), "inconclusive"),
-        (source("a", scale=1.02) + "    checks.mean(study, at_most=1, max_replicates=1024)", "inconclusive"),
+        ("def test_a():\n    Study.from_results(normal(np.random.default_rng(0), 1024), truth=0)", "inconclusive"),
         (source("a", scale="np.nan"), "fail"),
         (source("renamed", scale=2), "inconclusive"),
     ],
@@ -296,13 +296,60 @@ def test_files_of_one_name_are_both_guarded(project):
     project.write("ridge/test_model.py", source("fit", scale=3))
     assert project.pytest(PIN, "ridge").returncode == 0
     assert run(project, "ols", "ridge", "--pin", "b.json").returncode == 0
-    assert pins(project).keys() == {ols, ridge, "test_model:test_only_here:1"}
+    assert pins(project).keys() == {ols, ridge, "ols/test_model:test_only_here:1"}
     assert pins(project)[ols].sizes == first.sizes
 
     project.write("ols/test_model.py", source("fit", scale=2.5) + source("only_here"))
     inside = type(project)(project.path / "ols")
     assert inside.pytest("--esseen-baseline=../b.json").returncode == 1
     assert [claim["study"] for claim in inside.summary()["claims"] if claim["verdict"] == "fail"] == [ols]
+
+
+def test_the_text_of_a_namesake_changes_no_name_and_no_random_number(project):
+    (project.path / "pyproject.toml").touch()
+    project.write("ols/test_model.py", source("fit") + "    assert checks.mean(study, at_most=1)")
+    claims = []
+    for text in ("", "# Unlike test_fit, this needs no esseen."):
+        project.write("ridge/test_model.py", text, header="")
+        assert project.pytest("ols").returncode == 0
+        claims += project.summary()["claims"]
+    assert claims[0] == claims[1]
+    assert claims[0]["study"] == "ols/test_model:test_fit:1"
+
+
+def test_a_study_that_cannot_be_pinned_gives_status_3_until_that_is_accepted(project):
+    def wide(components):
+        return source("a") + f"def test_wide():\n    Study.batched(lambda r, c: r.random((c, {components})))"
+
+    name = "test_a:test_wide:1"
+    project.write("test_a.py", wide(101))
+    first = run(project, ".", "--pin", "b.json", "--replicates", "2000")
+    assert (first.returncode, f"--accept {name}" in first.stdout) == (3, True)
+    assert (list(account(project)["unpinned"]), account(project)["added"]) == ([name], [A])
+    assert ElementTree.parse(project.path / "esseen-report/junit.xml").find("*").get("errors") == "1"
+    assert (project.pytest(COMPARE).returncode, project.summary()["status"]) == (1, "inconclusive")
+
+    assert project.pytest(COMPARE, f"--esseen-accept={name}").returncode == 0
+    assert (project.pytest(PIN).returncode, list(account(project)["excused"])) == (0, [name])
+    project.write("test_a.py", wide(2))
+    assert project.pytest(PIN).returncode == 0
+    assert (account(project)["added"], account(project)["excused"]) == ([name], {})
+
+
+def test_a_run_says_what_a_pin_at_its_fixed_effort_guards(project):
+    project.write("test_a.py", source("a") + "    assert checks.bias(study, replicates=500)")
+    assert project.pytest(PIN).returncode == 0
+    assert (pins(project)[A].sizes[0].replicates, account(project)["promises"]) == (2**18, {})
+    result = project.pytest(PIN, f"--esseen-accept={A}", "--esseen-replicates=300")
+    assert (result.returncode, pins(project)[A].sizes[0].replicates) == (0, 300)
+    assert f"The pin of {A} has 300 replicates, and guards only that" in result.stdout
+    assert "no guard on the RMSE" in account(project)["promises"][A]
+
+
+def test_a_file_that_pytest_is_told_to_ignore_is_left_out(pinned):
+    pinned.write("conftest.py", "collect_ignore = ['test_b.py']", header="")
+    assert pinned.pytest(COMPARE).returncode == 0
+    assert (account(pinned)["missing"], account(pinned)["vanished"]) == ([B], [])
 
 
 def test_files_of_one_name_never_get_each_others_modules(project):
@@ -329,8 +376,11 @@ def test_two_files_cannot_share_a_pin_by_an_explicit_name(project):
     project.write("test_b.py", source("b", scale=3, options="truth=0, name='mine'"))
     result = project.pytest(PIN, "test_b.py")
     assert (result.returncode, "Give each its own name=" in result.stdout) == (1, True)
-    project.write("test_a.py", "")
-    assert project.pytest(COMPARE).returncode == 0
+    together = project.pytest(PIN)
+    assert (together.returncode, "Two studies are named 'mine'" in together.stdout) == (1, True)
+    project.write("test_a.py", "def test_a():\n    pass")
+    assert project.pytest(PIN).returncode == 0
+    assert pins(project)["mine"].place.file == "test_b.py"
 
 
 def test_a_baseline_may_lie_anywhere(pinned, tmp_path_factory):

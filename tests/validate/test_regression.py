@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from esseen import Study, UsageError
+from esseen import RunSettings, Study, UsageError
 from esseen.checks.baseline.comparing import compare
 from esseen.command.main import main
 from esseen.results.baseline_file import read_baseline
@@ -64,17 +64,19 @@ def test_files_of_format_1_still_open(tmp_path):
         for claim in json.loads((folder / "summary.json").read_text())["claims"]
     )
     baseline = read_baseline(STORED / "baseline.json")["stored"]
-    now = Study.batched(lambda rng, count: rng.standard_normal(count), truth=0, name="stored")
-    now.max_replicates = 1024
-    assert [(each.verdict, each.replicates) for each in compare(now, baseline)] == [("pass", 1024)]
-    assert compare(Study.batched(lambda rng, count: rng.normal(3, 1, count), truth=0), baseline)[0].verdict == "fail"
+    run = RunSettings(replicates=1024)
+    now = Study.batched(lambda rng, count: rng.standard_normal(count), truth=0, name="stored", run=run)
+    [(same, _)] = compare(now, baseline)
+    assert (same.verdict, same.replicates, same.asked) == ("pass", 1024, None)
+    [(shifted, _)] = compare(Study.batched(lambda rng, count: rng.normal(3, 1, count), truth=0), baseline)
+    assert shifted.verdict == "fail"
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda text: text[:-50], "cut short"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), "has format 3"),
+        (lambda text: text.replace('"format": 1', '"format": 4'), "has format 4"),
         (lambda text: text.replace('"replicates"', '"copies"'), "changed after it was pinned"),
         (lambda text: "[]", "no baseline"),
     ],

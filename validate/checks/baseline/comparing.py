@@ -135,7 +135,9 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
         if travelled:
             series |= starts_and_ends(travelled, sample, old)
         latest.update(series)
-        level *= (1 - guards.BASELINE_SHARE) / len(old.guards)
+        # Above alpha a look only tells a fixed effort whether to go on, and a false lead costs no more than replicates.
+        seeks_a_lead = level > alpha and not study.source.finished
+        level *= 1 / old.dimension if seeks_a_lead else (1 - guards.BASELINE_SHARE) / len(old.guards)
         return Look([guards.measure(guard, series, pairs, named, level) for guard in old.guards])
 
     reason = f"The defaults, or where wider what the baseline's {old.replicates:,} replicates support."
