@@ -194,7 +194,7 @@ def test_only_names_that_clash_take_their_folder_whatever_is_selected(project):
         "ols/conftest:everywhere:1/mean/x",
         "ols/test_model:1/mean/x",
         "ols/test_model:test_fit:1/mean/x",
-        "test_model:test_ols/close/x",
+        "ols/test_model:test_ols/close/x",
     ]
     assert len(together) == 8
     assert all(claim in together for claim in project.summary()["claims"])

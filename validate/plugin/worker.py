@@ -1,7 +1,6 @@
 """The plugin's half where the tests run: it names their studies and sends their findings to the controller."""
 
 import contextlib
-import functools
 import json
 import os
 import sys
@@ -34,7 +33,7 @@ class Worker:
         outbox: list[Event],
     ) -> None:
         self.config, self.project, self.checkpoint, self.meetings, self.log = config, project, checkpoint, meetings, log
-        prefix, is_worker = functools.partial(project.prefix, words=None), hasattr(config, "workerinput")
+        prefix, is_worker = project.prefix, hasattr(config, "workerinput")
         self.state = PytestRecorder(
             self._notify, self._show_look, self._send_plan, prefix, [] if meetings else None, is_worker
         )

@@ -38,6 +38,8 @@ def junit(summary: Summary) -> str:
         add("esseen", name, "error", "It is pinned, but was not made.")
     for name, why in baseline["uncompared"].items():
         add("esseen", name, "error", f"It was not compared, because {why}.")
+    for name, why in baseline["unpinned"].items():
+        add("esseen", name, "error", f"It could not be pinned, because {why}.")
     if summary["partial"]:
         add("esseen", "run", "error", "The run stopped before all tests had run.")
     for name, path in [("tests", "*"), ("failures", "*/failure"), ("errors", "*/error"), ("skipped", "*/skipped")]:

@@ -108,6 +108,8 @@ class Run:
         baseline, has_studies = self.ledger.account(partial), bool(self.ledger.studies or self.ledger.absent())
         status = _status(claims, self.problems, partial or self.ledger.is_unsettled(baseline), has_studies)
         baseline["pinned"] = (status == "pass" and has_studies) if settings.pin else None
+        if status == "pass" and baseline["unpinned"]:
+            status = "inconclusive"
         built_in = [claim for claim in claims if (made := self.entries[claim["id"]]["context"]) and made["built_in"]]
         imported = sorted(each for module in self._modules for each in module["versions"].items())
         summary: Summary = {
