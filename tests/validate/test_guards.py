@@ -198,6 +198,19 @@ def test_heavy_tails_are_guarded():
     assert against(cauchy(1), cauchy(1.5), truth=0).verdict == "fail"
 
 
+@pytest.mark.parametrize(("truth", "word"), [(0, "RMSE"), (None, "variance")])
+def test_a_larger_spread_is_refuted_though_its_tails_allow_no_interval(truth, word):
+    baseline = pin(study(normal, truth=truth))
+
+    def spread(scale):
+        rows = scale * np.random.default_rng(0).standard_normal(20_000)
+        rows[7] = 1000
+        [finding] = compare(Study.from_results(rows, truth=truth), baseline)
+        return next(measure.verdict for measure in finding.measures if f"the {word} over" in measure.name)
+
+    assert (spread(1.5), spread(1)) == ("fail", "inconclusive")
+
+
 def rare(rate, size=1.0, of=1):
     return lambda rng, count: size * (rng.random((count, of)) < rate).mean(axis=1)
 

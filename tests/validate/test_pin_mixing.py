@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from esseen import Study
+from esseen import RunSettings, Study
 from esseen.checks.baseline.comparing import compare, mismatch
 from esseen.checks.baseline.pinning import pin
 
@@ -42,7 +42,7 @@ def test_a_shorter_metropolis_step_fails_and_the_same_one_passes_on_any_seed():
 
 def test_the_share_that_crosses_the_median_is_sheppards():
     """Two normals of correlation r have unlike signs with probability arccos(r) / pi."""
-    [size] = pin(chain(autoregression(0.9), steps=4)).sizes
+    [size] = pin(chain(autoregression(0.9), steps=8)).sizes
     assert size.steps == 4
     assert size.figures["share of chains that cross the median"] == pytest.approx(np.arccos(0.9**4) / np.pi, abs=0.01)
 
@@ -80,3 +80,16 @@ def test_a_discrete_component_is_guarded_by_its_name(ones):
 
 def test_a_sampler_is_not_compared_with_the_pin_of_a_chain():
     assert mismatch(Study.batched(normal), pin(chain(autoregression(0.5)))) == "it is no longer a chain"
+
+
+def test_a_plain_kernel_may_change_its_state_in_place():
+    def in_place(root):
+        def step(rng, x):
+            x *= root
+            x += np.sqrt(1 - root**2) * rng.standard_normal(2)
+            return x
+
+        return Study.chain(step, lambda rng: normal(rng, 2), steps=2, parallel=False, run=RunSettings(replicates=4096))
+
+    baseline = pin(in_place(0.3))
+    assert [judged(in_place(root), baseline).verdict for root in (0.3, 0.99)] == ["pass", "fail"]

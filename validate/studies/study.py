@@ -76,9 +76,6 @@ class Study:
     """
 
     source: Source
-    # The tightest limits that any of its checks had. Baselines keep to them too.
-    max_replicates: int | None = None
-    time_limit: float | None = None
     # Whether the errors are those of a scheme against itself, which say nothing of its limit.
     is_self_compared = False
     # Of finished results: the claims of their run, if those are known beforehand, as they are for a table.

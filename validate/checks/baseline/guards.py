@@ -16,6 +16,7 @@ from esseen.checks.baseline.aspects import ASPECTS, repeat
 from esseen.checks.baseline.series import Series, Values
 from esseen.intervals import Interval
 from esseen.pins import Guard, SizePin, figure_name, series_name
+from esseen.stats.clipping import CLIPPED, CLIPPED_SHARE, least_mean, least_variance
 from esseen.stats.measure import Measure
 
 BASELINE_SHARE = 0.25
@@ -105,14 +106,27 @@ Change = tuple[Interval, float, float]
 def _moment_change(guard: Guard, values: Floats, new: Floats, old: Floats, level: float) -> Change:
     aspect, tolerance = ASPECTS[guard.kind], guard.tolerance
     paired = aspect.paired(new, old, guard.upper, level) if len(old) > 1 else (-math.inf, math.inf)
-    change = _difference(aspect.interval(values, level), guard, paired)
+    change = _difference(aspect.interval(values, level * (1 - CLIPPED_SHARE)), guard, paired)
     # Replicates that repeat the stored ones need no interval of their own, unless those after them have run wild.
     if change.withheld and repeat(new, old) and abs(change.estimate) <= tolerance and math.isfinite(paired[1]):
         change = Interval(sum(paired) / 2, *paired, "repeated replicates", exact=False)
     if aspect.ratio:
         change = change.map(lambda log: math.exp(min(log, 700)))
+    if change.withheld and guard.kind in ("rmse", "variance"):
+        least = _least_over_limit(guard, values, level * CLIPPED_SHARE)
+        if least > 1:
+            change = Interval(change.estimate, (1 + tolerance) * least, math.inf, CLIPPED)
     lowest = 1 / (1 + tolerance) if aspect.ratio else -tolerance
     return change, -math.inf if aspect.only_worse and not guard.two_sided else lowest, aspect.ratio + tolerance
+
+
+def _least_over_limit(guard: Guard, values: Floats, level: float) -> float:
+    """A lower limit for the RMSE or variance over the most that its guard allows, however heavy the tails are."""
+    limit = math.exp(guard.upper) * (1 + guard.tolerance)
+    if guard.kind == "variance":
+        return least_variance(values / math.sqrt(limit), level)
+    with np.errstate(over="ignore"):
+        return math.sqrt(least_mean(np.square(values / limit), level))
 
 
 def _share_change(guard: Guard, events: Values, new: Values, old: Values, level: float) -> Change:

@@ -26,7 +26,7 @@ class _Journey:
         state = self.chain.draw(rng, *count)
         # The start is read at once, since a step may change the state in place.
         start = self.form.read(state, len(count)).reshape(*count, -1)
-        end = self.form.read(self.chain._moved(rng, state, self.steps), len(count)).reshape(*count, -1)
+        end = self.form.read(self.chain.moved(rng, state, self.steps), len(count)).reshape(*count, -1)
         return np.concatenate([start, end], axis=-1)
 
 

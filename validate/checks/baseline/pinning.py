@@ -100,10 +100,12 @@ def _draw(study: Study, size: Size, usual: int) -> _Drawn:
         raise _Unpinnable("it returns no estimate, interval or p-value")
     if not isinstance(study.subject, Chain):
         return _Drawn(sample, series)
-    journeys = journeys_of(study, sample, study.subject.steps)
+    # After all its steps a chain has nearly forgotten its start, and so has a somewhat slower one.
+    steps = max(study.subject.steps // 2, 1)
+    journeys = journeys_of(study, sample, steps)
     with journeys.source.in_use():
         travelled = _sample(journeys, None, _LESSER_EFFORT, 2 * _MOST_COMPONENTS)
-    return _Drawn(sample, series, starts_and_ends(travelled, sample), study.subject.steps)
+    return _Drawn(sample, series, starts_and_ends(travelled, sample), steps)
 
 
 def _sample(study: Study, size: Size, usual: int, most_components: int = _MOST_COMPONENTS) -> Sample:

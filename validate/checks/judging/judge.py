@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -79,10 +78,6 @@ def judge(
         targets.append((against, against.size_at(sizes[-1] if shared else None)))
     finished = study.source.stores[sizes[0]].count if all(each.source.finished for each, _ in targets) else None
     schedule = schedule_of(options, study, Defaults(first, cap, cost, rule), finished)
-    if (most := options.get("max_replicates") or options.get("replicates")) and finished is None:
-        study.max_replicates = min(int(most), study.max_replicates or cap)
-    if options.get("time_limit") and finished is None:
-        study.time_limit = min(schedule.time_limit, study.time_limit or math.inf)
 
     forecast = Forecast(f"{study.name}/{check}", targets, schedule, cost.usual(schedule.alpha), recorder)
     reading, statement = Reading(counts_failures, reads_texts, allowances), Statement(claim, tolerance, where)
