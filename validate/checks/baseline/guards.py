@@ -181,8 +181,8 @@ def _name(guard: Guard) -> str:
             return f"the share of intervals of width above {guard.points[0]:.4g}"
         case "stayed":
             ends = " and ".join(f"{point:.4g}" for point in guard.points)
-            side = f"on their side of {ends}" if len(guard.points) == 1 else f"between {ends} or outside"
-            return f"the loss of mixing (the growth in the share of chains that stay {side})"
+            where = f"on their side of {ends}" if len(guard.points) == 1 else f"between {ends} or outside"
+            return f"the loss of mixing (the growth in the share of chains that stay {where})"
         case "dependence":
             return "the change in the dependence (the share on one side of their medians)"
     clipped = " (clipped at {:.4g} and {:.4g})".format(*guard.points) if guard.points else ""
