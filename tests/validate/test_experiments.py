@@ -227,11 +227,11 @@ def test_cells():
 
 def test_cells_are_the_same_in_other_processes_and_meet_their_baseline(project):
     project.write("test_cells.py", CELLS)
-    done = project.esseen("run", "test_cells.py", "--pin", "pins.json")
+    done = project.esseen("run", "test_cells.py", "--replicates", "2000", "--pin", "pins.json")
     assert done.returncode == 0, done.stdout
     claims = project.summary()["claims"]
     assert len(project.summary()["baseline"]["added"]) == 2
-    done = project.esseen("run", "test_cells.py", "--parallel", "--baseline", "pins.json")
+    done = project.esseen("run", "test_cells.py", "--replicates", "2000", "--parallel", "--baseline", "pins.json")
     assert (done.returncode, "one process" in done.stdout) == (0, False), done.stdout
     assert [claim for claim in project.summary()["claims"] if claim["check"] != "baseline"] == claims
 

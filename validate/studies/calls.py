@@ -16,10 +16,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from esseen.errors import UsageError, is_bad_input
+from esseen.studies.composites import Composite
 from esseen.studies.conditions import Conditions
 from esseen.studies.forms import LARGEST_INTEGER, Form
 from esseen.studies.outcomes import Fields, Outcome, plain_fields, read_fields, split_sizes, stack_replicates
-from esseen.studies.piloting import Piloted
 from esseen.studies.sample import Size
 from esseen.studies.settings import Recorder, RunSettings, inside_subject
 from esseen.studies.store import Incidents, Rows
@@ -162,7 +162,7 @@ class Caller(ABC):
 
     def forget(self, sizes: Sequence[Size]) -> None:
         """Start afresh at these sizes, since the subject may have changed."""
-        if isinstance(self.subject, Piloted):
+        if isinstance(self.subject, Composite):
             self.subject.forget()
 
     def portable(self) -> Self:

@@ -14,8 +14,8 @@ import numpy as np
 from esseen.arguments import Floats
 from esseen.errors import UsageError, is_bad_input
 from esseen.stats.forgetting import FEWEST_CHAINS, Memory
+from esseen.studies.composites import Composite, require_call
 from esseen.studies.forms import Form
-from esseen.studies.piloting import Piloted, require_call
 from esseen.studies.streams import borrowed_globals, generator, seed_globals, stream_words
 
 MOST_MEMORY, MOST_UNMOVED = 1 / 2, 1 / 32
@@ -36,7 +36,7 @@ class _Walk(NamedTuple):
 
 
 @dataclass(eq=False)
-class Chain(Piloted):
+class Chain(Composite):
     """A pilot run, within the first call, chooses the steps. `memory` is its estimate, and decides no verdict."""
 
     step: Callable[..., Any]

@@ -9,8 +9,8 @@ import numpy as np
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
+from esseen.studies.composites import Composite, require_call
 from esseen.studies.forms import DOUBLE, TEXT, Form, leaves
-from esseen.studies.piloting import Piloted, require_call
 from esseen.studies.precision import StatedPrecision
 from esseen.studies.streams import seed_globals
 
@@ -39,7 +39,7 @@ _FORMATS = {
 
 
 @dataclass(eq=False)
-class Ranks(Piloted):
+class Ranks(Composite):
     """With b of L draws below a value and t equal to it, its share is (b + U (t + 1)) / (L + 1), U uniform.
 
     The estimate is the share of the true value. That is uniform only if the draws are independent. But given the data,

@@ -15,10 +15,10 @@ from esseen.arguments import finite_array, fraction, number, true_or_false, whol
 from esseen.errors import UsageError
 from esseen.studies.calls import BatchedCaller, Caller, PlainCaller, Subject, as_part, read_batch
 from esseen.studies.chains import Chain
+from esseen.studies.composites import Composite
 from esseen.studies.coupling import CoupledErrors, Sampler, Scheme, noise_axis, step_counts
 from esseen.studies.forms import Form
 from esseen.studies.outcomes import broken_rows, read_fields, stack_replicates
-from esseen.studies.piloting import Piloted
 from esseen.studies.posteriors import Ranks
 from esseen.studies.precision import StatedPrecision, read_precision
 from esseen.studies.programs import Program
@@ -185,11 +185,11 @@ class Study:
         Args:
             step: `step(rng, x)` makes one transition from the state x, and returns the new state.
             draw: `draw(rng)` gives an exact draw from the target: a number, an array or a mapping of those.
-            steps: By default the fewest, up to 1024, after which a pilot run has half forgotten its start.
+            steps: By default a pilot run doubles them, up to 1024, until its chains have nearly forgotten their start.
             batched: The calls are `draw(rng, count)` and `step(rng, x)`, with a chain in each row.
         """
         subject = Chain(step, draw, None if steps is None else whole_number("steps", steps))
-        return cls._piloted(subject, batched, block, options)
+        return cls._of_composite(subject, batched, block, options)
 
     @classmethod
     def posterior(
@@ -210,14 +210,15 @@ class Study:
         Args:
             prior: `prior(rng)` gives theta: a number, an array or a mapping of those.
             simulate: `simulate(rng, theta)` gives a data set, of any type.
-            fit: `fit(rng, data)` gives posterior draws, shaped as theta with a first axis for the draws.
+            fit: `fit(rng, data)` gives posterior draws, shaped as theta with a first axis for the draws. It is
+                called twice for each data set.
             log_likelihood: `log_likelihood(theta, data)` is ranked too. Without it, a fit that ignores the data passes.
             batched: The prior is `prior(rng, count)`, and every argument and result has a first axis of that length.
         """
-        return cls._piloted(Ranks(prior, simulate, fit, log_likelihood), batched, block, options)
+        return cls._of_composite(Ranks(prior, simulate, fit, log_likelihood), batched, block, options)
 
     @classmethod
-    def _piloted(cls, subject: Piloted, batched: bool, block: int | None, options: StudyOptions) -> Self:
+    def _of_composite(cls, subject: Composite, batched: bool, block: int | None, options: StudyOptions) -> Self:
         if block is not None and not batched:
             raise UsageError("block= is the count of a batched call. Give batched=True too.")
         if "sizes" in options:
@@ -408,7 +409,7 @@ def qualified_name(subject: object) -> str:
     if isinstance(subject, Program):
         return os.path.basename(subject.arguments[0])
     subject = subject.scheme if isinstance(subject, CoupledErrors) else subject
-    subject = subject.under_test if isinstance(subject, Piloted) else subject
+    subject = subject.under_test if isinstance(subject, Composite) else subject
     while isinstance(subject, functools.partial):
         subject = subject.func
     return str(getattr(subject, "__qualname__", type(subject).__qualname__))

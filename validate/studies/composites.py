@@ -11,7 +11,7 @@ from esseen.errors import UsageError
 from esseen.studies.precision import StatedPrecision
 
 
-class Piloted(ABC):
+class Composite(ABC):
     """A plain subject, or a `batched` one, which is called with a count."""
 
     streams: tuple[int, str]
