@@ -53,7 +53,7 @@ def render_history(evidences: Sequence[xr.DataTree]) -> str:
 
 
 def _is_control(claim: Record) -> bool:
-    return bool(claim["expected"] != "pass")
+    return claim["expected"] != "pass" and not claim["known"]
 
 
 def _labels(runs: Sequence[Record]) -> list[str]:
@@ -77,14 +77,16 @@ def _step(runs: Sequence[Record], index: int, courses: Sequence[Course]) -> Step
         elif before is None:
             step.added.append(course[index])
         elif words.outcome(before) != words.outcome(course[index]):
-            step.changes.append((before, course[index] | {"moved": _moved(before, course[index])}))
+            after = course[index] | {"moved": _moved(before, course[index]), "is_control": _is_control(course[index])}
+            step.changes.append((before, after))
     step.changes.sort(key=lambda change: list(words.OUTCOMES).index(words.outcome(change[1])))
     return step
 
 
 def _terms(claim: Record) -> dict[str, str]:
     tolerance = claim.get("asked") or claim["tolerance"]
-    return {**claim["settings"], "tolerance": f"{tolerance:.6g}", "expected": claim["expected"]}
+    expected = f"known bug ({claim['known']})" if claim["known"] else claim["expected"]
+    return {**claim["settings"], "tolerance": f"{tolerance:.6g}", "expected": expected}
 
 
 def _moved(before: Record, after: Record) -> list[str]:

@@ -33,8 +33,8 @@ class Topic:
 
     @property
     def rank(self) -> int:
-        """Topics with a refutation come first, and those that are all as expected last."""
-        ranks = (_rank(claim) for claim in self.claims if not claim["as_expected"])
+        """Topics with a refutation come first, and those with only passes and controls last."""
+        ranks = (_rank(claim) for claim in self.claims if claim["standing"] not in ("certified", "control"))
         return min(ranks, default=len(_RANKS) - self.unfinished)
 
 
@@ -58,6 +58,7 @@ class Outline:
 
     Attributes:
         open_claims: Those that are not as expected, refutations first.
+        known_bugs: Those that are marked as known bugs, and still show them.
         detail: What the cover lists one by one: "claims", "topics" or "suites".
         scopes: The suites whose docstrings stand on the cover.
     """
@@ -76,6 +77,7 @@ class Outline:
         self.suites = self._suites(summary["front"])
         self.topics = [topic for suite in self.suites for topic in suite.topics]
         self.open_claims = sorted((claim for claim in self.claims if not claim["as_expected"]), key=_rank)
+        self.known_bugs = [claim for claim in self.claims if claim["standing"] == "known"]
         self.detail = "topics" if len(self.topics) <= _TOPICS_ON_COVER else "suites"
         if len(self.claims) <= _CLAIMS_ON_COVER:
             self.detail = "claims"
@@ -117,7 +119,7 @@ def _standing(theorem: Mapping[str, Any], outcomes: set[str]) -> str:
     """A theorem holds only if a claim of it was certified, and all the others are as expected."""
     if not outcomes:
         return ""
-    if outcomes & {"refuted", "missed", "broken"}:
+    if outcomes & {"refuted", "missed", "mended", "broken", "known"}:
         return "unconfirmed"
     if "inconclusive" in outcomes or "certified" not in outcomes:
         return "undecided"

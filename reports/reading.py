@@ -17,6 +17,7 @@ def summary_of(evidence: xr.DataTree) -> dict[str, Any]:
     summary: dict[str, Any] = later | json.loads(evidence.attrs["summary"])
     for claim in summary["claims"]:
         claim.setdefault("headline", claim["title"])
+        claim.setdefault("known", "")
     return summary
 
 

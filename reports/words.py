@@ -1,5 +1,6 @@
 """Outcomes, conclusions and advice in words. The terminal uses them too, so this imports nothing heavy."""
 
+import decimal
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,8 +10,10 @@ Record = Mapping[str, Any]
 OUTCOMES = {
     "refuted": "Refuted",
     "missed": "Passed, but should not",
+    "mended": "Passed, but marked as a bug",
     "broken": "Broken",
     "inconclusive": "Inconclusive",
+    "known": "Known bug",
     "certified": "Certified",
     "control": "Controls as expected",
 }
@@ -24,21 +27,32 @@ THEOREM_STANDINGS = {
 }
 """The badge, and the words for one theorem and for several."""
 _CONTROLS = {"fail": "Refuted, as expected", "broken": "Broken, as expected", "inconclusive": "Undecided, as expected"}
-_TALLIED = {"missed": "passed unexpectedly"}
+_TALLIED = {
+    "missed": ("passed unexpectedly", "passed unexpectedly"),
+    "mended": ("marked as a bug, but passed", "marked as bugs, but passed"),
+    "known": ("known bug", "known bugs"),
+    "control": ("control", "controls"),
+}
 
 
 def outcome(claim: Record) -> str:
-    """A claim's standing, with the three ways to fail told apart."""
+    """A claim's standing, with the four ways to fail told apart."""
     if claim["standing"] != "failed":
         return str(claim["standing"])
-    return "broken" if claim["broken"] else "missed" if claim["verdict"] == "pass" else "refuted"
+    if claim["verdict"] == "pass":
+        return "mended" if claim.get("known") else "missed"
+    return "broken" if claim["broken"] else "refuted"
+
+
+def is_widened(claim: Record) -> bool:
+    """Whether a fixed effort certified it at wider limits than were asked for."""
+    return claim["standing"] == "certified" and claim.get("asked") is not None
 
 
 def badge(claim: Record) -> str:
     if claim["standing"] == "control":
         return _CONTROLS[claim["expected"]]
-    at_effort = claim["standing"] == "certified" and claim.get("asked") is not None
-    return OUTCOMES[outcome(claim)] + " at a fixed effort" * at_effort
+    return "Certified at a fixed effort" if is_widened(claim) else OUTCOMES[outcome(claim)]
 
 
 def counted(count: int, one: str, several: str = "") -> str:
@@ -52,11 +66,7 @@ def listed(parts: Sequence[str]) -> str:
 def tally(claims: Iterable[Record]) -> dict[str, str]:
     """Such as "3 certified", for each outcome that occurs."""
     counts = Counter(map(outcome, claims))
-    return {
-        key: counted(counts[key], "control") if key == "control" else f"{counts[key]:,} {_TALLIED.get(key, key)}"
-        for key in OUTCOMES
-        if counts[key]
-    }
+    return {key: counted(counts[key], *_TALLIED.get(key, (key, key))) for key in OUTCOMES if counts[key]}
 
 
 def renewed_pins(baseline: Record) -> list[str]:
@@ -70,16 +80,55 @@ def on_theorems(theorems: Iterable[Record]) -> str:
 
 
 def conclusion(summary: Record) -> str:
-    """One sentence on a whole run. A refutation is a finding, and a test that broke is none."""
+    """What a whole run proved, in one line that claims no more than that."""
+    said = _on_outcomes(summary)
+    reserved = reservations(summary["claims"])
+    if not reserved:
+        return f"{said}."
+    joint = ", but" if summary["status"] == "pass" else ". Also,"
+    return f"{said}{joint} {', and '.join(reserved)}."
+
+
+def reservations(claims: Sequence[Record]) -> list[str]:
+    """A clause for each way in which claims that are as expected fall short of what was asked."""
+    clauses = []
+    widened = [claim for claim in claims if is_widened(claim)]
+    if widened:
+        passes = counted(len(widened), "pass was", "passes were")
+        clauses.append(f"{passes} widened by a fixed effort{_how_far(widened)}")
+    known = sum(claim["standing"] == "known" for claim in claims)
+    if known:
+        clauses.append(counted(known, "known bug stands", "known bugs stand"))
+    return clauses
+
+
+def _how_far(widened: Sequence[Record]) -> str:
+    """There is no factor where the tolerance asked for was 0, or where only another limit moved."""
+    factors = [claim["tolerance"] / claim["asked"] for claim in widened if 0 < claim["asked"] < claim["tolerance"]]
+    if not factors:
+        return ""
+    # The first rounding drops the error of the division, which the second would round up.
+    most = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).create_decimal(f"{max(factors):.9g}")
+    if len(widened) == 1:
+        return f" (to {most:,f} times the tolerance asked for)"
+    if len(factors) == len(widened):
+        return f" (to at most {most:,f} times the tolerance asked for)"
+    others = len(widened) - len(factors)
+    return f" ({len(factors):,} to at most {most:,f} times the tolerance asked for, {others:,} in another way)"
+
+
+def _on_outcomes(summary: Record) -> str:
+    """A refutation is a finding, and a test that broke is none."""
     claims, status = summary["claims"], summary["status"]
     if status == "pass":
-        return "Every claim is as expected." if claims or summary["command"] else "These results make no claim."
+        return "Every claim is as expected" if claims or summary["command"] else "These results make no claim"
     if status == "usage":
-        return "Some input could not be used."
+        return "Some input could not be used"
     counts = Counter([*map(outcome, claims), *(f"{problem['kind']} test" for problem in summary["problems"])])
     forms = {
         "refuted": ("claim was refuted", "claims were refuted"),
         "missed": ("control passed unexpectedly", "controls passed unexpectedly"),
+        "mended": ("claim that is marked as a known bug passed", "claims that are marked as known bugs passed"),
         "broken": ("claim had a broken subject", "claims had broken subjects"),
         "broken test": ("test broke", "tests broke"),
         "crash test": ("test crashed", "tests crashed"),
@@ -88,8 +137,10 @@ def conclusion(summary: Record) -> str:
     }
     parts = [counted(counts[key], *form) for key, form in forms.items() if counts[key]]
     if not parts:
-        return "No finished test failed, but not everything was decided."
-    return f"{listed(parts)}." if counts["refuted"] else f"No claim was refuted, but {listed(parts)}."
+        return "No finished test failed, but not everything was decided"
+    if counts["refuted"] or counts["known"]:
+        return listed(parts)
+    return f"No claim was refuted, but {listed(parts)}"
 
 
 def next_step(claim: Record) -> str:
@@ -102,6 +153,13 @@ def next_step(claim: Record) -> str:
             "Nothing was refuted: the subject raised an error or gave values that cannot be judged. Mend it, or state "
             "with failure_rate= how often it may break. The terminal shows the error's own words."
         )
+    if kind == "mended" and claim["asked"] is not None:
+        return (
+            "It is marked as a known bug, but passed at a fixed effort, which may be too small to show the bug. "
+            "Raise replicates=, or remove the mark known= if the bug is mended."
+        )
+    if kind == "mended":
+        return "It is marked as a known bug, but passed. Remove the mark known=, so that the claim guards the fix."
     if kind == "missed":
         return "This control was meant not to pass, so the check cannot see its fault. Tighten the tolerance."
     if claim["check"] == "baseline":

@@ -63,6 +63,8 @@ def invocations(options: Settings) -> list[Invocation]:
     shared += [f"--esseen-{name.replace('_', '-')}={value}" for name, value in passed_on.items() if value is not None]
     shared += [f"--esseen-accept={name}" for name in options.accept]
     shared += ["--esseen-plan"] * options.plan
+    if options.reuse:
+        shared.append("--esseen-reuse")
     shared += [f"-k={options.keyword}"] if options.keyword else []
 
     planned, inherited = [], _ONE_THREAD | dict(os.environ)

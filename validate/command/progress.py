@@ -1,6 +1,5 @@
 """The live display of `esseen run`. Where the output is no terminal, it prints a line for each test instead."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,8 +7,10 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from esseen.reports import words
 from esseen.results.console import plain
 from esseen.results.events import Event
+from esseen.results.records import Claim
 from esseen.results.runs import Run
 
 
@@ -38,11 +39,11 @@ class Display:
                 self.console.print(plain(event["text"], "yellow"), soft_wrap=True)
             case "claims" if not self.console.is_terminal:
                 claims = [entry["claim"] for entry in event["claims"]]
-                tally = _tally([claim["standing"] for claim in claims])
+                tally = _tally(claims)
                 line = f"{claims[-1]['test']}: {tally} ({event['seconds']:.1f} s)"
                 self.console.print(plain(line), soft_wrap=True)
             case "collected" | "finished":
-                tally = _tally([entry["claim"]["standing"] for entry in self.run.entries.values()])
+                tally = _tally([entry["claim"] for entry in self.run.entries.values()])
                 total, completed = len(self.run.names["collected"]), len(self.run.names["finished"])
                 description = f"tests; {tally}" if tally else "tests"
                 self._bar.update(self._task, total=total, completed=completed, description=description)
@@ -57,7 +58,5 @@ class Display:
         return Group(self._bar, *lines)
 
 
-def _tally(standings: list[str]) -> str:
-    return ", ".join(
-        f"{count} {name}{'s' * (name == 'control' and count > 1)}" for name, count in Counter(standings).items()
-    )
+def _tally(claims: list[Claim]) -> str:
+    return ", ".join(words.tally(claims).values())

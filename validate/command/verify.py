@@ -10,6 +10,7 @@ from typing import Literal
 from esseen.command.invocations import built_in_suites
 from esseen.command.run import run
 from esseen.errors import UsageError
+from esseen.reports import words
 from esseen.results.certificate import check_files
 from esseen.results.console import printable
 from esseen.results.folder import CERTIFIED, SUMMARY
@@ -26,7 +27,9 @@ def verify(folder: Path, replay: bool) -> int:
         print(f"This certificate is of an older format, which does not cover {' or '.join(uncovered)}.")
     which = "The other" if uncovered else "All"
     print(f"{which} files match the certificate. Digests show accidental change; they are no signature.")
-    return _replay(folder) if replay else 0
+    summary: Summary = json.loads((folder / SUMMARY).read_bytes())
+    print(f"The run's conclusion: {words.conclusion(summary)}")
+    return _replay(summary, folder) if replay else 0
 
 
 def _settings_of(summary: Summary, folder: Path, out: Path) -> Settings:
@@ -43,6 +46,7 @@ def _settings_of(summary: Summary, folder: Path, out: Path) -> Settings:
         profile=summary["profile"],
         time_limit=command["time_limit"],
         replicates=command.get("replicates"),
+        reuse=command.get("reuse", False),
         baseline=Path(command["baseline"]) if command["baseline"] else None,
         targets=targets or ([] if of_suites else ["."]),
         keyword=command["keyword"],
@@ -52,8 +56,7 @@ def _settings_of(summary: Summary, folder: Path, out: Path) -> Settings:
     )
 
 
-def _replay(folder: Path) -> int:
-    summary: Summary = json.loads((folder / SUMMARY).read_bytes())
+def _replay(summary: Summary, folder: Path) -> int:
     with tempfile.TemporaryDirectory(prefix="esseen-") as scratch:
         run(_settings_of(summary, folder, Path(scratch)))
         file = Path(scratch, SUMMARY)

@@ -49,6 +49,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name in ("events", "checkpoint", "replay"):
         group.addoption(f"--esseen-{name}", type=Path, help=argparse.SUPPRESS)
     group.addoption("--esseen-plan", action="store_true", help=argparse.SUPPRESS)
+    group.addoption("--esseen-reuse", action="store_const", const=True, help=argparse.SUPPRESS)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -133,6 +134,7 @@ def _set_up(config: pytest.Config) -> RunSettings:
         profile=chosen.profile,
         time_limit=chosen.time_limit,
         replicates=chosen.replicates,
+        reuse=chosen.reuse,
         parallel=bool(chosen.parallel),
         scheduler=chosen.scheduler,
         cores=chosen.workers,

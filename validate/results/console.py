@@ -14,8 +14,8 @@ from esseen.reports import words
 from esseen.results import changes, records
 from esseen.results.runs import Result
 
-_STANDINGS = {"certified": "green", "control": "blue", "inconclusive": "yellow", "failed": "red"}
-_HEADINGS = ("certified", "controls", "inconclusive", "failed")
+_STANDINGS = {"certified": "green", "control": "blue", "known": "yellow", "inconclusive": "yellow", "failed": "red"}
+_HEADINGS = {"control": "controls", "known": "known bugs"}
 _MOST_HEADLINES = 20
 _PROBLEMS = {"usage": "BAD INPUT", "broken": "BROKEN TEST", "crash": "CRASH", "skipped": "SKIPPED"}
 _COLOURS = {"pass": "green", "fail": "red", "usage": "red", "inconclusive": "yellow"}
@@ -57,6 +57,8 @@ def print_result(
     for caution in summary["cautions"]:
         console.print(plain(caution, "yellow"), soft_wrap=True)
     conclusion, colour = words.conclusion(summary), _COLOURS[summary["status"]]
+    if summary["status"] == "pass" and words.reservations(summary["claims"]):
+        colour = "yellow"
     if summary["claims"]:
         conclusion += f" {error_rate(summary)}"
     console.print(plain(conclusion, f"bold {colour}"), soft_wrap=True)
@@ -84,12 +86,18 @@ def _remarks(result: Result, details: bool) -> Iterator[Text]:
     said: dict[str, str] = {}
     for claim in result.summary["claims"]:
         messages = result.messages[claim["id"]]
+        if claim["standing"] == "known":
+            yield plain(f"KNOWN BUG ({claim['known']}) {claim['id']}: {claim['headline']}.", _STANDINGS["known"])
         if claim["as_expected"]:
             said |= {message: claim["study"] for message in messages if message not in said}
         elif details:
             expected = "" if claim["expected"] == "pass" else f" (expected {claim['expected']})"
+            if claim["known"]:
+                expected = f" (known bug: {claim['known']})"
             yield plain(f"{claim['verdict'].upper()}{expected} {claim['id']}", _STANDINGS[claim["standing"]])
             yield from (plain(f"  {text}") for text in [claim["sentence"], *claim["notes"], *messages])
+            if words.outcome(claim) == "mended":
+                yield plain(f"  {words.next_step(claim)}")
     yield from (plain(f"{study}: {message}", "dim") for message, study in said.items())
     for each in result.troubles:
         is_skip = each["kind"] == "skipped"
@@ -99,12 +107,15 @@ def _remarks(result: Result, details: bool) -> Iterator[Text]:
 
 def _table(claims: list[records.Claim]) -> Table:
     table = Table("suite", box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in _HEADINGS:
-        table.add_column(heading, justify="right")
+    colours = dict(_STANDINGS)
+    if not any(claim["standing"] == "known" for claim in claims):
+        del colours["known"]
+    for standing in colours:
+        table.add_column(_HEADINGS.get(standing, standing), justify="right")
     counts = Counter((claim["suite"], claim["standing"]) for claim in claims)
     for suite in sorted({suite for suite, _ in counts}):
         cells = (
-            Text(str(n := counts[suite, standing]), colour if n else "dim") for standing, colour in _STANDINGS.items()
+            Text(str(n := counts[suite, standing]), colour if n else "dim") for standing, colour in colours.items()
         )
         table.add_row(plain(suite), *cells)
     return table

@@ -13,7 +13,10 @@ _MOST_ROWS, _MOST_FIGURES = 40, 200
 
 
 def junit(summary: Summary) -> str:
-    """A test case for each claim, each test that broke and each that was skipped."""
+    """A test case for each claim, each test that broke and each that was skipped.
+
+    A known bug counts as skipped, as an expected failure does in pytest's own file.
+    """
     suite = ElementTree.Element("testsuite", name="esseen", time=str(summary["timings"]["seconds"]))
 
     def add(group: str, name: str, kind: str | None, text: str) -> None:
@@ -23,12 +26,13 @@ def junit(summary: Summary) -> str:
         ).text = printable(text)
 
     for claim in summary["claims"]:
-        add(
-            claim["suite"],
-            claim["id"],
-            None if claim["as_expected"] else "failure",
-            f"{claim['verdict'].upper()}: {claim['sentence']}",
-        )
+        text = f"{claim['verdict'].upper()}: {claim['sentence']}"
+        if claim["standing"] == "known":
+            add(claim["suite"], claim["id"], "skipped", f"Known bug ({claim['known']}). {text}")
+        elif words.outcome(claim) == "mended":
+            add(claim["suite"], claim["id"], "failure", f"{text} {words.next_step(claim)}")
+        else:
+            add(claim["suite"], claim["id"], None if claim["as_expected"] else "failure", text)
     for problem in summary["problems"]:
         add("esseen", problem["test"], "error", problem["message"])
     for skip in summary["skipped"]:
@@ -47,7 +51,7 @@ def junit(summary: Summary) -> str:
 
 
 def markdown(summary: Summary) -> str:
-    counts = ", ".join(f"{count} {standing}" for standing, count in sorted(summary["counts"].items())) or "none"
+    counts = ", ".join(words.tally(summary["claims"]).values())
     lines = [MARK, f"### esseen: {words.conclusion(summary)}", ""]
     lines += [_as_text(summary["front"]["title"]), ""] if summary["front"]["title"] else []
     lines += [f"Claims: {counts}. {error_rate(summary)}", ""] if summary["claims"] else []
@@ -56,6 +60,8 @@ def markdown(summary: Summary) -> str:
         (claim["verdict"], claim["id"], claim["sentence"]) for claim in summary["claims"] if not claim["as_expected"]
     ]
     rows += [(problem["kind"], problem["test"], problem["message"]) for problem in summary["problems"]]
+    known = [claim for claim in summary["claims"] if claim["standing"] == "known"]
+    rows += [("known bug", claim["id"], f"{claim['known']}: {claim['sentence']}") for claim in known]
     certified = [claim for claim in summary["claims"] if claim["standing"] == "certified"]
     rows += [(claim["verdict"], claim["id"], claim["headline"]) for claim in certified]
     if rows:

@@ -41,6 +41,7 @@ class Command(TypedDict):
     keyword: str | None
     time_limit: float | None
     replicates: int | None
+    reuse: bool
     baseline: str | None
     filters: list[str]
 

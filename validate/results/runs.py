@@ -192,6 +192,7 @@ class Run:
             "keyword": settings.keyword,
             "time_limit": settings.time_limit,
             "replicates": settings.replicates,
+            "reuse": settings.reuse,
             "baseline": relative(compared) if compared else None,
             "filters": sorted(self.names["filters"]),
         }
@@ -213,7 +214,7 @@ def _cautions_on_tests(summary: Summary) -> Iterator[str]:
     if tests["under_way"]:
         yield f"Under way when it stopped: {', '.join(tests['under_way'])}."
     if summary["resumed"]:
-        yield "The run was resumed: subjects that were unchanged could reuse the replicates that they had saved."
+        yield "The run was resumed: its tests could read back the replicates that they had saved."
     if filters:
         yield f"The tests were selected with {shlex.join(filters)}."
     if named := [each for each in (summary["command"]["targets"] if summary["command"] else []) if "::" in each]:
@@ -230,8 +231,6 @@ def _cautions_on_tests(summary: Summary) -> Iterator[str]:
 def _cautions_on_claims(summary: Summary) -> Iterator[str]:
     if lonely := sum(twin is None for twin in summary["twins"].values()):
         yield f"Negative controls with no passing twin (same check and tolerance), which show little: {lonely}."
-    if wider := sum(claim["asked"] is not None for claim in summary["claims"]):
-        yield f"Claims that a fixed effort certified at wider limits than were asked for: {wider}."
     if summary["alpha"]["total"] > ERROR_BUDGET * (1 + 1e-9):
         yield f"The alphas add up to more than the budget of {ERROR_BUDGET:g}. Lower alpha=."
     yield from dict.fromkeys(
@@ -258,4 +257,4 @@ def _twins(claims: Sequence[Claim]) -> dict[str, str | None]:
         ]
         return min(candidates, key=remoteness)["id"] if candidates else None
 
-    return {claim["id"]: twin(claim) for claim in claims if claim["expected"] == "fail"}
+    return {claim["id"]: twin(claim) for claim in claims if claim["expected"] == "fail" and not claim["known"]}

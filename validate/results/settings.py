@@ -90,6 +90,7 @@ class Settings:
     baseline: Path | None = None
     scheduler: str | None = None
     parallel: bool = False
+    reuse: bool = False
     resume: bool = False
     workers: int | None = None
     targets: Sequence[str] = ()
@@ -145,7 +146,7 @@ def _configured(project: Path) -> dict[str, Any]:
             ]
         elif name in ("title", "author", "signoff"):
             found[name] = read_front(name, value, f" under [tool.esseen] in {file}")
-        elif name == "parallel" and isinstance(value, bool):
+        elif name in ("parallel", "reuse") and isinstance(value, bool):
             found[name] = value
         elif name in readers:
             try:
@@ -156,7 +157,7 @@ def _configured(project: Path) -> dict[str, Any]:
         else:
             raise UsageError(
                 f"[tool.esseen] in {file} cannot have {name} = {value!r}. "
-                f"It takes {', '.join(readers)}, parallel (true or false), a list of targets, "
+                f"It takes {', '.join(readers)}, parallel and reuse (true or false), a list of targets, "
                 "title, author and signoff."
             )
     return found

@@ -43,7 +43,7 @@ def _theorem(subject: str, entry: dict[str, Any], claims: Sequence[Claim]) -> Th
         "untested": entry.get("untested", ""),
         "claims": [claim["id"] for claim in own],
         "printed_form_refuted": any(
-            claim["expected"] == "fail" and claim["as_expected"] and _test(claim) in against for claim in own
+            claim["expected"] == "fail" and claim["standing"] == "control" and _test(claim) in against for claim in own
         ),
     }
 

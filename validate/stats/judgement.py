@@ -23,6 +23,7 @@ class Judgement(TypedDict):
     statement: str
     source: str
     reason: str
+    known: str
     needed: int | None
     standing: str
     title: str

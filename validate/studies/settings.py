@@ -81,6 +81,7 @@ class RunSettings:
     Attributes:
         time_limit: Seconds for each check that has no limit of its own.
         replicates: A fixed effort for each claim that is expected to pass, and has none of its own.
+        reuse: The checks of a study share its replicates. It is the user's word that no subject changes between them.
         parallel: True draws Python subjects in other processes, and an executor draws them there.
         scheduler: The address of a Dask cluster to draw on.
         cores: The most that one study may use. By default all.
@@ -92,6 +93,7 @@ class RunSettings:
     profile: str = PROFILES[0]
     time_limit: float | None = None
     replicates: int | None = None
+    reuse: bool = False
     parallel: bool | Executor = False
     scheduler: str | None = None
     cores: int | None = None
@@ -103,7 +105,14 @@ class RunSettings:
     def for_subject(self, name: str) -> "RunSettings":
         """Those of a study that the subject of this study makes."""
         recorder = self.recorder.for_subject(name)
-        return RunSettings(seed=self.seed, profile=self.profile, time_limit=self.time_limit, cores=1, recorder=recorder)
+        return RunSettings(
+            seed=self.seed,
+            profile=self.profile,
+            time_limit=self.time_limit,
+            reuse=self.reuse,
+            cores=1,
+            recorder=recorder,
+        )
 
 
 _supplier: Callable[[], RunSettings] | None = None

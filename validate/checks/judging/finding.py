@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
+from esseen.reports.words import next_step
 from esseen.stats.figure import Figure
 from esseen.stats.judgement import Judgement
 from esseen.stats.measure import Measure, Verdict, finite_or_none
@@ -90,7 +91,9 @@ class Finding:
 
     @property
     def standing(self) -> str:
-        """Where a run counts it: "certified", "control" (not passing, as expected), "inconclusive" or "failed"."""
+        """Where a run counts it: "certified", "control", "known" (a known bug), "inconclusive" or "failed"."""
+        if self.as_expected and self.known:
+            return "known"
         if self.as_expected:
             return "certified" if self.expected == "pass" else "control"
         return "inconclusive" if self.verdict == "inconclusive" else "failed"
@@ -107,9 +110,12 @@ class Finding:
 
     def __repr__(self) -> str:
         expected = "" if self.as_expected and self.expected == "pass" else f" (expected {self.expected})"
-        return "\n  ".join(
-            [f"{self.verdict.upper()}{expected} {self.id}: {self.sentence}", *self.notes, *self.messages]
-        )
+        if self.known:
+            expected = f" (known bug: {self.known})"
+        lines = [f"{self.verdict.upper()}{expected} {self.id}: {self.sentence}"]
+        if self.known and self.verdict == "pass":
+            lines.append(next_step(self.to_json()))
+        return "\n  ".join([*lines, *self.notes, *self.messages])
 
     def _repr_html_(self) -> str:
         from esseen.reports.page import render_claim  # Only a notebook needs matplotlib here.
