@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BENCH := build/bench/bin
 INSTALLED := .venv/installed
 SOURCES := build/sources.txt
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 # A strict editable install is a tree of links under build/, laid out as the wheel is, which mypy and import-linter can read.
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --config-settings editable_mode=strict --editable
+EDITABLE := install --quiet --constraint constraints.txt --config-settings editable_mode=strict --editable
 RESOLVE := $(BIN)/uv pip compile pyproject.toml --only-binary :all: --no-annotate --custom-compile-command 'make constraints'
 
 .PHONY: report install test test-fast lint docs bench bench-checks constraints always
@@ -32,16 +33,18 @@ lint: $(INSTALLED)
 docs: $(INSTALLED)
 	NO_MKDOCS_2_WARNING=1 PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/mkdocs build
 
+# The peers bring pytest plugins that would load in the tests, so they get an environment of their own.
 # stochastic pins NumPy 1, but runs on NumPy 2.
 bench: $(INSTALLED)
-	$(INSTALL) '.[bench]'
-	$(BIN)/pip install --quiet --no-deps stochastic==0.6.0
-	$(ONE_THREAD) $(BIN)/python benchmarks/run.py
-	$(ONE_THREAD) $(BIN)/python benchmarks/studies.py
-	$(ONE_THREAD) $(BIN)/python benchmarks/screens.py
-	$(ONE_THREAD) $(BIN)/python benchmarks/experiments.py
-	$(BIN)/python benchmarks/brackets.py
-	$(BIN)/python benchmarks/report.py
+	test -x $(BENCH)/pip || $(BIN)/python -m venv build/bench
+	$(BENCH)/pip $(EDITABLE) '.[dev,bench]'
+	$(BENCH)/pip install --quiet --no-deps stochastic==0.6.0
+	$(ONE_THREAD) $(BENCH)/python benchmarks/run.py
+	$(ONE_THREAD) $(BENCH)/python benchmarks/studies.py
+	$(ONE_THREAD) $(BENCH)/python benchmarks/screens.py
+	$(ONE_THREAD) $(BENCH)/python benchmarks/experiments.py
+	$(BENCH)/python benchmarks/brackets.py
+	$(BENCH)/python benchmarks/report.py
 
 bench-checks: $(INSTALLED)
 	$(ONE_THREAD) $(BIN)/python benchmarks/looks.py 200
@@ -61,7 +64,7 @@ constraints: $(SOURCES)
 $(INSTALLED): pyproject.toml constraints.txt $(SOURCES)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "esseen needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(INSTALL) '.[dev]'
+	$(BIN)/pip $(EDITABLE) '.[dev]'
 	touch $@
 
 # Each file has its own link, so this list is rewritten when one is added or removed, or when build/ was deleted.

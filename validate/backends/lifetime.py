@@ -2,7 +2,9 @@
 
 import contextlib
 import ctypes
+import os
 import signal
+import subprocess
 import sys
 
 import psutil
@@ -24,6 +26,21 @@ def family_of(pid: int) -> list[psutil.Process]:
         return [process, *process.children(recursive=True)]
     except psutil.Error:
         return []
+
+
+def end_program(process: subprocess.Popen[bytes]) -> None:
+    """End a child that leads a session, and all that it started.
+
+    The family includes those that left its group, and the group those that lost their parent.
+    """
+    family = family_of(process.pid) if process.poll() is None else []
+    if sys.platform == "win32":
+        send_to_all(family, signal.SIGTERM)
+    else:
+        send_to_all(family, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 def send_to_all(processes: list[psutil.Process], number: int) -> None:

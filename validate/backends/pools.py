@@ -9,11 +9,11 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import TypeVar
 
-from esseen.backends import cores
+from esseen.backends import cores, reads
 from esseen.errors import is_bad_input
 
 Item = TypeVar("Item")
@@ -44,20 +44,23 @@ class Pool:
         self, function: Callable[[Item], Result], items: Iterable[Item], deadline: float
     ) -> Generator[Result, None, None]:
         """The results that are ready by the deadline on the monotonic clock. Only a few items are queued at a time."""
-        waiting, queued = iter(items), deque[Future[Result]]()
+        waiting, queued = iter(items), deque[Future[tuple[Result, list[str]]]]()
+        make_call = reads.with_paths_read if reads.is_noting() else _unwatched
         try:
             while time.monotonic() < deadline:
                 for item in itertools.islice(waiting, _QUEUED_FOR_EACH * self.width - len(queued)):
                     # As one object, because Dask would take a tuple apart.
-                    queued.append(self.executor.submit(functools.partial(function, item)))
+                    queued.append(self.executor.submit(functools.partial(make_call, functools.partial(function, item))))
                 if not queued:
                     return
-                try:
-                    result = queued[0].result(_POLL_SECONDS)
-                except TimeoutError:
+                # Not by the timeout of `result`, whose error could not be told from one that the call raised.
+                wait([queued[0]], _POLL_SECONDS)
+                if not queued[0].done():
                     self.require_alive()
                     continue
+                result, paths = queued[0].result()
                 queued.popleft()
+                reads.note(paths)
                 yield result
         except Exception as error:
             if isinstance(error, Unavailable) or is_bad_input(error):
@@ -70,6 +73,10 @@ class Pool:
                     self.abandon()
                     for future in queued:
                         future.cancel()
+
+
+def _unwatched(call: Callable[[], Result]) -> tuple[Result, list[str]]:
+    return call(), []
 
 
 @contextlib.contextmanager

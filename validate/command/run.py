@@ -18,7 +18,8 @@ from esseen.errors import FullDisk, UsageError, full_disk_explained
 from esseen.results.checkpoint import Checkpoint
 from esseen.results.console import plain, print_result
 from esseen.results.events import EventLog, trouble
-from esseen.results.publishing import conclude_tests, prepare_tests
+from esseen.results.folder import put_back, set_aside
+from esseen.results.publishing import conclude_tests, prepare_tests, settle_tests
 from esseen.results.runs import Run
 from esseen.results.settings import Settings
 
@@ -41,20 +42,32 @@ def run(settings: Settings) -> int:
         console.print(plain(f"{settings.out} holds no unfinished run, so this one starts afresh."), soft_wrap=True)
     with display.live(), contextlib.ExitStack() as stack:
         stack.callback(checkpoint.close, complete=False)
-        with full_disk_explained(settings.out):
-            checkpoint.hold()
-        for invocation in planned:
-            if not gathered.interrupted:
-                follow(invocation, checkpoint, gathered, display)
-        of_baseline = gathered.ledger.studies or gathered.ledger.absent() or settings.accept
-        if not (gathered.entries or of_baseline or gathered.problems or gathered.interrupted):
-            checkpoint.close(complete=True)
-            raise UsageError(why_no_claim(gathered))
+        has_earlier = set_aside(settings.out)
+        try:
+            _gather(planned, checkpoint, gathered, display)
+        except UsageError as error:
+            if has_earlier and not (gathered.entries or isinstance(error, FullDisk)):
+                put_back(settings.out)
+            raise
         display.announce("writing the report")
-        result = gathered.result()
+        result = settle_tests(gathered)
         report = conclude_tests(gathered, result, checkpoint)
+        if has_earlier and not report:
+            put_back(settings.out)
     print_result(console, result, None if settings.replay else report)
     return INTERRUPTED if gathered.interrupted else EXIT_STATUS[result.summary["status"]]
+
+
+def _gather(planned: list[Invocation], checkpoint: Checkpoint, gathered: Run, display: Display) -> None:
+    with full_disk_explained(gathered.settings.out):
+        checkpoint.hold()
+    for invocation in planned:
+        if not gathered.interrupted:
+            follow(invocation, checkpoint, gathered, display)
+    of_baseline = gathered.ledger.studies or gathered.ledger.absent() or gathered.settings.accept
+    if not (gathered.entries or of_baseline or gathered.problems or gathered.interrupted):
+        checkpoint.close(complete=True)
+        raise UsageError(why_no_claim(gathered))
 
 
 def follow(invocation: Invocation, checkpoint: Checkpoint, gathered: Run, display: Display) -> None:

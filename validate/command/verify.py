@@ -13,12 +13,15 @@ from esseen.errors import UsageError
 from esseen.reports import words
 from esseen.results.certificate import check_files
 from esseen.results.console import printable
-from esseen.results.folder import CERTIFIED, SUMMARY
+from esseen.results.folder import CERTIFIED, SUMMARY, aside
 from esseen.results.records import Summary
 from esseen.results.settings import Settings
 
 
 def verify(folder: Path, replay: bool) -> int:
+    if aside(folder / SUMMARY).exists():
+        print(f"The latest run in {folder} has not finished, so there is no result. Wait for it, or run it again.")
+        return 1
     files = check_files(folder)
     if changed := [f"{folder / name} {what}." for name, what in files.items() if what]:
         print(*changed, sep="\n")

@@ -9,9 +9,11 @@ from typing import Any
 import pytest
 
 from esseen.errors import FullDisk, UsageError
-from esseen.plugin.earlier import is_outdated
+from esseen.plugin.earlier import claimed_tests, is_outdated
+from esseen.reports.words import conclusion, reservations
 from esseen.results.checkpoint import Checkpoint
 from esseen.results.events import Event, EventLog, trouble, without_folder
+from esseen.results.folder import put_back, set_aside
 from esseen.results.settings import DEFAULT_FOLDER, Settings
 
 
@@ -24,6 +26,12 @@ class Controller:
         self.emit, self._publishes = log.write if log else self.events.append, log is None
         self._started, self._closing_text = time.time(), ""
         self._has_collected = self._interrupted = False
+        self._may_set_aside = self._publishes and not config.option.collectonly
+        self._has_set_aside = False
+        self._failed: set[str] = set()
+        self._last_line = ""
+        # A test may change the working folder.
+        self._out = config.invocation_params.dir / settings.out
         self._needs_report = bool(settings.pin or config.option.esseen_out or settings.out != DEFAULT_FOLDER)
         option = config.option
         if not log and (option.esseen_out or option.esseen_baseline or option.esseen_scheduler or settings.pin):
@@ -31,6 +39,10 @@ class Controller:
 
             prepare_tests(settings, self._needs_report)
         self.emit({"event": "filters", "names": list(settings.filters)})
+
+    def pytest_sessionstart(self) -> None:
+        if self.config.option.esseen_out or self.settings.pin:
+            self._set_earlier_run_aside()
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest raises subclasses for its own stops, as after errors in collection.
@@ -43,6 +55,9 @@ class Controller:
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
         self._has_collected = True
         self.emit({"event": "collected", "names": list(ids)})
+        claimed = claimed_tests(self._out) if self._may_set_aside else set()
+        if claimed and not claimed.isdisjoint(map(without_folder, ids)):
+            self._set_earlier_run_aside()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
@@ -75,13 +90,28 @@ class Controller:
             has_passed = session.exitstatus == pytest.ExitCode.OK
             if not self._publish(details=has_passed) and has_passed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        elif self.checkpoint.folder.exists():
+            return
+        if self._has_set_aside and session.exitstatus != pytest.ExitCode.INTERNAL_ERROR:
+            put_back(self._out)
+        if self.checkpoint.folder.exists():
             self.checkpoint.close(complete=False)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._closing_text:
             terminalreporter.section("esseen")
             terminalreporter.line(self._closing_text)
+
+    def pytest_unconfigure(self) -> None:
+        """pytest's own last line counts a known bug and a widened pass as passed tests, so ours follows it."""
+        reporter = self.config.pluginmanager.get_plugin("terminalreporter")
+        if reporter and self._last_line:
+            reporter.write_line(f"esseen: {self._last_line}", yellow=True)
+
+    def _set_earlier_run_aside(self) -> None:
+        """Call it as soon as this run is known to bear on the folder. Most pytest runs do not."""
+        if self._may_set_aside:
+            self._may_set_aside = False
+            self._has_set_aside = set_aside(self._out)
 
     def _has_news(self) -> bool:
         kinds, option = {event["event"] for event in self.events}, self.config.option
@@ -96,7 +126,7 @@ class Controller:
         from rich.console import Console
 
         from esseen.results.console import print_result
-        from esseen.results.publishing import conclude_tests
+        from esseen.results.publishing import conclude_tests, settle_tests
         from esseen.results.runs import Run
 
         text, result = io.StringIO(), None
@@ -105,18 +135,24 @@ class Controller:
             run.interrupted, run.resumed = self._interrupted, self.checkpoint.resumed
             for event in self.events:
                 run.add(event)
-            result = run.result()
+            result = settle_tests(run)
             report, refusal = conclude_tests(run, result, self.checkpoint), ""
+            if self._has_set_aside and not report:
+                put_back(self._out)
         except UsageError as error:
             report, refusal = None, f"No report was written. {error}"
         is_complete = not (refusal and self._needs_report)
         if result and is_complete:
             print_result(Console(file=text, width=100, color_system=None), result, report, details)
+            if reservations(result.summary["claims"]):
+                self._last_line = conclusion(result.summary)
         self._closing_text = (text.getvalue() + refusal).rstrip()
         return bool(result and is_complete and result.summary["status"] == "pass")
 
     def _pass_on(self, sent: str | None) -> None:
         for event in json.loads(sent or "[]"):
+            if event["event"] == "claimed":
+                self._set_earlier_run_aside()
             self.emit(event)
 
     def _note_trouble(self, report: pytest.TestReport | pytest.CollectReport) -> None:
@@ -130,8 +166,11 @@ class Controller:
             self.emit(trouble("crash", test, "The worker process died while it ran this test."))
         elif report.skipped:
             self.emit(trouble("skipped", test, "expected to fail"))
-        else:
+        # pytest fails a test once more if a subtest of it has failed.
+        elif report.nodeid not in self._failed:
             self.emit(trouble("broken", test, "pytest reported a failure.", detail=report.longreprtext))
+        if report.failed:
+            self._failed.add(report.nodeid)
 
 
 def _worker_died(report: pytest.TestReport | pytest.CollectReport) -> bool:

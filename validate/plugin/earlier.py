@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from esseen.results.events import Event, trouble, without_folder
+from esseen.results.folder import SUMMARY, aside
 from esseen.results.settings import Settings
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    """It is empty if the folder holds none of esseen's."""
+    """It may have been set aside. It is empty if the folder holds none of esseen's."""
+    path = folder / SUMMARY
     try:
-        summary = json.loads((folder / "summary.json").read_bytes())
+        summary = json.loads((path if path.exists() else aside(path)).read_bytes())
         return dict(summary) if summary["generator"] == "esseen" else {}
     except (OSError, ValueError, KeyError, TypeError):
         return {}
@@ -35,13 +37,18 @@ def is_outdated(folder: Path, events: Sequence[Event], interrupted: bool) -> boo
     broken = [event["test"] for event in events if event["event"] == "trouble" and event["kind"] != "skipped"]
     if not (broken or interrupted):
         return False
-    summary = read_summary(folder)
-    # Before summaries listed their tests, only a claim named one: as FOLDER/STEM:CLASS:TEST.
-    names = (claim["test"].partition(":") for claim in summary.get("claims", []))
-    of_claims = [f"{stem.rpartition('/')[2]}.py::{test.replace(':', '::')}" for stem, _, test in names]
-    claimed = set(summary["tests"]["claimed"] if "tests" in summary else of_claims)
     collected = {without_folder(name) for event in events if event["event"] == "collected" for name in event["names"]}
     return any(
         test in collected or any(test.startswith(f"{name}::") or ".py" not in name for name in broken)
-        for test in claimed
+        for test in claimed_tests(folder)
     )
+
+
+def claimed_tests(folder: Path) -> set[str]:
+    """The tests whose claims the folder holds."""
+    summary = read_summary(folder)
+    if "tests" in summary:
+        return set(summary["tests"]["claimed"])
+    # Before summaries listed their tests, only a claim named one: as FOLDER/STEM:CLASS:TEST.
+    names = (claim["test"].partition(":") for claim in summary.get("claims", []))
+    return {f"{stem.rpartition('/')[2]}.py::{test.replace(':', '::')}" for stem, _, test in names}

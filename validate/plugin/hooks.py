@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -16,27 +17,27 @@ from esseen.plugin import ordering
 from esseen.plugin.controller import Controller
 from esseen.plugin.earlier import read_summary, withdraw_claims
 from esseen.plugin.naming import make_way, scope_of_test
-from esseen.plugin.project import Project
-from esseen.plugin.state import settings_now
+from esseen.plugin.start import Start
 from esseen.plugin.worker import Worker
 from esseen.results import settings
 from esseen.results.checkpoint import Checkpoint
-from esseen.results.events import Event, EventLog, without_folder
+from esseen.results.environment import Environment
+from esseen.results.events import Event, without_folder
 from esseen.results.settings import LONG, THOROUGH
-from esseen.studies.settings import RunSettings, supplying
 
 
 class _Plan(TypedDict):
     """What the controller decides once for all workers, which must collect the same tests in the same order."""
 
-    seed: int
     checkpoint: str
     resumed: bool
+    environment: Environment
     seconds: dict[str, float] | None
     only: list[str] | None
 
 
-_RUN, _PROJECT = pytest.StashKey[RunSettings](), pytest.StashKey[Project]()
+_START = pytest.StashKey[Start]()
+_COLLECTED = pytest.StashKey[list[pytest.Item]]()
 _PLAN, _OUTBOX = pytest.StashKey[_Plan](), pytest.StashKey[list[Event]]()
 _CONTROLLER = "esseen-controller"
 
@@ -54,7 +55,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
-    """A conftest.py that cannot be imported breaks every test, and ends pytest before any other hook."""
+    """A conftest.py may make studies. One that cannot be imported ends pytest before any other hook."""
+    early_config.stash[_START] = Start(early_config)
     try:
         return (yield)
     except Exception as error:
@@ -68,52 +70,35 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{THOROUGH}: run this test only in esseen's thorough profile")
     config.addinivalue_line("markers", f"{LONG}: `esseen run` starts this test early")
+    # A conftest.py that loads the plugin does so too late for the hook above.
+    if _START not in config.stash:
+        config.stash[_START] = Start(config)
+    config.stash[_START].options = config.option
     try:
-        run = config.stash[_RUN] = _set_up(config)
+        _set_up(config, config.stash[_START])
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
-    stack = contextlib.ExitStack()
-    stack.enter_context(supplying(lambda: settings_now(run)))
-    config.add_cleanup(stack.close)
 
 
-def _set_up(config: pytest.Config) -> RunSettings:
-    option, worker = config.option, getattr(config, "workerinput", None)
-    log = EventLog(option.esseen_events) if option.esseen_events else None
+def _set_up(config: pytest.Config, start: Start) -> None:
+    worker = getattr(config, "workerinput", None)
     plan: _Plan | None = json.loads(worker["esseen_plan"]) if worker else None
-    given = {name.removeprefix("esseen_"): value for name, value in vars(option).items() if name.startswith("esseen_")}
-    given |= {"keyword": option.keyword, "filters": _filters(config), "targets": config.args}
-    given |= {"seed": plan["seed"]} if plan else {}
-    # `esseen run` has read the project's settings already.
-    chosen = settings.Settings.of(given, None if log else config.invocation_params.dir)
-
-    if plan:
-        checkpoint = Checkpoint(Path(plan["checkpoint"]), chosen, plan["resumed"])
-    elif option.esseen_checkpoint:
-        checkpoint = Checkpoint(option.esseen_checkpoint, chosen, chosen.resume)
-    else:
-        checkpoint = Checkpoint.of_new_run(chosen)
-    checkpoint.imported.configuration = config.inipath
-    start = config.invocation_params.dir
-    folders = [Path(os.path.abspath(start / file)).parent for file in (chosen.pin, chosen.baseline) if file]
-    # Of the baseline's folder and the working folder, the outer one is more likely to hold the whole project.
-    project = config.stash[_PROJECT] = Project(
-        [*(folder for folder in folders if folder in start.parents), start, *folders]
-    )
+    chosen = replace(start.settings, keyword=config.option.keyword, filters=_filters(config), targets=config.args)
+    checkpoint = start.journal.checkpoint = _checkpoint(config, start, chosen, plan)
     if not worker:
-        config.pluginmanager.register(Controller(config, chosen, log, checkpoint), _CONTROLLER)
-    elif log:
+        config.pluginmanager.register(Controller(config, chosen, start.log, checkpoint), _CONTROLLER)
+    elif start.log:
         from esseen.backends.lifetime import end_with_parent
 
         end_with_parent()
-    plan = plan or {
-        "seed": chosen.seed,
+    config.stash[_PLAN] = plan or {
         "checkpoint": str(checkpoint.folder),
         "resumed": checkpoint.resumed,
-        "seconds": read_summary(chosen.out).get("timings", {}).get("tests", {}) if log else None,
+        "environment": checkpoint.environment,
+        "seconds": read_summary(chosen.out).get("timings", {}).get("tests", {}) if start.log else None,
         "only": read_summary(chosen.replay).get("tests", {}).get("claimed") if chosen.replay else None,
     }
-    config.stash[_PLAN] = plan
+    config.stash[_COLLECTED] = []
 
     outbox, meetings = config.stash.setdefault(_OUTBOX, []), None
     if chosen.pin or chosen.baseline:
@@ -124,26 +109,25 @@ def _set_up(config: pytest.Config) -> RunSettings:
             if due:
                 outbox.append({"event": "due", "names": due})
 
-        selection = Selection(config, project, chosen.profile)
+        selection = Selection(config, start.project, chosen.profile)
         meetings = Meetings(chosen, selection, announce)
         config.pluginmanager.register(selection)
         config.pluginmanager.register(meetings)
-    config.pluginmanager.register(plugin := Worker(config, project, checkpoint, meetings, log, outbox))
-    return RunSettings(
-        seed=chosen.seed,
-        profile=chosen.profile,
-        time_limit=chosen.time_limit,
-        replicates=chosen.replicates,
-        reuse=chosen.reuse,
-        parallel=bool(chosen.parallel),
-        scheduler=chosen.scheduler,
-        cores=chosen.workers,
-        neighbours=worker["workercount"] if worker else 1,
-        # Without the command that gathers the plan, unjudged claims would look like passing tests.
-        plan=chosen.plan and bool(log),
-        journal=None if chosen.plan else checkpoint,
-        recorder=plugin.state,
-    )
+    config.pluginmanager.register(Worker(start, checkpoint, meetings, outbox))
+
+
+def _checkpoint(config: pytest.Config, start: Start, chosen: settings.Settings, plan: _Plan | None) -> Checkpoint:
+    if plan:
+        checkpoint = Checkpoint(Path(plan["checkpoint"]), chosen, plan["resumed"], start.reads)
+        checkpoint.environment = plan["environment"]
+    elif config.option.esseen_checkpoint:
+        checkpoint = Checkpoint(config.option.esseen_checkpoint, chosen, chosen.resume, start.reads)
+    else:
+        checkpoint = Checkpoint.of_new_run(chosen, start.reads, start.variables)
+    checkpoint.inputs.configuration = config.inipath
+    if config.pluginmanager.has_plugin("cacheprovider"):
+        checkpoint.inputs.outputs.append(Path(os.path.abspath(config.rootpath / config.getini("cache_dir"))))
+    return checkpoint
 
 
 def _filters(config: pytest.Config) -> list[str]:
@@ -153,7 +137,13 @@ def _filters(config: pytest.Config) -> list[str]:
     for name, paths in [("--ignore", option.ignore), ("--ignore-glob", option.ignore_glob)]:
         values[name] = [relative(path) for path in paths or () if path]
     given = [f"{name}={value}" for name, each in values.items() for value in each or () if value]
-    return given + [f"--{name}" for name in ("lf", "stepwise") if getattr(option, name, False)]
+    return given + [f"--{name}" for name in ("lf", "stepwise", "testmon") if getattr(option, name, False)]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[Any]) -> None:
+    for spec in specs:
+        spec.env.update(config.stash[_START].for_workers(len(specs)))
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -176,16 +166,25 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         items[:] = [item for item in items if item not in gone]
         config.hook.pytest_deselected(items=left_out)
     if plan["seconds"] is not None and (worker := getattr(config, "workerinput", None)):
-        project = config.stash[_PROJECT]
+        project = config.stash[_START].project
         long = {name: seconds for name, seconds in plan["seconds"].items() if seconds >= ordering.LONG_SECONDS}
         seconds = [long.get(scope_of_test(project, item).name, _guessed_seconds(item)) for item in items]
         items[:] = ordering.long_first(items, seconds, worker["workercount"])
 
 
-def pytest_deselected(items: Sequence[pytest.Item]) -> None:
-    """Record what was left out, but for the tests of another profile or of no interest to a replay."""
-    if names := [item.nodeid for item in items if _is_wanted(item)]:
-        items[0].config.stash[_OUTBOX].append({"event": "deselected", "names": names})
+def pytest_itemcollected(item: pytest.Item) -> None:
+    item.config.stash[_COLLECTED].append(item)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Record what was left out, but for the tests of another profile or of no interest to a replay.
+
+    `pytest_deselected` would not tell, since plugins give it placeholders or do not call it.
+    """
+    chosen = set(session.items)
+    names = [item.nodeid for item in session.config.stash[_COLLECTED] if item not in chosen and _is_wanted(item)]
+    if names:
+        session.config.stash[_OUTBOX].append({"event": "deselected", "names": names})
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
@@ -199,7 +198,7 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 
 def _is_wanted(item: pytest.Item) -> bool:
-    only, profile = item.config.stash[_PLAN]["only"], item.config.stash[_RUN].profile
+    only, profile = item.config.stash[_PLAN]["only"], item.config.stash[_START].settings.profile
     in_profile = profile == "thorough" or not item.get_closest_marker(THOROUGH)
     return in_profile and (only is None or without_folder(item.nodeid) in only)
 

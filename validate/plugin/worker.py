@@ -1,10 +1,7 @@
 """The plugin's half where the tests run: it names their studies and sends their findings to the controller."""
 
 import contextlib
-import functools
 import json
-import os
-import sys
 import time
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
@@ -13,37 +10,28 @@ import pytest
 
 from esseen.plugin.describing import Describer
 from esseen.plugin.naming import scope_of_fixture, scope_of_test
-from esseen.plugin.project import Project
-from esseen.plugin.state import PytestRecorder, Scope
+from esseen.plugin.start import Start
+from esseen.plugin.state import Scope
 from esseen.plugin.troubles import attach_trouble
 from esseen.results.checkpoint import Checkpoint
-from esseen.results.events import Event, EventLog
+from esseen.results.events import Event
 
 if TYPE_CHECKING:
     from esseen.plugin.meeting import Meetings
 
 
 class Worker:
-    def __init__(
-        self,
-        config: pytest.Config,
-        project: Project,
-        checkpoint: Checkpoint,
-        meetings: "Meetings | None",
-        log: EventLog | None,
-        outbox: list[Event],
-    ) -> None:
-        self.config, self.project, self.checkpoint, self.meetings, self.log = config, project, checkpoint, meetings, log
-        prefix, is_worker = functools.partial(project.prefix, words=None), hasattr(config, "workerinput")
-        self.state = PytestRecorder(
-            self._notify, self._show_look, self._send_plan, prefix, [] if meetings else None, is_worker
-        )
+    def __init__(self, start: Start, checkpoint: Checkpoint, meetings: "Meetings | None", outbox: list[Event]) -> None:
+        self.project = start.project
+        self.state = start.recorder
+        self.checkpoint = checkpoint
+        self.meetings = meetings
         self.outbox = outbox
         """Events wait here for the next report that is logged, since plugins that rerun tests hold some back."""
         self._standings: dict[str, dict[str, Any]] = {}
         self._parameters: dict[str, dict[str, str]] = {}
         self._tries = 0
-        self._describer = Describer(project, config.invocation_params.dir, by_pytest=log is None)
+        self._describer = Describer(start.project, start.config.invocation_params.dir, by_pytest=start.log is None)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -165,19 +153,3 @@ class Worker:
             yield
         finally:
             self.state.scopes.pop()
-
-    def _show_look(self, claim: str, replicates: int) -> None:
-        if self.log:
-            self.log.write({"event": "look", "worker": os.getpid(), "text": f"{claim}: {replicates:,} replicates"})
-
-    def _send_plan(self, claim: Any, seconds: float) -> None:
-        if self.log:
-            self.log.write({"event": "plan", "claim": claim, "seconds": seconds})
-
-    def _notify(self, notice: str) -> None:
-        if self.log:
-            self.log.write({"event": "notice", "worker": os.getpid(), "text": notice})
-            return
-        capture = self.config.pluginmanager.get_plugin("capturemanager")
-        with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
-            print(f"\nesseen: {notice}", file=sys.stderr, flush=True)

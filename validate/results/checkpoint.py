@@ -1,10 +1,11 @@
 """Keeps the replicates of long tests in OUT/.unfinished/NAME, for a run that resumes them.
 
-No verdict is kept, since nothing tells whether the data or the environment that it rested on have changed.
+No verdict is kept: every test runs again.
 
-settings.json   the format, and the settings that decide the results
-code/           for each process, the fingerprints of the files that it had imported when it saved something
-replicates/     a folder for each study and size
+settings.json      the format, and the settings that decide the results
+environment.json   the digests of the environment variables
+inputs/            for each process, the fingerprints of the files that it had imported or read when it saved something
+replicates/        a folder for each study and size
 """
 
 import contextlib
@@ -14,17 +15,20 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from esseen.backends.reads import Reads
 from esseen.errors import UsageError, full_disk_explained
 from esseen.paths import file_name, relative, write_whole
-from esseen.results.fingerprints import Fingerprint, ImportedFiles
+from esseen.results.environment import IGNORE, changed_variables, record_of
+from esseen.results.fingerprints import Fingerprint, InputFiles
+from esseen.results.folder import OF_A_RUN, aside
 from esseen.results.locks import locked
 from esseen.results.settings import Settings
 
-FORMAT = 2
+FORMAT = 3
 UNFINISHED = ".unfinished"
 _MOST_KEPT = 3
 # xdist workers outlive a killed pytest by 5 seconds.
@@ -47,20 +51,28 @@ def _deciding(settings: Settings) -> dict[str, Any]:
 class Checkpoint:
     """Each process of a run has its own handle on one folder, which exists only once there is something to save."""
 
-    def __init__(self, folder: Path, settings: Settings, resumed: bool) -> None:
+    def __init__(self, folder: Path, settings: Settings, resumed: bool, reads: Reads | None = None) -> None:
+        """`reads` are those of this process, if it runs tests."""
         self.folder, self.resumed = folder, resumed
         self.test_started = time.monotonic()
-        self.imported = ImportedFiles()
+        out = Path(os.path.abspath(folder.parent.parent))
+        published = [out / name for name in OF_A_RUN]
+        self.inputs = InputFiles(reads or Reads(), [out / UNFINISHED, *published, *map(aside, published)])
+        self._unsaved: list[Fingerprint] = []
+        self.environment = record_of(os.environ)
         self._settings = _deciding(settings)
         self._out_is_new = not os.path.exists(folder.parent.parent)
         self._held: contextlib.ExitStack | None = None
 
     @classmethod
-    def of_new_run(cls, settings: Settings) -> "Checkpoint":
-        """With `resume` it takes over the earlier run that these settings and this code continue, if there is any."""
-        checkpoint = cls(settings.out.absolute() / UNFINISHED / uuid.uuid4().hex, settings, resumed=False)
+    def of_new_run(
+        cls, settings: Settings, reads: Reads | None = None, variables: Mapping[str, str] = os.environ
+    ) -> "Checkpoint":
+        """With `resume` it takes over the earlier run that had these settings, files and variables, if there is any."""
+        checkpoint = cls(settings.out.absolute() / UNFINISHED / uuid.uuid4().hex, settings, False, reads)
+        checkpoint.environment = record_of(variables)
         if settings.resume and (earlier := _runs(checkpoint.folder.parent)):
-            checkpoint._take_over(earlier, settings.out)
+            checkpoint._take_over(earlier, settings.out, variables)
         return checkpoint
 
     def hold(self) -> None:
@@ -70,21 +82,31 @@ class Checkpoint:
             self._held = contextlib.ExitStack()
             self._held.enter_context(locked(self.folder, shared=True))
             if not (self.folder / "settings.json").exists():
+                write_whole(self.folder / "environment.json", json.dumps(self.environment).encode())
                 write_whole(self.folder / "settings.json", json.dumps(self._settings).encode())
 
     def save(self, name: Path, content: bytes) -> None:
         """A folder that cannot be written at all stops no test, and is reported when the report is due."""
         with contextlib.suppress(OSError), full_disk_explained(self.folder.parent.parent):
             self.hold()
-            if fingerprints := self.imported.new_fingerprints():
-                write_whole(self.folder / "code" / f"{uuid.uuid4().hex}.json", json.dumps(fingerprints).encode())
-            write_whole(self.replicates(name), content)
+            self._unsaved += self.inputs.new_fingerprints()
+            if self._unsaved:
+                write_whole(self.folder / "inputs" / f"{uuid.uuid4().hex}.json", json.dumps(self._unsaved).encode())
+                self._unsaved = []
+            write_whole(self.folder / "replicates" / name, content)
 
     def replicates(self, name: Path) -> Path:
-        return self.folder / "replicates" / name
+        """The folder from which to read them back. It is emptied if the resumed run has itself changed an input.
+
+        A fixture may have built a program anew, for one.
+        """
+        folder = self.folder / "replicates" / name
+        if folder.exists() and self._change_of_files(self.folder):
+            self.discard(name)
+        return folder
 
     def discard(self, name: Path) -> None:
-        shutil.rmtree(self.replicates(name), ignore_errors=True)
+        shutil.rmtree(self.folder / "replicates" / name, ignore_errors=True)
 
     def close(self, complete: bool) -> None:
         """A complete run leaves nothing, and makes earlier tries at it needless. Of the others, the latest few stay."""
@@ -103,8 +125,8 @@ class Checkpoint:
             if self._out_is_new:
                 home.parent.rmdir()
 
-    def _take_over(self, earlier: dict[Path, dict[str, Any]], out: Path) -> None:
-        obstacles = {folder: self._obstacle(folder, settings) for folder, settings in earlier.items()}
+    def _take_over(self, earlier: dict[Path, dict[str, Any]], out: Path, variables: Mapping[str, str]) -> None:
+        obstacles = {folder: self._obstacle(folder, settings, variables) for folder, settings in earlier.items()}
         fitting = [folder for folder, obstacle in obstacles.items() if not obstacle]
         if not fitting:
             closest = next((folder for folder in earlier if earlier[folder] == self._settings), next(iter(earlier)))
@@ -125,16 +147,32 @@ class Checkpoint:
             time.sleep(0.1)
         raise UsageError(f"Cannot resume the run in {out}, because it is still running. Wait for it, or stop it.")
 
-    def _obstacle(self, folder: Path, settings: dict[str, Any]) -> str:
+    def _obstacle(self, folder: Path, settings: dict[str, Any], variables: Mapping[str, str]) -> str:
         for name, value in self._settings.items():
             if settings.get(name) != value:
                 return f"{name} was {json.dumps(settings.get(name))} and is now {json.dumps(value)}"
-        files = list((folder / "code").glob("*.json"))
+        return self._change_of_files(folder) or _change_of_variables(folder, variables)
+
+    def _change_of_files(self, folder: Path) -> str:
+        files = list((folder / "inputs").glob("*.json"))
         states = _read_all(files)
         if len(states) < len(files):
-            return "its record of the code is damaged"
-        changed = self.imported.changed(Fingerprint(*each) for saved in states for each in saved)
+            return "its record of the files that it read is damaged"
+        changed = self.inputs.changed([Fingerprint(*each) for saved in states for each in saved])
         return f"{changed[0]} has changed" if changed else ""
+
+
+def _change_of_variables(folder: Path, variables: Mapping[str, str]) -> str:
+    saved = _read_all([folder / "environment.json"])
+    if not saved:
+        return "its record of the environment is damaged"
+    changed = changed_variables(saved[0], variables)
+    if not changed:
+        return ""
+    return (
+        f"the environment has changed in {', '.join(changed)} "
+        f"(if no subject depends on that, add {','.join(changed)} to the variable {IGNORE})"
+    )
 
 
 def _runs(home: Path) -> dict[Path, dict[str, Any]]:

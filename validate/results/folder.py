@@ -1,9 +1,10 @@
 """A run's folder. Files appear whole or not at all, and only files that esseen wrote are replaced."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from esseen.errors import UsageError, full_disk_explained
@@ -12,6 +13,7 @@ from esseen.results.locks import locked
 REPORT, EVIDENCE, SUMMARY = "report.html", "evidence.nc", "summary.json"
 CERTIFICATE, JUNIT, MARKDOWN, HISTORY = "certificate.json", "junit.xml", "summary.md", "history.html"
 CERTIFIED = (EVIDENCE, SUMMARY, REPORT, JUNIT, MARKDOWN)
+OF_A_RUN = (CERTIFICATE, *CERTIFIED)
 MARK = "<!-- written by esseen -->"
 _MARKS = (MARK.encode(), b'<meta name="generator" content="esseen">', b'"generator": "esseen"')
 _DRAFTS = ".esseen-draft-"
@@ -28,7 +30,7 @@ def is_ours(path: Path) -> bool:
     return any(mark in start for mark in _MARKS)
 
 
-def require_writable(folder: Path, names: Iterable[str] = (*CERTIFIED, CERTIFICATE)) -> None:
+def require_writable(folder: Path, names: Iterable[str] = OF_A_RUN) -> None:
     """Find out before a long run what would stop its files from being written. Leaves nothing behind."""
     with _explaining(folder):
         tempfile.TemporaryFile(dir=next(path for path in (folder, *folder.absolute().parents) if path.exists())).close()
@@ -56,6 +58,37 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
                 (Path(drafts) / name).write_bytes(content)
             for name in files:
                 (Path(drafts) / name).replace(folder / name)
+                aside(folder / name).unlink(missing_ok=True)
+
+
+def aside(path: Path) -> Path:
+    """Where a file of the earlier run waits while a new run is under way."""
+    return path.with_name(f".{path.name}.earlier")
+
+
+def set_aside(folder: Path) -> bool:
+    """Hide the earlier run's files, which would stand for a run that dies. It tells whether there were any.
+
+    Renaming works on a full disk too. A folder that cannot be written is reported when the report is due.
+    """
+    moved = False
+    present = [folder / name for name in OF_A_RUN if os.path.exists(folder / name)]
+    with suppress(OSError), locked(folder):
+        for path in present:
+            with suppress(OSError):
+                if is_ours(path):
+                    path.replace(aside(path))
+                    moved = True
+    return moved
+
+
+def put_back(folder: Path) -> None:
+    """Undo `set_aside` after a run that had nothing to publish, unless another has published meanwhile."""
+    with suppress(OSError), locked(folder):
+        if not (folder / SUMMARY).exists():
+            for name in reversed(OF_A_RUN):
+                with suppress(FileNotFoundError):
+                    aside(folder / name).replace(folder / name)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from esseen.results import baseline_file, exports
 from esseen.results.baselines import Baselines
 from esseen.results.certificate import certificate_of, digests
 from esseen.results.checkpoint import Checkpoint
+from esseen.results.events import trouble
 from esseen.results.folder import (
     CERTIFICATE,
     EVIDENCE,
@@ -18,6 +19,7 @@ from esseen.results.folder import (
     MARKDOWN,
     REPORT,
     SUMMARY,
+    aside,
     require_writable,
     write_files,
 )
@@ -26,6 +28,8 @@ from esseen.results.settings import Settings
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_PIN = "--pin"
 
 
 def publish(result: Result, folder: Path) -> Path:
@@ -68,17 +72,30 @@ def prepare_tests(settings: Settings, needs_report: bool = True) -> None:
         connect(settings.scheduler)
 
 
+def settle_tests(run: Run) -> Result:
+    """The result of a run of tests. Its pins are written first, so that it says "pinned" only if they are."""
+    result = run.result()
+    if not result.summary["baseline"]["pinned"]:
+        return result
+    try:
+        run.ledger.write()
+    except (UsageError, OSError) as error:
+        run.add(trouble("usage", _PIN, "The baseline could not be written.", str(error)))
+        return run.result()
+    return result
+
+
 def conclude_tests(run: Run, result: Result, checkpoint: Checkpoint) -> Path | None:
-    """End a run of tests: publish its result if it has one, write its pins, and clear its checkpoint."""
+    """End a run of tests: publish its result if it has one, and clear its checkpoint."""
     summary, out, report = result.summary, run.settings.out, None
     has_news = summary["claims"] or run.interrupted or summary["status"] in ("fail", "inconclusive")
     # Bad input gets no report of its own, but an earlier one must not stand for tests that now stop at it.
-    outdates = (out / SUMMARY).exists() and any(problem["test"] != "--accept" for problem in run.problems)
+    has_earlier = (out / SUMMARY).exists() or aside(out / SUMMARY).exists()
+    outdates = has_earlier and any(problem["test"] != "--accept" for problem in run.problems)
     if has_news or outdates or summary["baseline"]["figures"]:
         report = publish(result, out)
-    if summary["baseline"]["pinned"]:
-        run.ledger.write()
-    checkpoint.close(complete=not summary["partial"] and all(problem["kind"] != "crash" for problem in run.problems))
+    has_lost_work = any(problem["kind"] == "crash" or problem["test"] == _PIN for problem in run.problems)
+    checkpoint.close(complete=not summary["partial"] and not has_lost_work)
     return report
 
 

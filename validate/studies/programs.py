@@ -4,20 +4,25 @@ import os
 import re
 import reprlib
 import shutil
-import signal
 import subprocess
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 
 from esseen.arguments import Floats
-from esseen.backends.lifetime import family_of, send_to_all
+from esseen.backends import reads
+from esseen.backends.lifetime import end_program
 from esseen.errors import UsageError
 from esseen.studies.forms import LARGEST_INTEGER, TOO_LARGE
 
 _MOST_BYTES = 2**27
+_POLL_SECONDS = 0.05
+# Only a child that has left the program's group can keep the pipe open for this long.
+_SECONDS_TO_DRAIN = 1.0
 _LINE = "Print one replicate a line, as numbers apart by spaces, and all else to stderr"
 
 
@@ -62,38 +67,37 @@ class Program:
         command = list(self.arguments)
         for mark, value in marks.items():
             command[1:] = [argument.replace(mark, value) for argument in command[1:]]
-        return self._numbers(self._output(command).decode("utf-8-sig", errors="replace"), count)
+        return self._numbers(self._output(command, count).decode("utf-8-sig", errors="replace"), count)
 
-    def _output(self, command: list[str]) -> bytes:
+    def _output(self, command: list[str], count: int) -> bytes:
+        """A run is over once the program has ended and its lines have come. Whatever it leaves running is ended."""
+        reads.note(reads.files_named_by(command))
+        deadline = time.monotonic() + self.timeout
         try:
-            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
+            )
         except OSError as error:
             raise UsageError(f"Cannot run {self._name}: {error.strerror}. A script needs a #! line.") from None
-        chunks: list[bytes] = []
-
-        def read() -> None:
-            with process.stdout or open(os.devnull, "rb") as output:
-                chunks.append(output.read(_MOST_BYTES))
-            process.wait()
-
-        # In a thread, because a child of the program can hold the pipe open after the program has been ended.
-        reader = threading.Thread(target=read, daemon=True)
+        output = bytearray()
+        has_lines = threading.Event()
+        # In a thread, because a child of the program can hold the pipe open after the program has ended.
+        reader = threading.Thread(target=_read, args=(process.stdout, count, output, has_lines), daemon=True)
         try:
             reader.start()
-            reader.join(self.timeout)
+            is_in_time = _wait_for(process, has_lines, deadline)
         finally:
-            if overdue := reader.is_alive():
-                send_to_all(family_of(process.pid) if process.poll() is None else [], getattr(signal, "SIGKILL", 15))
-                process.wait()
-        if chunks and len(chunks[0]) == _MOST_BYTES:
+            end_program(process)
+        reader.join(_SECONDS_TO_DRAIN)
+        if len(output) >= _MOST_BYTES:
             raise UsageError(
                 f"{self._name} printed over 128 MB in one run. Make it stop at its count, or lower block=."
             )
-        if overdue:
+        if not is_in_time:
             raise subprocess.TimeoutExpired(self._name, self.timeout)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, self._name)
-        return chunks[0]
+        return bytes(output)
 
     def _numbers(self, text: str, count: int) -> Floats:
         lines = [line for line in text.splitlines() if line.strip()]
@@ -107,6 +111,29 @@ class Program:
         if any(int(digits) != float(digits) for digits in whole if len(digits) < 40):
             raise UsageError(TOO_LARGE)
         return values[:, 0] if values.shape[1] == 1 else values
+
+
+def _read(pipe: IO[bytes], count: int, output: bytearray, has_lines: threading.Event) -> None:
+    """Add what comes to `output`. `has_lines` is set after `count` lines that are not blank, or at the end."""
+    with pipe:
+        while count and (line := pipe.readline(_MOST_BYTES - len(output))):
+            output += line
+            if line.strip():
+                count -= 1
+        has_lines.set()
+        output += pipe.read(_MOST_BYTES - len(output))
+
+
+def _wait_for(process: subprocess.Popen[bytes], has_lines: threading.Event, deadline: float) -> bool:
+    """Whether it ends by the deadline: with its lines, or with an error."""
+    while not has_lines.wait(_POLL_SECONDS) and not process.poll():
+        if time.monotonic() > deadline:
+            return False
+    try:
+        process.wait(max(deadline - time.monotonic(), 0))
+    except subprocess.TimeoutExpired:
+        return False
+    return True
 
 
 def _unreadable(lines: list[str]) -> str:

@@ -64,8 +64,11 @@ class Recorder:
 class JournalFolder(Protocol):
     """Where the replicates of a test are saved, for a run that resumes it."""
 
-    resumed: bool
-    test_started: float
+    @property
+    def resumed(self) -> bool: ...
+
+    @property
+    def test_started(self) -> float: ...
 
     def replicates(self, name: Path) -> Path: ...
 
