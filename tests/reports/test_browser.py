@@ -44,6 +44,10 @@ def test_as_expected():
     checks.bias(Study(lambda rng: np.nan, truth=0), expect="broken")
     checks.variance(normal(), 1, max_replicates=100, expect="inconclusive")
 
+def test_known():
+    checks.mean(normal(), at_least=1, known="bug 7")
+    checks.mean(normal(), at_most=1, known="bug 8")
+
 def test_undecided():
     "Too few draws."
     checks.variance(normal(), 1, max_replicates=100)

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 
 def ids(project):
     return [claim["id"] for claim in project.summary()["claims"]]
@@ -207,3 +209,75 @@ def test_a_configured_baseline_keeps_an_unrelated_run_light(project):
     project.write("unit/test_b.py", "import sys\ndef test_b():\n    assert 'numpy' not in sys.modules", header="")
     result = project.pytest("unit")
     assert (result.returncode, "= esseen =" in result.stdout) == (0, False)
+
+
+def test_a_study_at_the_top_of_conftest_is_as_any_other(project):
+    source = """
+        TOP = Study.batched(normal)
+        FIRST = TOP.draw(1).estimate[0]
+        @pytest.fixture
+        def top():
+            return TOP, FIRST
+    """
+    project.write("conftest.py", source)
+    source = """
+        def test_a(top):
+            study, first = top
+            assert first == study.draw(1).estimate[0]
+            assert checks.mean(study, at_most=1, label="x")
+    """
+    project.write("test_a.py", source)
+    result = project.pytest("-n1", "--esseen-seed=random", "--esseen-pin=b.json", "--esseen-replicates=2000")
+    assert result.returncode == 0, result.stdout
+    pinned = project.summary()
+    [claim] = pinned["claims"]
+    assert (claim["id"], claim["settings"]["seed"]) == ("conftest:1/mean/x", str(pinned["seed"]))
+    assert pinned["baseline"]["added"] == ["conftest:1"]
+
+    project.write("pyproject.toml", "[tool.esseen]\nseed = 5\nbaseline = 'b.json'", header="")
+    assert project.pytest("--esseen-replicates=2000").returncode == 0
+    compared = {(claim["study"], claim["check"], claim["settings"]["seed"]) for claim in project.summary()["claims"]}
+    assert compared == {("conftest:1", "baseline", "5"), ("conftest:1", "mean", "5")}
+
+
+@pytest.mark.parametrize("command", [("esseen", "run", "test_a.py", "--workers=1"), ("pytest",)])
+def test_reuse_comes_from_the_projects_settings(project, command):
+    project.write("pyproject.toml", "[tool.esseen]\nreuse = true", header="")
+    project.write("test_a.py", "def test_a():\n    assert checks.close(Study.batched(normal).run.reuse, 1, 0)")
+    assert (project.run(*command).returncode, project.summary()["command"]["reuse"]) == (0, True)
+
+
+def test_a_plugin_may_deselect_with_placeholders(project):
+    """pytest-testmon does so."""
+    source = """
+        def pytest_collection_modifyitems(config, items):
+            del items[0]
+            config.hook.pytest_deselected(items=[object()])
+    """
+    project.write("conftest.py", source)
+    project.write("test_a.py", "def test_out():\n    pass\ndef test_in():\n    assert checks.close(1, 1, 0)")
+    assert project.pytest().returncode == 0
+    assert project.summary()["tests"]["deselected"] == ["test_a.py::test_out"]
+
+
+@pytest.mark.skipif(not hasattr(pytest, "Subtests"), reason="pytest has subtests from version 9")
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_subtest_that_fails_is_counted_once(project, workers):
+    source = """
+        import unittest
+        def test_refuted(subtests):
+            for value in (2, 1):
+                with subtests.test():
+                    assert checks.close(value, 1, 0)
+        def test_broken(subtests):
+            with subtests.test():
+                raise KeyError
+        class Case(unittest.TestCase):
+            def test_case(self):
+                with self.subTest():
+                    assert checks.close(2, 1, 0)
+    """
+    project.write("test_a.py", source)
+    assert project.pytest(workers).returncode == 1
+    assert project.summary()["counts"] == {"failed": 2, "certified": 1}
+    assert [problem["test"] for problem in project.summary()["problems"]] == ["test_a.py::test_broken"]

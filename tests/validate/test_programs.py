@@ -2,7 +2,6 @@
 
 import time
 
-import numpy as np
 import psutil
 import pytest
 from scipy import stats
@@ -54,13 +53,20 @@ def test_stderr_goes_to_the_terminal_and_an_error_breaks_the_replicates(capfd):
     assert "licence" not in repr(finding)
 
 
+def test_lines_may_come_from_a_child_after_the_program_has_ended():
+    assert shell("(sleep 0.2; echo 1; echo 2) &").draw(2).estimate.tolist() == [1, 2]
+
+
 def test_nan_is_a_broken_replicate():
     assert shell("echo -nan; echo 1").draw(2).intact.tolist() == [False, True]
 
 
-def test_a_timeout_ends_the_program_and_its_children(tmp_path):
-    sample = shell(f"sleep 300 & echo $! >{tmp_path}/pid; wait", timeout=1).draw(2)
-    assert not np.any(sample.intact)
+@pytest.mark.parametrize(
+    ("rest", "timeout", "intact"), [("wait", 1, False), ("echo 1", 1, False), ("echo 1; echo 2", 60, True)]
+)
+def test_no_child_outlives_a_run_or_delays_its_lines(tmp_path, rest, timeout, intact):
+    sample = shell(f"sleep 300 & echo $! >{tmp_path}/pid; {rest}", timeout=timeout).draw(2)
+    assert sample.intact.tolist() == [intact, intact]
     pid, deadline = int((tmp_path / "pid").read_text()), time.monotonic() + 60
 
     def is_running():
@@ -77,6 +83,7 @@ def test_a_timeout_ends_the_program_and_its_children(tmp_path):
     ("act", "message"),
     [
         (lambda: shell("echo 1").draw(2), "printed 1 lines, but its count was 2"),
+        (lambda: shell("sleep 300 & seq 3").draw(2), "printed 3 lines"),
         (lambda: shell("true").draw(2), "printed 0 lines"),
         (lambda: shell("echo value; echo 1; echo 2").draw(2), "text in line 1, 'value'"),
         (lambda: shell("echo 0,5; echo 1,5").draw(2), "text in line 1, '0,5'"),

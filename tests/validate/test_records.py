@@ -128,6 +128,24 @@ def test_nor_does_it_outlive_a_conftest_that_breaks(project):
     assert (project.summary()["status"], project.summary()["claims"]) == ("fail", [])
 
 
+def test_a_pin_that_the_disk_refused_is_no_pass(project):
+    source = """
+    import errno, pathlib
+    def write_bytes(path, content, usual=pathlib.Path.write_bytes):
+        if path.parent.name == "full":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return usual(path, content)
+    pathlib.Path.write_bytes = write_bytes
+    """
+    project.write("conftest.py", source)
+    project.write("test_a.py", "def test_a():\n    assert checks.mean(Study.batched(normal), at_most=1)")
+    for folder, status in [("roomy", "pass"), ("full", "usage")]:
+        result = project.pytest(f"--esseen-pin={folder}/b.json", "--esseen-replicates=2000")
+        is_written = (project.path / folder / "b.json").exists()
+        assert (project.summary()["status"], project.summary()["baseline"]["pinned"]) == (status, is_written)
+        assert (result.returncode == 0, "No space left" in result.stdout) == (is_written, not is_written)
+
+
 def test_verify_names_any_file_that_was_swapped(tmp_path, capsys):
     for name, shift in [("near", 0), ("far", 9)]:
         (tmp_path / "t.csv").write_text("b\n" + "".join(f"{shift + (7 * i % 101) / 100}\n" for i in range(101)))

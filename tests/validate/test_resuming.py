@@ -134,41 +134,54 @@ def test_ctrl_c_under_plain_pytest_names_the_test(project):
     assert project.summary()["tests"]["unfinished"] == ["test_a.py::test_long"]
 
 
-def test_a_pass_is_not_carried_over_a_change_of_data_or_environment(project, monkeypatch):
-    """Each change touches one replicate in 20,000, which no replay of a few would find."""
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_pass_is_not_carried_over_a_change_of_data_or_environment(project, monkeypatch, workers):
+    """One of 300 numbers is used by one replicate in 20,000, which no replay of a few would find."""
     source = """
+    import json, pathlib
     import esseen.studies.journal
     esseen.studies.journal._SECONDS_BETWEEN_SAVES = 0
-    def claim(setting):
+    NUMBERS = json.loads(pathlib.Path("numbers.json").read_text())
+    def test_rare():
         def subject(rng, count):
-            return np.where((rng.random(count) < 5e-5) & (setting == "bad"), np.nan, rng.random(count))
-        assert checks.mean(Study.batched(subject), at_most=1, first_look=2**19)
-    def test_file():
-        claim(open("data.txt").read())
-    def test_variable():
-        claim(os.environ["SETTING"])
-    def test_same():
-        def subject(rng, count):
-            with open(os.path.join("kept", "calls"), "a") as file:
-                file.write(".")
-            return rng.random(count)
-        assert checks.mean(Study.batched(subject), at_most=1, first_look=2**16)
+            return np.where(rng.random(count) < 5e-5, NUMBERS[200], rng.random(count))
+        assert checks.mean(Study.batched(subject), at_most=1, first_look=2**17)
     """
     project.write("test_0.py", source)
-    project.write("data.txt", "good", header="")
+    project.write("conftest.py", "open('early.txt').close()\nos.environ['SET_BY_CODE'] = str(os.getpid())")
+    inputs = {"numbers.json": str([0.5] * 300), "early.txt": ""}
+    for name, text in inputs.items():
+        project.write(name, text, header="")
     monkeypatch.setenv("SETTING", "good")
-    (project.path / "kept").mkdir()
-    cut_short(project, lambda process: process.kill(), "pytest")
+    cut_short(project, lambda process: os.killpg(process.pid, signal.SIGKILL), "pytest", workers)
     saved = [path.read_bytes() for path in (project.path / "esseen-report").rglob("*.json")]
     assert saved
     assert not any(start.encode() in content for content in saved for start in ('"/', str(project.path)))
 
-    project.write("data.txt", "bad", header="")
+    for name, text in inputs.items():
+        project.write(name, str([0.5] * 200 + [1e9] + [0.5] * 99), header="")
+        assert f"{name} has changed" in project.run("pytest", "--esseen-resume").stdout
+        project.write(name, text, header="")
     monkeypatch.setenv("SETTING", "bad")
-    assert project.pytest("--esseen-resume").returncode == 1
-    failed = [claim["test"] for claim in project.summary()["claims"] if not claim["as_expected"]]
-    assert (failed, project.summary()["resumed"]) == (["test_0:test_file", "test_0:test_variable"], True)
-    assert (project.path / "kept/calls").stat().st_size < 128 + 10  # The unchanged subject's blocks were drawn once.
+    assert "changed in SETTING (" in project.run("pytest", "--esseen-resume").stdout
+    monkeypatch.setenv("SETTING", "good")
+    result = project.run("pytest", "--esseen-resume")
+    assert (result.returncode, project.summary()["resumed"]) == (0, True), result.stdout
+
+
+@pytest.mark.parametrize("command", [("esseen", *RUN), ("pytest", "test_a.py")])
+def test_an_earlier_pass_does_not_stand_for_a_run_that_was_killed(project, command, capsys):
+    folder = project.path / "esseen-report"
+    assert project.pytest("test_a.py").returncode == 0
+    calls(project)
+    assert project.run(*command, "-k", "nothing").returncode
+    assert main(["verify", str(folder)]) == 0
+
+    cut_short(project, lambda process: process.kill(), *command)
+    assert not list(folder.glob("[!.]*"))
+    assert (main(["verify", str(folder)]), "has not finished" in capsys.readouterr().out) == (1, True)
+    assert project.pytest("test_a.py").returncode == 0
+    assert (main(["verify", str(folder)]), list(folder.glob(".*"))) == (0, [])
 
 
 def test_under_plain_pytest(project):
