@@ -89,7 +89,7 @@ def assert_resumes(project, *command):
     assert result.returncode == 0, result.stdout
     short, long = calls(project)
     assert short == 1
-    assert 21 <= long <= 34  # Of 80 blocks, 50 to 59 were saved. Four calls are replays.
+    assert 71 <= long <= 95  # Of the 130 blocks of both checks, 50 to 59 were saved. A few calls are replays.
     assert not (project.path / "esseen-report/.unfinished").exists()
     assert project.pytest("test_a.py", "--esseen-out=unbroken").returncode == 0
     resumed, unbroken = project.summary(), project.summary("unbroken")

@@ -10,8 +10,8 @@ IGNORE = "ESSEEN_IGNORE_VARIABLES"
 # These tell one shell, terminal or test from the next. docs/running.md lists them.
 _ALWAYS_IGNORED = (
     *("_", "PWD", "OLDPWD", "SHLVL", "HOSTNAME", "DISPLAY", "WINDOWID", "STY", "TMUX", "TMUX_PANE", "TERM", "TERM_*"),
-    *("SSH_*", "XDG_SESSION_*", "DBUS_*", "VSCODE_*", "PYTEST_CURRENT_TEST", "PYTEST_VERSION", "PYTEST_XDIST_*"),
-    *("ESSEEN_WORKERS", IGNORE),
+    *("COLUMNS", "LINES", "SSH_*", "XDG_SESSION_*", "DBUS_*", "VSCODE_*"),
+    *("PYTEST_CURRENT_TEST", "PYTEST_VERSION", "PYTEST_XDIST_*", "ESSEEN_WORKERS", IGNORE),
 )
 
 
