@@ -5,6 +5,7 @@ import ntpath
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from esseen.command.main import main
@@ -147,8 +148,9 @@ def test_a_pin_that_the_disk_refused_is_no_pass(project):
 
 
 def test_verify_names_any_file_that_was_swapped(tmp_path, capsys):
+    values = np.random.default_rng(0).random(101)
     for name, shift in [("near", 0), ("far", 9)]:
-        (tmp_path / "t.csv").write_text("b\n" + "".join(f"{shift + (7 * i % 101) / 100}\n" for i in range(101)))
+        (tmp_path / "t.csv").write_text("b\n" + "".join(f"{shift + value}\n" for value in values))
         assess(tmp_path / "t.csv", estimate="b", truth=0.5, out=tmp_path / name)
     assert main(["verify", str(tmp_path / "far")]) == 0
     for name in {path.name for path in (tmp_path / "far").iterdir()} - {"certificate.json"}:
