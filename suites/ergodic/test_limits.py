@@ -56,7 +56,7 @@ def test_central_limit_theorem() -> None:
     statement = r"\(\sqrt{\Gamma_n}\,(\nu_n(f) - \nu(f)) \to N(0, \nu(|\sigma^T \nabla\varphi|^2))\), "
     statement += r"where \(f - \nu(f) = -L\varphi\)."
     # From 0.8 the start term phi(x0) - nu(phi) is all but zero.
-    study = Study.batched(Scaled(ErgodicMean(LINE.model, LINE.f, Steps(0.25, 0.5), x0=0.8)), [4096], 0.0)
+    study = Study.batched(Scaled(ErgodicMean(LINE.model, LINE.f, Steps(0.25, 0.5), x0=0.8)), [4096], 0.0, reuse=True)
     reason = "At Gamma = 32, the bias and the skewness, both of order Gamma^-1/2, leave a distance of a few hundredths."
     for value, expect, title in [
         (variance, "pass", "the gradient of the Poisson solution"),
@@ -80,7 +80,7 @@ def test_exact_moments(exponent: float) -> None:
     """In each regime, Z has its exact mean and variance at a finite n."""
     n = 10_000 if profile() == "thorough" else 1000
     mean, variance = oracles.ou_square(0.5, exponent, n)
-    study = Study.batched(Scaled(_squares(0.5, exponent), 1.0), [n], mean)
+    study = Study.batched(Scaled(_squares(0.5, exponent), 1.0), [n], mean, reuse=True)
     title = f"With steps that fall as k^-{exponent:.3g}, the scaled error of the time average has its exact"
     assert checks.bias(study, title=f"{title} mean, {mean:.4f}", source=EXACT)
     assert checks.variance(study, variance, title=f"{title} variance, {variance:.4f}", source=EXACT)
@@ -146,9 +146,9 @@ def test_rate_against_exponent() -> None:
     """The error falls as n to the power -min(theta, (1 - theta)/2), which is fastest at theta = 1/3."""
     exponents, sizes = [0.1, 0.2, 1 / 3, 0.5, 0.75], [256, 4096]
     limits = [min(exponent, (1 - exponent) / 2) for exponent in exponents]
-    measured, gaps = [], []
+    measured, gaps, proved = [], [], []
     for exponent, limit in zip(exponents, limits, strict=True):
-        study, exact = Study.batched(_squares(1.0, exponent), sizes, 1.0), partial(_exact_error, exponent)
+        study, exact = Study.batched(_squares(1.0, exponent), sizes, 1.0, reuse=True), partial(_exact_error, exponent)
         finding = checks.rate(
             study,
             exact,
@@ -157,6 +157,7 @@ def test_rate_against_exponent() -> None:
             source=EXACT,
         )
         assert finding
+        proved.append(finding.tolerance)
         measured.append(-finding.measures[0].interval.estimate)
         gaps.append(abs(math.log(exact(sizes[0]) / exact(sizes[1]), sizes[1] / sizes[0]) - limit))
     assert checks.rate(
@@ -166,13 +167,14 @@ def test_rate_against_exponent() -> None:
         expect="fail",
         title="With steps that fall as k^-0.75, the error falls as fast as for independent draws",
     )
+    # The rates are estimates, but this follows from the claims above by the triangle inequality.
     assert checks.close(
         measured,
         limits,
-        max(gaps) + 0.03,
+        max(gaps) + max(proved),
         along=("exponent of the steps", exponents),
         title="The error falls at the rates that theory predicts, fastest for steps that fall as k^-1/3",
         statement=r"\(\|\nu_n(f) - \nu(f)\|_2\) is of order \(n^{-\min(\theta, (1 - \theta)/2)}\).",
         source=SOURCE,
-        reason=f"The 0.03 of each rate above, plus the {max(gaps):.3f} by which the exact rates miss the limit.",
+        reason=f"The tolerance of the rates above, plus the {max(gaps):.3f} by which the exact ones miss the limit.",
     )
