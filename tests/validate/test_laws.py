@@ -13,7 +13,7 @@ from esseen.checks._distances import gaps_between
 from esseen.checks.laws.densities import integrated
 from esseen.checks.laws.grid import angle, grid_of
 from esseen.checks.laws.one_sample import _largest_excess
-from esseen.checks.laws.precision import DOUBLE, precision_of
+from esseen.checks.laws.precision import DOUBLE
 from esseen.checks.laws.reading import read_law
 from esseen.stats.cells import CellEvidence
 
@@ -119,56 +119,6 @@ def test_a_draw_where_the_density_is_zero_is_impossible():
     assert "support" in finding.headline
 
 
-def printed(style):
-    return lambda x: np.char.mod(style, x).astype(float)
-
-
-@pytest.mark.parametrize(
-    ("law", "convert"),
-    [
-        (stats.norm(170, 7), printed("%g")),
-        (stats.norm(), printed("%.3f")),
-        (stats.lognorm(10), printed("%f")),
-        (stats.gamma(0.1), printed("%.15f")),
-        (stats.uniform(), np.float16),
-        (stats.cauchy(0, 100), np.float16),
-        (stats.gamma(0.001), lambda x: np.float32(x).astype(float)),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:overflow")
-def test_rounded_draws_pass_against_their_law_and_against_unrounded_ones(law, convert):
-    study = sampler(lambda rng, count: convert(law.rvs(count, random_state=rng)))
-    assert checks.distribution(study, law, **QUICKLY)
-    assert not study.draw(10**4).intact.all() or checks.distribution(study, of(law), **QUICKLY)
-
-
-def test_every_cell_in_half_precision_holds_a_value():
-    values = np.arange(2**16, dtype=np.uint16).view(np.float16)
-    values = np.sort(values[np.isfinite(values)]).astype(float)
-    grid = grid_of(read_law(stats.norm(), -0.3, None), precision_of(values, "float16"), -0.3, 1e-4)
-    assert (np.diff(values.searchsorted(grid.cuts)) > 0).all()
-    assert not np.isin(grid.cuts, values).any()
-
-
-def test_few_or_whole_values_are_not_taken_for_a_coarse_format():
-    off_by_one = sampler(lambda rng, count: rng.integers(10, size=count) + 1_100_001)
-    assert checks.distribution(off_by_one, stats.randint(1_100_000, 1_100_010).cdf, expect="fail")
-    first, second = (sampler(lambda rng, n, p=p: 1e6 + 0.25 * (rng.random(n) < p), name=str(p)) for p in (0.5, 0.6))
-    assert checks.distribution(first, second, expect="fail")
-
-
-def test_a_pass_says_how_much_rounding_may_hide():
-    study = sampler(lambda rng, count: np.float32(rng.normal(1e6, 1, count)))
-    assert "but for rounding" in checks.distribution(study, stats.norm(1e6, 1), **QUICKLY).headline
-
-
-def test_outcomes_that_differ_in_their_last_bits_are_the_same():
-    divided = sampler(lambda rng, count: rng.binomial(10, 0.5, count) / 10 - 0.3)
-    multiplied = sampler(lambda rng, count: rng.binomial(10, 0.5, count) * 0.1 - 0.3)
-    assert checks.distribution(divided, multiplied, **QUICKLY)
-    assert checks.distribution(multiplied, {(k - 3) / 10: math.comb(10, k) / 1024 for k in range(11)}, **QUICKLY)
-
-
 def test_a_cdf_is_evaluated_on_a_grid():
     points = []
     finding = checks.distribution(of(stats.norm()), lambda x: points.append(len(x)) or special.ndtr(x))
@@ -244,31 +194,6 @@ def test_a_refutation_says_how_the_law_is_off(draws, words):
     finding = checks.distribution(of(draws), stats.norm())
     assert re.search(words, finding.sentence)
     assert finding.figure["ratio"][-1] > 1.2 if words == "shifted up" else finding.figure["ratio"][-1] < 0.5
-
-
-@pytest.mark.parametrize(
-    ("convert", "name"),
-    [
-        (lambda x: x, "float64"),
-        (lambda x: x.astype(np.float32), "float32"),
-        (lambda x: x.astype(np.float16), "float16"),
-        (lambda x: x.round(6), "6 decimals"),
-        (lambda x: np.array([float(f"{each:g}") for each in x]), "6 significant digits"),
-        (lambda x: 0 * x + 1024, "float64"),
-    ],
-)
-def test_the_precision_is_told_from_converted_values(convert, name):
-    values = convert(np.random.default_rng(0).normal(size=500)).astype(float)
-    assert precision_of(values, "float64").name == name
-
-
-def test_a_coarse_format_excuses_rounding_and_no_more():
-    law = stats.norm(100, 0.1)
-    finding = checks.distribution(sampler(lambda rng, n: np.float16(rng.normal(100, 0.1, n))), law)
-    assert finding
-    assert "float16" in finding.notes[0]
-    assert checks.distribution(sampler(lambda rng, n: rng.normal(100, 0.1, n).round(1)), law, expect="fail")
-    assert checks.distribution(sampler(lambda rng, n: 100 + 0 * rng.random(n)), stats.norm(100, 1e-7), expect="fail")
 
 
 def test_infinity_breaks_a_replicate_unless_the_law_reaches_that_far():

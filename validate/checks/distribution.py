@@ -73,7 +73,8 @@ def distribution(
     look: Callable[..., Look]
     settings: dict[str, Any]
     if isinstance(other, Study):
-        look, more = TwoSamples(study, other, standard, f"the draws have the law of {name}").look, ""
+        exactly = f"the draws have the law of {name}"
+        look, more = TwoSamples(study, other, standard, exactly, reference_is_private=other is not law).look, ""
         settings = standard.for_judge(factor=TWO_SAMPLES) | {"against": other, "joint": True}
     else:
         marginals = Marginals(study, LogDensity(logpdf) if logpdf else marginals_of(law), limits, standard)

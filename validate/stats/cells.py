@@ -36,11 +36,17 @@ _TELLING = 7.0
 
 
 class Sign(NamedTuple):
-    """The cells from `first` up to `end` hold the most surprising count. `shape` is one of `SHAPES`, or empty."""
+    """The cells from `first` up to `end` hold the most surprising count. `shape` is one of `SHAPES`, or empty.
+
+    Attributes:
+        scatter: If the evidence lies in no one place or shape but in the unevenness of all counts: the number of
+            cells, and the variance of their counts over that which chance gives.
+    """
 
     first: int
     end: int
     shape: str
+    scatter: tuple[int, float] | None
 
 
 class Events:
@@ -93,7 +99,16 @@ class CellEvidence:
         tilt, degree = np.unravel_index(smooth.argmax(), smooth.shape)
         telling = smooth.max() > max(_TELLING, best.max() / 2)
         shape = SHAPES[degree][int(_SMOOTH_TILTS[tilt] < 0)] if telling else ""
-        return Sign(int(events.first[best.argmax()]), int(events.end[best.argmax()]), shape)
+        dirichlet = self._dirichlet(below).max(axis=0)
+        is_scattered = dirichlet.max() > 2 * max(best.max(), smooth.max())
+        scatter = self._scatter(below, int(dirichlet.argmax())) if is_scattered else None
+        return Sign(int(events.first[best.argmax()]), int(events.end[best.argmax()]), shape, scatter)
+
+    def _scatter(self, below: Floats, pooling: int) -> tuple[int, float]:
+        counts = np.diff(below[self._poolings[pooling]])
+        shares = ((self._fewest + self._most) / 2)[self._starts[pooling] :][: len(counts)]
+        variance = below[-1] * shares @ (1 - shares)
+        return len(counts), float(np.square(counts - below[-1] * shares).sum() / variance)
 
     def _smooth(self, below: Floats) -> Floats:
         return np.asarray(_SMOOTH_TILTS[:, None] * (self._scores @ np.diff(below)) - below[-1] * self._log_means)

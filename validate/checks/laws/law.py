@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esseen.arguments import Floats
+from esseen.checks.laws.precision import DOUBLE, Precision
 from esseen.errors import UsageError
 
 Function = Callable[[Floats], Floats]
@@ -17,6 +18,17 @@ DOUBLE_ERROR = 1e-8
 """That of a CDF in double precision. Some of scipy's are integrals, taken to about this."""
 SINGLE_ERROR = 1e-6
 WHOLE_LINE = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What a user's law has. Either function may be missing, or raise NotImplementedError."""
+
+    cdf: Callable[[Floats], Any] | None
+    log_density: Callable[[Floats], Any] | None
+    support: tuple[float, float]
+    is_discrete: bool
+    is_single: bool
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,8 @@ class Law:
         overlooked: Picks the points that lie on a peak of the density which its integral has missed.
         excludes: Tells the points that lie where the density is 0.
         shift: A sampler adds this last, which rounds a draw near 0 as coarsely as one near `shift`.
+        log_density: The law's own density or mass, if `cdf` is its own too, so that the two can be compared.
+        precision: That in which the law reads a point and holds its parameters.
     """
 
     cdf: Function
@@ -44,12 +58,26 @@ class Law:
     excludes: Callable[[Floats], NDArray[np.bool_]] | None = None
     shift: float = 0.0
     remark: str = ""
+    log_density: Function | None = None
+    precision: Precision = DOUBLE
+
+
+def bounds_of(constraint: Any) -> tuple[float, float]:
+    """The lowest and highest value that a constraint of PyTorch or NumPyro allows, in any entry of a batch."""
+    if "Boolean" in type(constraint).__name__:
+        return 0.0, 1.0
+    low, high = getattr(constraint, "lower_bound", -math.inf), getattr(constraint, "upper_bound", math.inf)
+    # A tensor that has a gradient gives its numbers only as a list.
+    low, high = (bound.tolist() if hasattr(bound, "tolist") else bound for bound in (low, high))
+    return float(np.min(low)), float(np.max(high))
 
 
 def evaluated(function: Callable[[Floats], Any], wanted: str) -> Function:
     """A user's function of an array, with one clear error for what goes wrong in it."""
 
     def evaluate(points: Floats) -> Floats:
+        if not points.size:
+            return points
         try:
             with np.errstate(all="ignore"):
                 values = np.asarray(function(points.copy()), dtype=np.float64)

@@ -1,5 +1,6 @@
 """The looks that compare each component of a study with its stated law."""
 
+import functools
 import math
 import reprlib
 from collections.abc import Callable, Mapping
@@ -9,15 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from esseen import intervals
 from esseen.arguments import Floats
-from esseen.checks.laws.grid import Grid, grid_of, grid_of_outcomes
+from esseen.checks.laws.agreement import disagreement
+from esseen.checks.laws.grid import Grid, grid_of, grid_of_outcomes, rounding_of
+from esseen.checks.laws.hints import rounding_hint
 from esseen.checks.laws.law import DOUBLE_ERROR, Law
 from esseen.checks.laws.one_sample import CountedLaw, Wording, grid_step
 from esseen.checks.laws.outcomes import Outcomes
 from esseen.checks.laws.parity import Parity
-from esseen.checks.laws.precision import DOUBLE, OVERFLOW, Precision, precision_of
+from esseen.checks.laws.precision import OVERFLOW, Precision
 from esseen.checks.laws.reading import listed_outcomes, name_of, read_law
-from esseen.checks.laws.standard import Standard, violations
+from esseen.checks.laws.standard import Standard, private_generator, rounding_detail, violations
 from esseen.errors import UsageError
 from esseen.reports.formats import digits_apart
 from esseen.stats.measure import Look
@@ -30,6 +34,8 @@ _NOT_A_STEP_FUNCTION = (
     "flat up to each atom: give the scipy law itself, or a mapping."
 )
 _MOST_PEAKS = 100
+# About the margin of the CDF at which a true claim passes, over the tolerance.
+_PASSING_MARGIN = 0.75
 
 
 @dataclass
@@ -41,6 +47,7 @@ class Marginals:
     support: tuple[float, float] | None
     standard: Standard
     _read: dict[int, "_OnTheLine | _Listed"] = field(default_factory=dict)
+    _roundings: dict[str, float] = field(default_factory=dict)
 
     @property
     def in_tails(self) -> bool:
@@ -48,7 +55,17 @@ class Marginals:
         return self.standard.strict and self.standard.by_default and not self.study.failure_rate
 
     def look(self, level: float, sample: Sample) -> Look:
-        return self._marginal(sample).look(level, sample, sample.dimension if sample.component is not None else 1)
+        marginal = self._marginal(sample)
+        found = marginal.look(level, sample, sample.dimension if sample.component is not None else 1)
+        if isinstance(marginal, _OnTheLine):
+            name, added = marginal.rounding(sample)
+            self._roundings[name] = max(added, self._roundings.get(name, 0))
+        # It is worded last, and so gives the most that rounding adds in any component.
+        return replace(found, detail=lambda _: self._rounding())
+
+    def _rounding(self) -> str:
+        name = max(self._roundings, key=self._roundings.__getitem__, default="")
+        return rounding_detail(name, self._roundings.get(name, 0))
 
     def admits_overflow(self, sample: Sample) -> bool:
         """Whether the law of each component that is infinite in this sample reaches beyond the largest number."""
@@ -103,15 +120,20 @@ class _OnTheLine:
         if sample.dtype == TEXT:
             raise UsageError("The subject returns texts. Give their law as a mapping from each to its probability.")
         # Not the first, since finished results may be sorted.
-        self._left_out = int(np.random.default_rng(0).integers(len(sample.estimate)))
+        self._left_out = int(private_generator(owner.study).integers(len(sample.estimate)))
         self._start = float(sample.estimate[self._left_out])
         self._owner, self._name, self._law = owner, name_of(law), read_law(law, self._start, owner.support)
         self._stated, self._peaks = law, list[float]()
-        self._counted: dict[Precision, CountedLaw] = {}
+        self._counted: dict[Precision, _Comparison] = {}
         self._parities: dict[int | None, Parity] = {}
 
     def grid(self, sample: Sample) -> Grid:
-        return self._at(self._precision(sample)).grid
+        return self._at(self._precision(sample)).counted.grid
+
+    def rounding(self, sample: Sample) -> tuple[str, float]:
+        """The name of the precision, and what it adds to the distance."""
+        precision = self._precision(sample)
+        return precision.name, self._at(precision).rounding
 
     def reaches(self, sample: Sample, infinite: Floats) -> bool:
         grid = self.grid(sample)
@@ -120,47 +142,90 @@ class _OnTheLine:
 
     def look(self, level: float, sample: Sample, tests: int) -> Look:
         law, values, precision = self._law, sample.estimate, self._precision(sample)
-        counted, kept = self._at(precision), np.delete(values, self._left_out) if len(values) > 1 else values
-        grid, more = counted.grid, None
-        if law.log_mass and self._owner.standard.strict and not (sample.failed or grid.single[1:-1].all()):
-            parity = self._parities.setdefault(sample.component, Parity(law.log_mass, law.lattice or 0.0))
-            more = parity.log_evidence(kept, precision), str(parity)
-        found = counted.look(level, law.fold(kept) if law.fold else kept, sample.failed, tests, more)
-        sides = found.side_claims
+        comparison = self._at(precision)
+        grid = comparison.counted.grid
+        kept = np.delete(values, self._left_out) if len(values) > 1 else values
+        more = self._parity(sample, kept, precision, grid)
+        counted = law.fold(kept) if law.fold else kept
+        found = comparison.counted.look(level, counted, sample.failed, tests, more)
         outside = violations(sample, _impossible(law, values, precision), "the number of impossible draws")
         if outside.verdict == "fail":
-            sides = {f"every draw lies in the support of {self._name}": outside}
-        refuted = any(each.verdict == "fail" for each in [*found.measures, *sides.values()])
-        if refuted and law.overlooked and len(self._peaks) < _MOST_PEAKS and (peaks := law.overlooked(values)).size:
+            found = replace(found, side_claims={f"every draw lies in the support of {self._name}": outside})
+        elif _refutes(found) and comparison.lenient:
+            lenient, words = comparison.lenient
+            found = lenient.look(level, counted, sample.failed, tests, more)
+            if not _refutes(found):
+                return self._law_at_fault(found, words, intervals.dkw_margin(len(values), level))
+        if not _refutes(found):
+            return replace(found, remark=law.remark)
+        if law.overlooked and len(self._peaks) < _MOST_PEAKS and (peaks := law.overlooked(values)).size:
             self._peaks += np.unique(np.quantile(peaks, [0, 0.25, 0.5, 0.75, 1], method="lower")).tolist()
             self._law, self._counted = read_law(self._stated, self._start, self._owner.support, self._peaks), {}
             return self.look(level, sample, tests)
-        smooth = (
-            refuted and law.lattice is None and not (values % 1).any() and np.diff(grid.low)[grid.single].sum() < 0.5
+        return replace(found, remark=" ".join(filter(None, [law.remark, *self._hints(values, precision, grid)])))
+
+    def _parity(self, sample: Sample, kept: Floats, precision: Precision, grid: Grid) -> tuple[float, str] | None:
+        """Whether it is used does not depend on the draws, since a mixture that changes its parts is no e-process."""
+        law, owner = self._law, self._owner
+        if not (law.log_mass and owner.standard.strict) or owner.study.failure_rate or grid.single[1:-1].all():
+            return None
+        parity = self._parities.setdefault(sample.component, Parity(law.log_mass, law.lattice or 0.0))
+        return parity.log_evidence(kept, precision), str(parity)
+
+    def _law_at_fault(self, found: Look, words: str, margin: float) -> Look:
+        """A sampler may yet be refuted by more than the law's fault, so the check goes on as long as a pass takes."""
+        obstacle = (
+            f"the law is at fault, since {self._name} disagrees with itself: {words}. The draws differ from its CDF, "
+            "but not by more than that explains. Give a CDF or a logpdf= that you trust, or a Study of right draws"
         )
-        remarks = [law.remark, _NOT_A_STEP_FUNCTION * bool(smooth and (law.may_jump or law.excludes))]
-        remarks += [f"The draws were compared at their precision, {precision.name}."] * (precision.name != DOUBLE.name)
-        blur = float((grid.high - grid.low).max())
-        detail = f"but for rounding, which may move it by {blur:.2g}" * (blur > self._owner.standard.tolerance / 5)
-        return replace(found, side_claims=sides, remark=" ".join(filter(None, remarks)), detail=detail)
+        return replace(found, obstacle=obstacle, hopeless=margin <= _PASSING_MARGIN * self._owner.standard.tolerance)
+
+    def _hints(self, values: Floats, precision: Precision, grid: Grid) -> list[str]:
+        law, are_whole = self._law, not (values % 1).any()
+        has_atoms = law.lattice is not None or (law.may_jump and np.diff(grid.low)[grid.single].sum() >= 0.5)
+        # Whole numbers are no sign of rounding if the law has atoms, unless they skip some.
+        if has_atoms and are_whole and (values % 2).any():
+            return []
+        hints = [rounding_hint(values, precision)]
+        if are_whole and not has_atoms and (law.may_jump or law.excludes):
+            hints.insert(0, _NOT_A_STEP_FUNCTION)
+        return hints
 
     def _precision(self, sample: Sample) -> Precision:
-        precision, shift = precision_of(sample.estimate, sample.dtype, self._law.lattice is not None), self._law.shift
-        return (
-            replace(precision, cancelled=float(precision.slack(np.array(shift))))
-            if shift and not precision.digits
-            else precision
-        )
+        precision = Precision.of(sample.dtype, sample.precision).joined(self._law.precision)
+        if not self._law.shift:
+            return precision
+        return replace(precision, cancelled=float(precision.slack(np.array(self._law.shift))))
 
-    def _at(self, precision: Precision) -> CountedLaw:
+    def _at(self, precision: Precision) -> "_Comparison":
         if precision not in self._counted:
             law = self._law
             start = float(law.fold(np.array(self._start))) if law.fold else self._start
             grid = grid_of(law, precision, start, grid_step(self._owner.standard))
             exactly = f"the draws follow {self._name}"
             wording = Wording(exactly, "estimate", places_between(grid.cuts, law.lattice), "they are {}".format)
-            self._counted[precision] = self._owner.counted(grid, wording)
+            counted = replace(self._owner.counted(grid, wording), is_continuous=law.lattice is None)
+            self._counted[precision] = _Comparison(law, counted, rounding_of(law, precision, grid))
         return self._counted[precision]
+
+
+@dataclass
+class _Comparison:
+    """A law at one precision, which adds `rounding` to the distance."""
+
+    law: Law
+    counted: CountedLaw
+    rounding: float
+
+    @functools.cached_property
+    def lenient(self) -> tuple[CountedLaw, str] | None:
+        """If the law's CDF and density disagree: the comparison that allows for either, and how they differ."""
+        found = disagreement(self.law, self.counted.grid)
+        return None if found is None else (replace(self.counted, grid=found.grid), found.words)
+
+
+def _refutes(look: Look) -> bool:
+    return any(each.verdict == "fail" for each in [*look.measures, *look.side_claims.values()])
 
 
 class _Listed:
@@ -183,7 +248,10 @@ class _Listed:
         found = self._counted.look(level, numbers, sample.failed, tests)
         outside = violations(sample, numbers < 0, "the number of impossible draws")
         if outside.verdict == "fail":
-            return replace(found, side_claims={"every draw has a stated probability above 0": outside})
+            values = sample.estimate.ravel()
+            is_fraction = sample.dtype != TEXT and (values % 1).any()
+            hint = rounding_hint(values, Precision.of(sample.dtype, sample.precision)) if is_fraction else ""
+            return replace(found, side_claims={"every draw has a stated probability above 0": outside}, remark=hint)
         return found
 
 
@@ -214,7 +282,7 @@ def places_between(cuts: Floats, lattice: float | None = None) -> Callable[[int,
 @np.errstate(all="ignore")
 def _impossible(law: Law, values: Floats, precision: Precision) -> NDArray[np.bool_]:
     ends = np.array(law.support)
-    reach = np.where(np.isfinite(ends), precision.slack(ends) + precision.spacing(ends) / 2, 0)
+    reach = np.where(np.isfinite(ends), precision.reach(ends), 0)
     # Underflow may round a value toward zero, and overflow away from it.
     low, high = np.where(
         np.abs(ends) <= precision.tiny,
@@ -223,14 +291,17 @@ def _impossible(law: Law, values: Floats, precision: Precision) -> NDArray[np.bo
     )
     wrong: NDArray[np.bool_] = (values < low) | (values > high)
     if law.excludes and len(near := np.flatnonzero(law.excludes(values))):
-        room = np.maximum(precision.slack(values[near]) + precision.spacing(values[near]), precision.tiny * 2)
+        room = np.maximum(precision.slack(values[near]) + precision.unit(values[near]), precision.tiny * 2)
         wrong[near] |= law.excludes(values[near] - room) & law.excludes(values[near] + room)
     if law.lattice is None:
         return wrong
     distinct = np.unique(values[np.abs(values) < OVERFLOW])
     outcomes = np.rint(distinct - law.lattice) + law.lattice
-    room = precision.slack(distinct) + precision.spacing(distinct) / 2
+    room = precision.reach(distinct)
     impossible = np.abs(distinct - outcomes) > room
     if law.log_mass:
-        impossible |= (room < 0.5) & (law.log_mass(outcomes) == -np.inf)
+        massless = (room < 0.5) & (law.log_mass(outcomes) == -np.inf)
+        # The CDF must agree, or the law is at fault.
+        massless[massless] = ~(law.cdf(outcomes[massless] + 0.5) - law.cdf(outcomes[massless] - 0.5) > 2 * law.error)
+        impossible |= massless
     return wrong | np.isin(values, distinct[impossible]) if impossible.any() else wrong

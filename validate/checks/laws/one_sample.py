@@ -15,9 +15,10 @@ from esseen.arguments import Floats
 from esseen.checks._shared import distance_measure
 from esseen.checks.laws.figures import gap_figure, shape_figure
 from esseen.checks.laws.grid import Grid, angle
-from esseen.checks.laws.standard import Standard
+from esseen.checks.laws.hints import ties
+from esseen.checks.laws.standard import Standard, size_of_fault
 from esseen.stats import sentences
-from esseen.stats.cells import CellEvidence, log_mean_exp
+from esseen.stats.cells import CellEvidence, Sign, log_mean_exp
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
 
@@ -59,6 +60,7 @@ class CountedLaw:
     wording: Wording
     failure_rate: float
     in_tails: bool
+    is_continuous: bool = False
 
     @functools.cached_property
     def _evidence(self) -> CellEvidence:
@@ -90,7 +92,8 @@ class CountedLaw:
         evidence = self._evidence.log_evidence(below)
         exact = self.standard.pvalue(log_mean_exp(np.array([evidence, *(more or ())[:1]])), tests)
         if exact.verdict == "fail":
-            exact = replace(exact, told=more[1] if more and more[0] > evidence else self._told(below, expected))
+            told = more[1] if more and more[0] > evidence else self._told(values, below, expected)
+            exact = replace(exact, told=f"{told}; {size_of_fault(self._kolmogorov(below, margin))}")
         return Look([distance], figure, side_claims={self.wording.exactly: exact}, bounds=4)
 
     def _limits(self) -> tuple[Floats, Floats]:
@@ -121,8 +124,37 @@ class CountedLaw:
         interval = intervals.Interval(estimate, max(lower, 0.0), max(upper, estimate), "Clopper-Pearson")
         return distance_measure(interval, self.standard.tolerance, "the arcsine distance")
 
-    def _told(self, below: Floats, expected: Floats) -> str:
-        (first, end, shape), total = self._evidence.sign(below), below[-1]
+    def _told(self, values: Floats, below: Floats, expected: Floats) -> str:
+        """The evidence that decided a refutation."""
+        sign = self._evidence.sign(below)
+        has_outcomes = self.grid.single[1:-1].all()
+        clauses = [self.wording.shape(sign.shape)] if sign.shape and len(below) > _FEWEST_FOR_A_SHAPE else []
+        if self.is_continuous and self._is_decided_by_ties(values, below, expected, sign):
+            clauses = [ties(values)]
+        if sign.scatter:
+            cells, ratio = sign.scatter
+            clauses.append(f"the counts in {cells:,} cells have {ratio:,.1f} times the variance that chance gives")
+        if has_outcomes or not sign.scatter:
+            clauses.append(self._count_in(below, expected, sign.first, sign.end))
+        empty, chance = np.count_nonzero(np.diff(below) == 0), np.exp(-below[-1] * np.diff(expected)).sum()
+        if has_outcomes and empty > chance + 5 * math.sqrt(chance + 1):
+            clauses.append(f"{empty:,} values never come up, where {sentences.expected(chance)}")
+        return "; ".join(filter(None, clauses))
+
+    def _is_decided_by_ties(self, values: Floats, below: Floats, expected: Floats, sign: Sign) -> bool:
+        """Whether repeats, beyond those that the precision explains, make up much of what was found."""
+        distinct, counts = np.unique(values, return_counts=True)
+        cells = self.grid.cuts.searchsorted(distinct) - 1
+        due = np.diff(expected) * below[-1]
+        repeats = (counts - 1 - np.where(self.grid.single, due, 0)[cells]).clip(0)
+        repeats *= ~self.grid.single[cells] | (counts > 2 * due[cells] + 10)
+        if sign.scatter:
+            return bool(repeats @ counts > (sign.scatter[1] - 1) * below[-1] / 4)
+        excess = abs(below[sign.end] - below[sign.first] - due[sign.first : sign.end].sum())
+        return bool(repeats.max() > max(excess / 2, 2) or repeats.sum() > below[-1] / 2)
+
+    def _count_in(self, below: Floats, expected: Floats, first: int, end: int) -> str:
+        total = below[-1]
         count, due = below[end] - below[first], (expected[end] - expected[first]) * total
         where = self.wording.place(first, end)
         if due > total / 2 and 0 < first < end < len(below) - 1:
@@ -131,13 +163,8 @@ class CountedLaw:
         elif due > total / 2 and end - first > 1:
             first, end = (end, len(below) - 1) if first == 0 else (0, first)
             count, due, where = total - count, total - due, self.wording.place(first, end)
-        clauses = [self.wording.shape(shape)] if shape and len(below) > _FEWEST_FOR_A_SHAPE else []
         counted = f"{count:,.0f} {self.wording.things} {where}"
-        clauses.append(f"{counted.replace('s are', ' is', int(count == 1))}, where {sentences.expected(due)}")
-        empty, chance = np.count_nonzero(np.diff(below) == 0), np.exp(-total * np.diff(expected)).sum()
-        if self.grid.single[1:-1].all() and empty > chance + 5 * math.sqrt(chance + 1):
-            clauses.append(f"{empty:,} values never come up, where {sentences.expected(chance)}")
-        return "; ".join(filter(None, clauses))
+        return f"{counted.replace('s are', ' is', int(count == 1))}, where {sentences.expected(due)}"
 
 
 def _largest_excess(counts: Floats, total: float, references: Floats, level: float) -> float:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from esseen.arguments import Floats
-from esseen.checks.laws.precision import merged, precision_of
+from esseen.checks.laws.precision import Precision
 from esseen.errors import UsageError
 from esseen.studies.forms import TEXT, Form
 from esseen.studies.sample import Sample
 
 _ROUNDING = 1e-6
+# A sum of many terms gathers more error than one draw does.
+_SLACKS = 64
 
 
 class Outcomes:
@@ -51,16 +53,24 @@ class Outcomes:
                 f"{shown(sample, 0)}. Give both the same form."
             )
         rows = self._rows
-        if not self._form.texts and (rows % 1).any():
-            precision = precision_of(values.ravel(), sample.dtype)
-            exact = [precision.rounded(each) for each in (rows, values)]
-            rows, values = (merged(each, rows, precision) for each in exact)
-            if len(np.unique(rows, axis=0)) < len(rows):
-                rows, values = exact
+        if not self._form.texts:
+            precision = Precision.of(sample.dtype, sample.precision)
+            rows = precision.rounded(rows)
+            columns = [_snapped(drawn, listed, precision) for drawn, listed in zip(values.T, rows.T, strict=True)]
+            values = np.column_stack(columns)
         known, drawn = (pd.MultiIndex.from_arrays(list(each.T + 0.0)) for each in (rows, values))
         if not known.is_unique:
             raise UsageError("Two of the law's outcomes are the same at the precision of the draws. Merge them.")
         return np.asarray(known.get_indexer(drawn), dtype=np.float64)
+
+
+def _snapped(values: Floats, outcomes: Floats, precision: Precision) -> Floats:
+    """Each value as the nearest outcome, if arithmetic on numbers of their size could have made it of that."""
+    outcomes = np.unique(outcomes)
+    nearest = outcomes[(outcomes[1:] / 2 + outcomes[:-1] / 2).searchsorted(values)]
+    room = _SLACKS * precision.slack(np.abs(outcomes).max()) if (outcomes % 1).any() else precision.slack(nearest)
+    # Whole numbers are computed exactly.
+    return np.where(np.abs(values - nearest) <= np.minimum(room, 0.25), nearest, values)
 
 
 def shown(sample: Sample, row: int) -> str:

@@ -33,7 +33,7 @@ class Parity:
     def log_evidence(self, values: Floats, precision: Precision) -> float:
         """From all draws so far, of which only the new ones are read."""
         values, self.read = values[self.read :], len(values)
-        values = values[precision.slack(values) + precision.spacing(values) < 0.5]
+        values = values[precision.slack(values) + precision.unit(values) < 0.5]
         odd = np.rint(values - self.lattice) % 2
         evens, places = np.unique(values - odd, return_inverse=True)
         with np.errstate(invalid="ignore"):

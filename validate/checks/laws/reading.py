@@ -1,8 +1,6 @@
 """Reads laws as people have them: scipy's, old and new; objects with `cdf` or `log_prob`; functions."""
 
-import functools
 import math
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +10,9 @@ from scipy import stats
 
 from esseen.arguments import Floats
 from esseen.checks.laws.densities import integrated, summed
-from esseen.checks.laws.law import DOUBLE_ERROR, SINGLE_ERROR, WHOLE_LINE, Function, Law, evaluated
+from esseen.checks.laws.law import DOUBLE_ERROR, SINGLE_ERROR, WHOLE_LINE, Function, Law, Offer, bounds_of, evaluated
+from esseen.checks.laws.libraries import library_law
+from esseen.checks.laws.precision import DOUBLE, SINGLE
 from esseen.errors import UsageError
 from esseen.studies.calls import Subject
 from esseen.studies.study import Study
@@ -36,30 +36,39 @@ def read_law(law: Any, start: float, support: tuple[float, float] | None, peaks:
         raise UsageError(f"{WANTED}, not a {type(law).__name__}{' within a list' * isinstance(law, Study)}.")
     if isinstance(law, type) or (isinstance(law, stats.rv_continuous | stats.rv_discrete) and law.numargs):
         raise UsageError(f"law is a family, {name_of(law)}. Call it with its parameters.")
+    if joint_sampler(law):
+        raise UsageError(
+            f"{name_of(law)} can only be compared with its own sampler, so it cannot stand in a list or a mapping. "
+            "Give it as the whole law."
+        )
     if _family(law) in _CIRCULAR:
         return _on_the_circle(law)
-    if support and hasattr(law, "support"):
+    if support and (hasattr(law, "support") or library_law(law)):
         raise UsageError(HAS_ITS_SUPPORT)
-    lattice, shift = _lattice_of(law), float(_parameters(law).get("loc", 0))
-    if lattice is not None and shift % 1:
+    offer = _offer_of(law, start, support)
+    shift = float(_parameters(law).get("loc", 0))
+    if offer.is_discrete and shift % 1:
         return _shifted(read_law(law.dist(**_parameters(law) | {"loc": 0}), start - shift, None), shift)
-    support = support or _support_of(law)
-    if not support[0] <= support[1]:
+    if not offer.support[0] <= offer.support[1]:
         raise UsageError(f"{name_of(law)} has no support. Check its parameters.")
-    start = float(np.clip(start, *support))
-    error = SINGLE_ERROR if hasattr(law, "log_prob") else DOUBLE_ERROR
-    log_density = _method(law, "log_prob", "logpmf" if lattice is not None else "logpdf", support=support)
-    if not (cdf := _cdf_of(law, start, support)):
-        if not log_density:
-            raise UsageError(f"{WANTED}. This one has neither a CDF nor a log density.")
-        if lattice is None:
-            return integrated(log_density, support, [start, *peaks], error)
-        return summed(log_density, support, lattice, start, error)
-    if lattice is not None:
-        return Law(lambda x: cdf(np.floor(x - lattice) + lattice), support, error, lattice, log_density)
-    if not log_density and np.asarray(getattr(law, "cdf", law)(np.array([start]))).dtype.itemsize < 8:
-        error = SINGLE_ERROR
-    return Law(cdf, support, error, may_jump=not log_density, shift=shift)
+    found = _read_offer(law, offer, float(np.clip(start, *offer.support)), peaks)
+    return replace(found, shift=0.0 if offer.is_discrete else shift, precision=SINGLE if offer.is_single else DOUBLE)
+
+
+def _read_offer(law: Any, offer: Offer, start: float, peaks: Sequence[float]) -> Law:
+    error = SINGLE_ERROR if offer.is_single or hasattr(law, "log_prob") else DOUBLE_ERROR
+    wanted = "logpdf must be a function" if isinstance(law, LogDensity) else WANTED
+    log_density = evaluated(offer.log_density, wanted) if offer.log_density else None
+    cdf = _implemented_cdf(offer, start)
+    if cdf and offer.is_discrete:
+        return Law(lambda x: cdf(np.floor(x)), offer.support, error, 0.0, log_density, log_density=log_density)
+    if cdf:
+        return Law(cdf, offer.support, error, may_jump=not log_density, log_density=log_density)
+    if not log_density:
+        raise UsageError(f"{WANTED}. This one has neither a CDF nor a log density.")
+    if offer.is_discrete:
+        return summed(log_density, offer.support, 0.0, start, error)
+    return integrated(log_density, offer.support, [start, *peaks], error)
 
 
 def _shifted(law: Law, shift: float) -> Law:
@@ -71,95 +80,108 @@ def _shifted(law: Law, shift: float) -> Law:
         support=(law.support[0] + shift, law.support[1] + shift),
         lattice=shift % 1,
         log_mass=log_mass and (lambda x: log_mass(np.rint(x - shift))),
+        log_density=law.log_density and log_mass and (lambda x: log_mass(np.rint(x - shift))),
         fold=fold and (lambda x: fold(x - shift) + shift),
         shift=shift,
     )
 
 
-def _cdf_of(law: Any, start: float, support: tuple[float, float]) -> Function | None:
-    family = getattr(law, "dist", law)
+def _offer_of(law: Any, start: float, support: tuple[float, float] | None) -> Offer:
+    if reader := library_law(law):
+        return reader.offer()
+    support = support or _support_of(law)
+    is_discrete = _is_discrete(law)
+    cdf = getattr(law, "cdf", law if callable(law) else None)
+    family = _scipy_family(law)
     # scipy would add up the probabilities anew for each point, however far out.
     if isinstance(family, stats.rv_discrete) and type(family)._cdf is stats.rv_discrete._cdf:
-        return None
-    cdf = _method(law, "cdf", support=support) or (evaluated(law, WANTED) if callable(law) else None)
+        cdf = None
+    log_density = _log_density_of(law, "pmf" if is_discrete else "pdf")
+    point = float(np.clip(start, *support))
+    is_single = family is None and any(_gives_singles(each, point) for each in (cdf, log_density) if each)
+    return Offer(cdf, log_density, support, is_discrete, is_single)
+
+
+def _log_density_of(law: Any, name: str) -> Callable[[Floats], Any] | None:
+    if own := getattr(law, "log_prob", None) or getattr(law, f"log{name}", None):
+        return own  # type: ignore[no-any-return]
+    return (lambda x: np.log(getattr(law, name)(x))) if callable(getattr(law, name, None)) else None
+
+
+def _gives_singles(function: Callable[[Floats], Any], point: float) -> bool:
+    def is_narrow(points: Floats) -> Floats:
+        dtype = np.asarray(function(points)).dtype
+        return np.full(len(points), dtype.kind == "f" and dtype.itemsize < 8)
+
     try:
-        if cdf:
-            cdf(np.array([start, start]))
+        return bool(evaluated(is_narrow, WANTED)(np.array([point, point])).all())
+    except (UsageError, NotImplementedError):
+        # Whatever needs the function says what is wrong with it.
+        return False
+
+
+def _implemented_cdf(offer: Offer, start: float) -> Function | None:
+    if offer.cdf is None:
+        return None
+    cdf = evaluated(offer.cdf, WANTED)
+    # At an end of its support, a library's law is not asked.
+    low, high = offer.support
+    inner = np.clip([low + 1 + abs(low), high - 1 - abs(high), low / 2 + high / 2], low, high)
+    points = np.r_[start, inner[np.isfinite(inner)]] if start in offer.support else np.array([start, start])
+    try:
+        cdf(np.floor(points) if offer.is_discrete else points)
     except NotImplementedError:
         return None
     return cdf
-
-
-def _method(law: Any, *names: str, support: tuple[float, float]) -> Function | None:
-    """The first of these that the law has, as a function of doubles."""
-    method = next((getattr(law, name) for name in names if hasattr(law, name)), None)
-    if method is None:
-        return None
-    if not _is_torch(law):
-        return evaluated(method, "logpdf must be a function" if isinstance(law, LogDensity) else WANTED)
-    torch, outside = sys.modules["torch"], -np.inf if names[0] == "log_prob" else np.nan
-
-    def of_tensors(points: Floats) -> Floats:
-        # PyTorch raises for a point outside the support.
-        values, tensor = np.full(len(points), outside), torch.as_tensor(points)
-        inside = law.support.check(tensor).numpy()
-        inside &= law.support.is_discrete or (support[0] < points) & (points < support[1])
-        values[inside] = method(tensor[inside]).detach().double().numpy() if inside.any() else ()
-        return values if names[0] == "log_prob" else np.where(inside, values, points >= support[1])
-
-    return evaluated(of_tensors, WANTED)
 
 
 def _support_of(law: Any) -> tuple[float, float]:
     support = getattr(law, "support", None)
     if support is None:
         return WHOLE_LINE
-    if _is_torch(law) and hasattr(law, "transforms") and not support.is_discrete:
-        # PyTorch states the range of the last transform, whatever the law beneath it.
-        ends = sys.modules["torch"].tensor(_support_of(law.base_dist), dtype=sys.modules["torch"].float64)
-        ends = functools.reduce(lambda x, transform: transform(x), law.transforms, ends).detach().numpy()
-        if not np.isnan(ends).any() and all(transform.bijective for transform in law.transforms):
-            return float(ends.min()), float(ends.max())
-    if "Boolean" in type(support).__name__:
-        return 0.0, 1.0
     if hasattr(support, "check"):
-        return float(getattr(support, "lower_bound", -math.inf)), float(getattr(support, "upper_bound", math.inf))
+        return bounds_of(support)
     low, high = support() if callable(support) else support
     if np.ndim(low):
         raise UsageError(f"{name_of(law)} has arrays for parameters. Give a list of laws, one for each component.")
     return float(low), float(high)
 
 
-def _lattice_of(law: Any) -> float | None:
-    discrete = getattr(getattr(law, "support", None), "is_discrete", False)
+def _is_discrete(law: Any) -> bool:
+    if getattr(getattr(law, "support", None), "is_discrete", False):
+        return True
     # scipy's new continuous laws have a pmf too.
     kinds = {kind.__name__ for kind in type(law).__mro__}
-    return (
-        0.0
-        if discrete or "DiscreteDistribution" in kinds or (hasattr(law, "pmf") and not hasattr(law, "pdf"))
-        else None
-    )
+    return "DiscreteDistribution" in kinds or (hasattr(law, "pmf") and not hasattr(law, "pdf"))
 
 
 def _on_the_circle(law: Any) -> Law:
-    if hasattr(law, "dist"):
-        centre, half = _parameters(law).get("loc", 0.0), math.pi * _parameters(law).get("scale", 1.0)
-    else:
-        centre, half = float(law.loc), math.pi
+    offer = _offer_of(law, 0.0, WHOLE_LINE)
+    parameters = _parameters(law)
+    centre, half = parameters.get("loc", 0.0), math.pi * parameters.get("scale", 1.0)
     turn = (centre - half, centre + half)
-    logpdf = _method(law, "log_prob", "logpdf", support=WHOLE_LINE) or evaluated(law, WANTED)
+    peak = (float(getattr(law, "loc", centre)) - turn[0]) % (2 * half) + turn[0]
+    found = _read_offer(law, replace(offer, cdf=None, support=turn), peak, ())
     return replace(
-        integrated(logpdf, turn, [centre], SINGLE_ERROR if hasattr(law, "log_prob") else DOUBLE_ERROR),
+        found,
         support=WHOLE_LINE,
         overlooked=None,
+        excludes=None,
         fold=lambda x: (x - turn[0]) % (2 * half) + turn[0],
         remark="The draws are angles, so whole turns were taken off.",
+        precision=SINGLE if offer.is_single else DOUBLE,
     )
+
+
+def _scipy_family(law: Any) -> Any:
+    """The family of one of scipy's older laws, frozen or not. None for any other law."""
+    families = (law, getattr(law, "dist", None) if isinstance(law, stats.distributions.rv_frozen) else None)
+    return next((each for each in families if isinstance(each, stats.rv_continuous | stats.rv_discrete)), None)
 
 
 def _parameters(law: Any) -> dict[str, Any]:
     """Of a frozen scipy law, by name."""
-    if not hasattr(law, "dist"):
+    if not isinstance(law, stats.distributions.rv_frozen):
         return {}
     names = [*(law.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
     return {**dict(zip(names, law.args, strict=False)), **law.kwds}
@@ -167,7 +189,7 @@ def _parameters(law: Any) -> dict[str, Any]:
 
 def listed_outcomes(law: Any) -> Mapping[Any, Any] | None:
     """The probability of each outcome, for a mapping or for scipy's `rv_discrete(values=...)`."""
-    if hasattr(family := getattr(law, "dist", law), "xk"):
+    if hasattr(family := _scipy_family(law), "xk"):
         return dict(zip(family.xk + _parameters(law).get("loc", 0), family.pk, strict=True))
     if hasattr(law, "to_dict") and getattr(law, "ndim", 0) == 1:
         return dict(law.to_dict())
@@ -183,9 +205,7 @@ def marginals_of(law: Any) -> Any:
     """A frozen scipy law with arrays for parameters is a list of laws. Any other stays as it is."""
     if isinstance(law, Mapping) and listed_outcomes(law) is None:
         return {name: marginals_of(each) for name, each in law.items()}
-    parameters = (
-        _parameters(law) if isinstance(getattr(law, "dist", None), stats.rv_continuous | stats.rv_discrete) else {}
-    )
+    parameters = _parameters(law)
     if not parameters or not np.ndim(law.support()[0]) or _family(law) == "poisson_binom":
         return law
     columns = [column.ravel() for column in np.broadcast_arrays(*parameters.values())]
@@ -193,9 +213,9 @@ def marginals_of(law: Any) -> Any:
 
 
 def joint_sampler(law: Any) -> Subject | None:
-    """A batched subject that draws from a law of vectors or matrices, or None for any other law."""
-    if _is_torch(law):
-        return (lambda rng, count: law.sample((count,))) if law.batch_shape or law.event_shape else None
+    """A batched subject that draws from a law that has no CDF to read, such as one of vectors. None for any other."""
+    if reader := library_law(law):
+        return reader.sampler() if reader.needs_its_sampler else None
     if not any(
         kind.__name__ in ("multi_rv_frozen", "multi_rv_generic", "matrix_t_frozen") for kind in type(law).__mro__
     ):
@@ -214,29 +234,28 @@ def joint_sampler(law: Any) -> Subject | None:
     return draw
 
 
-def _is_torch(law: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return bool(torch) and isinstance(law, torch.distributions.Distribution)  # type: ignore[union-attr]
-
-
 def _family(law: Any) -> str:
+    if family := _scipy_family(law):
+        return str(family.name)
     kind = law if isinstance(law, type) else type(law)
-    return str(getattr(getattr(law, "dist", law), "name", kind.__name__)).removesuffix("_frozen").removesuffix("_gen")
+    return kind.__name__.removesuffix("_frozen").removesuffix("_gen")
 
 
 def name_of(law: Any) -> str:
-    if hasattr(law, "dist") and hasattr(law, "kwds"):
+    if isinstance(law, stats.distributions.rv_frozen):
         arguments = [*map(_short, law.args), *(f"{name}={_short(value)}" for name, value in law.kwds.items())]
         return f"{law.dist.name}({', '.join(arguments)})"
-    if _is_torch(law) and law.arg_constraints:
-        stated = [name for name in law.arg_constraints if name in vars(law)] or law.arg_constraints
-        return f"{_family(law)}({', '.join(f'{name}={_short(getattr(law, name))}' for name in stated)})"
+    if reader := library_law(law):
+        arguments = [f"{name}={_short(value)}" for name, value in reader.parameters().items()]
+        return f"{_family(law)}({', '.join(arguments) or '...'})"
     module = (law if isinstance(law, type) else type(law)).__module__
-    if not module.startswith(("scipy.stats", "torch.distributions")):
+    if not module.startswith(("scipy.stats", "torch.distributions", "numpyro", "tensorflow_probability")):
         return "the stated law"
     text = " ".join(str(law).split())
     return text if len(text) < 80 and not text.startswith("<") else _family(law)
 
 
 def _short(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, int) else f"{value:.6g}" if not np.shape(value) else "..."
+    if isinstance(value, int):
+        return f"{value:.10g}"
+    return "..." if tuple(np.shape(value)) else f"{value:.6g}"

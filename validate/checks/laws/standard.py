@@ -11,15 +11,23 @@ from esseen.arguments import fraction
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.outcomes import shown
 from esseen.intervals import Interval
+from esseen.stats import sentences
 from esseen.stats.measure import Measure
 from esseen.stats.planning import Cost
 from esseen.stats.stopping import ALPHA, SMALL_FIRST_LOOK
 from esseen.studies.sample import Sample
+from esseen.studies.streams import generator, stream_words
+from esseen.studies.study import Study
+
+_NEGLIGIBLE = 1e-7
 
 
 @dataclass(frozen=True)
 class Standard:
-    """If `strict`, half of alpha goes to refuting the exact law, and half to the intervals."""
+    """If `strict`, half of alpha goes to refuting the exact law, and half to the intervals.
+
+    With a stated failure rate the intervals get a quarter, and the last quarter is for the lower limit of that rate.
+    """
 
     tolerance: float
     strict: bool
@@ -50,6 +58,23 @@ class Standard:
         pvalue = math.exp(-min(max(log_evidence - math.log(shares), 0), 690))
         interval = Interval(pvalue, pvalue, pvalue, "e-process")
         return Measure("the p-value over all looks", interval, at_least=self.alpha / 2, per_tolerance=None)
+
+
+def private_generator(study: Study) -> np.random.Generator:
+    """For a check's own choices among rows, which must be random even if the rows are sorted."""
+    return generator(stream_words(study.seed, f"{study.name} (order)", None, 0, 1)[0])
+
+
+def rounding_detail(precision: str, added: float) -> str:
+    """What a pass leaves open, to follow its claim."""
+    if added < _NEGLIGIBLE:
+        return ""
+    return f"but for rounding to {precision}, which may add {sentences.rounded_up(min(added, 1)):g}"
+
+
+def size_of_fault(measure: Measure) -> str:
+    interval = measure.interval
+    return f"{measure.name} is {interval.estimate:.2g}, in [{interval.lower:.2g}, {interval.upper:.2g}]"
 
 
 def violations(sample: Sample, wrong: NDArray[np.bool_], what: str) -> Measure:
