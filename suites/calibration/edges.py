@@ -31,7 +31,9 @@ class Edge:
 
     def judge(self, results: Any, tolerance: float, alpha: float) -> Finding:
         """One look that spends all of alpha, which leaves no slack in the budget to hide a wrong interval."""
-        return self.check(Study.from_results(results, self.sizes, 0.0, independent=True), tolerance=tolerance, alpha=alpha)
+        return self.check(
+            Study.from_results(results, self.sizes, 0.0, independent=True), tolerance=tolerance, alpha=alpha
+        )
 
 
 def _bind(check: Callable[..., Finding], *arguments: Any, **settings: Any) -> Callable[..., Finding]:

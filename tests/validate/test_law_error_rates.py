@@ -68,14 +68,16 @@ def test_sorted_results_are_seldom_refuted_against_their_law():
 
 
 def test_two_cells_that_share_their_data_are_seldom_refuted():
+    alpha = 0.002
+
     def claim(shift, seed):
         methods = {"plain": lambda rng, u: u, "turned": lambda rng, u: shift(u)}
         experiment = Experiment(lambda rng: rng.random(), methods, seed=seed)
         first, second = (experiment.study(name) for name in methods)
-        return checks.distribution(first, second, alpha=ALPHA, first_look=256, max_replicates=256)
+        return checks.distribution(first, second, alpha=alpha, first_look=512, max_replicates=512)
 
     # Paired with itself, each row would be larger by the same step nearly every time.
-    assert refutations(lambda rng, seed: claim(lambda u: (u + 0.01) % 1, seed)) <= MOST
+    assert refutations(lambda rng, seed: claim(lambda u: (u + 0.004) % 1, seed)) <= stats.binom.isf(1e-4, SEEDS, alpha)
     assert claim(lambda u: u**3, 0).verdict == "fail"
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from esseen.arguments import fraction
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.outcomes import shown
-from esseen.intervals import Interval
+from esseen.intervals import E_PROCESS, Interval
 from esseen.stats import sentences
 from esseen.stats.measure import Measure
 from esseen.stats.planning import Cost
@@ -56,7 +56,7 @@ class Standard:
     def pvalue(self, log_evidence: float, shares: int = 1) -> Measure:
         """Of one of `shares` tests of the exact claim. One over an e-process is a p-value that holds over all looks."""
         pvalue = math.exp(-min(max(log_evidence - math.log(shares), 0), 690))
-        interval = Interval(pvalue, pvalue, pvalue, "e-process")
+        interval = Interval(pvalue, pvalue, pvalue, E_PROCESS)
         return Measure("the p-value over all looks", interval, at_least=self.alpha / 2, per_tolerance=None)
 
 

@@ -34,11 +34,11 @@ _ROUNDED_TWICE = (
 
 
 @dataclass(frozen=True)
-class _Refutation:
-    """What refutes the exact claim, and the columns in which it shows."""
+class _Test:
+    """A measure that can refute the exact claim, and if it does, the columns in which the fault shows."""
 
     measure: Measure
-    columns: tuple[int, ...]
+    columns: tuple[int, ...] = ()
 
 
 @dataclass
@@ -81,17 +81,17 @@ class TwoSamples:
         if len(names) > 1:
             measures.append(self._corners(level, first, second, levels, samples, doubt))
 
-        refutation = None
+        shown, sides = measures.index(by_weight(measures)[0]), {}
+        is_refuted = measures[shown].verdict == "fail"
         if self.standard.strict and not doubt:
             if self._can_be_paired:
-                refutation = self._by_pairs(first, second, samples, measures)
+                test = self._by_pairs(first, second, samples, measures)
             else:
-                refutation = self._by_bands(level, first, second, samples, measures)
-        shown, sides = measures.index(by_weight(measures)[0]), {}
-        if refutation:
-            sides = {self.exactly: refutation.measure}
-            shown = refutation.columns[0] if len(refutation.columns) == 1 else len(names)
-        is_refuted = bool(refutation) or measures[min(shown, len(measures) - 1)].verdict == "fail"
+                test = self._by_bands(level, first, second, samples, measures)
+            sides = {self.exactly: test.measure}
+            if test.measure.verdict == "fail":
+                is_refuted = True
+                shown = test.columns[0] if len(test.columns) == 1 else len(names)
         remark = _ROUNDED_TWICE if doubt and self.standard.strict else ""
         if is_refuted and shown < len(names):
             remark = columns[shown].hint() or remark
@@ -126,20 +126,18 @@ class TwoSamples:
             return rows
         return private_generator(self.study).spawn(2)[side].permutation(rows)
 
-    def _by_pairs(
-        self, first: Floats, second: Floats, samples: tuple[Sample, ...], measures: list[Measure]
-    ) -> _Refutation | None:
+    def _by_pairs(self, first: Floats, second: Floats, samples: tuple[Sample, ...], measures: list[Measure]) -> _Test:
         self._evidence = self._evidence or PairEvidence(first.shape[1])
         exact = self.standard.pvalue(self._evidence.log_evidence(*self._paired(first, second, samples)))
         if exact.verdict != "fail":
-            return None
+            return _Test(exact)
         columns, words = self._evidence.difference()
         told = f"{_told(columns, words, samples[0])}; {_size(columns, first, second, samples[0], measures)}"
-        return _Refutation(replace(exact, told=told), columns)
+        return _Test(replace(exact, told=told), columns)
 
     def _by_bands(
         self, level: float, first: Floats, second: Floats, samples: tuple[Sample, ...], measures: list[Measure]
-    ) -> _Refutation | None:
+    ) -> _Test:
         """By limits that hold for each sample alone. `level` is for each component, as much as its distance has."""
         failed = (samples[0].failed, samples[1].failed)
         partings = [parting(mine, theirs, failed) for mine, theirs in zip(first.T, second.T, strict=True)]
@@ -155,10 +153,10 @@ class TwoSamples:
                 f"other's {len(second):,}; {_size((index,), first, second, samples[0], measures)}"
             )
             interval = intervals.Interval(pvalue, pvalue, pvalue, "Chernoff")
-            return _Refutation(Measure("the p-value", interval, level, per_tolerance=None, told=told), (index,))
+            return _Test(Measure("the p-value", interval, level, per_tolerance=None, told=told), (index,))
         index = int(np.argmax([each.interval.lower for each in measures]))
         above_zero = replace(measures[index], at_most=0, per_tolerance=None, told=size_of_fault(measures[index]))
-        return _Refutation(above_zero, (index,)) if above_zero.verdict == "fail" else None
+        return _Test(above_zero, (index,))
 
     def _margin_at_one_point(self, level: float, samples: tuple[Sample, ...], left_out: int = 0) -> float:
         """For the difference of two shares, on one side, by Hoeffding's inequality."""
