@@ -53,7 +53,10 @@ def test_right_sampler(name: str) -> None:
     law, rounded, nearby = EXTREMES[name]
 
     def claim(source: Any, **options: Any) -> Finding:
-        study = Study.batched(lambda rng, count: rounded(source.rvs(count, random_state=rng)), block=8192)
+        def draw(rng: np.random.Generator, count: int) -> Any:
+            return rounded(source.rvs(count, random_state=rng))
+
+        study = Study.batched(draw, block=8192, precision="bfloat16" if rounded is _in_bfloat16 else None)
         return checks.distribution(study, law, **options)
 
     assert caught(claim, nearby, law, f"a parameter slightly off, the draws are those of a {name}")

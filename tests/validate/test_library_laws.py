@@ -57,7 +57,7 @@ Torch = base_class("torch.distributions.distribution")
 
 
 class Uniform(Torch):
-    """It refuses a point outside the support of any entry of its batch."""
+    """It refuses a point outside the support of any entry of its batch. Unchecked, its formulas go on beyond it."""
 
     _validate_args = True
 
@@ -68,14 +68,15 @@ class Uniform(Torch):
     def cdf(self, x):
         if self._validate_args and not ((self.low <= x) & (x <= self.high)).all():
             raise ValueError("Expected value argument to be within the support")
-        return tensor(((x - self.low) / (self.high - self.low)).clip(0, 1))
+        return tensor((x - self.low) / (self.high - self.low))
 
     def log_prob(self, x):
-        return tensor(np.log(((self.low <= x) & (x < self.high)) / (self.high - self.low)))
+        return tensor(0 * x - np.log(self.high - self.low))
 
 
 class MixtureSameFamily(Torch):
     support = constraint()
+    mixture_distribution = SimpleNamespace(probs=tensor([0.5, 0.5]))
 
     def __init__(self, components):
         self._component_distribution = components

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from esseen.arguments import Floats
 from esseen.checks.laws.law import WHOLE_LINE, Offer, bounds_of
@@ -139,8 +140,21 @@ class _Torch(LibraryLaw):
         return points
 
     def _call(self, method: str, points: Floats) -> Floats:
-        values = getattr(self._unchecked, method)(sys.modules["torch"].as_tensor(points))
-        return np.asarray(values.detach().double().numpy())
+        if hasattr(self.law, "component_distribution"):
+            return self._mixed(method, points)
+        return _array(getattr(self._unchecked, method)(sys.modules["torch"].as_tensor(points)))
+
+    def _mixed(self, method: str, points: Floats) -> Floats:
+        """PyTorch would read each component's formula where it does not hold, beyond that component's support."""
+        components = self.law.component_distribution
+        column = points[..., None]
+        values = _Torch(components)._call(method, column)
+        weights = _array(self.law.mixture_distribution.probs)
+        below = column < _array(getattr(components.support, "lower_bound", -math.inf))
+        above = column > _array(getattr(components.support, "upper_bound", math.inf))
+        if method == "cdf":
+            return np.asarray(np.where(below | above, above, values) @ weights)
+        return np.asarray(special.logsumexp(np.where(below | above, -np.inf, values), axis=-1, b=weights))
 
 
 class _NumPyro(LibraryLaw):
@@ -230,6 +244,11 @@ def library_law(law: Any) -> LibraryLaw | None:
         if kind.__name__ == "Distribution" and (reader := _LIBRARIES.get(kind.__module__.partition(".")[0])):
             return reader(law)
     return None
+
+
+def _array(tensor: Any) -> Floats:
+    """Of a number, or of a tensor of PyTorch's."""
+    return np.asarray(tensor.detach().double().numpy() if hasattr(tensor, "detach") else tensor)
 
 
 def _kinds(law: Any) -> set[str]:
