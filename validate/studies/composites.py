@@ -1,0 +1,45 @@
+"""Subjects that esseen puts together from several of the user's functions, and that a pilot run may tune."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from esseen.errors import UsageError
+from esseen.studies.precision import StatedPrecision
+
+
+class Composite(ABC):
+    """A plain subject, or a `batched` one, which is called with a count."""
+
+    streams: tuple[int, str]
+    """The seed and the name of a pilot's streams. They are its own, so no replicate depends on another."""
+    batched = False
+    precision: StatedPrecision = None
+
+    @property
+    @abstractmethod
+    def under_test(self) -> Callable[..., Any]:
+        """The function that gives a script's study its name."""
+
+    @abstractmethod
+    def require_signatures(self) -> None: ...
+
+    @abstractmethod
+    def __call__(self, rng: np.random.Generator, *count: int) -> Any: ...
+
+    @abstractmethod
+    def forget(self) -> None:
+        """Drop what it has learnt of the user's functions, since they may have changed."""
+
+
+def require_call(name: str, function: Any, *arguments: str) -> None:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except ValueError:  # Some built-in callables have no signature, and then the first call tells.
+        return
+    except TypeError:
+        hint = " With batched=True it also gets a count, and otherwise not." if name in ("draw", "prior") else ""
+        raise UsageError(f"{name} must be a function that is called as {name}({', '.join(arguments)}).{hint}") from None
