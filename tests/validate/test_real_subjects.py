@@ -181,7 +181,9 @@ def test_a_rate_is_judged_on_the_replicates_that_did_not_fail():
 @pytest.mark.parametrize("law", [stats.cauchy(1), stats.t(1.5, 0.2), stats.t(2, 0.1), stats.pareto(1.8, -2.25)])
 def test_heavy_tails_end_as_inconclusive_with_advice(law):
     study = Study.batched(lambda rng, count: law.rvs(count, random_state=rng), truth=0, block=2**14)
-    for finding in (checks.bias(study), checks.variance(study, 10), checks.mean(study, at_most=9)):
+    # Each variance is infinite, so clipped values may refute this.
+    assert checks.variance(study, 10).verdict != "pass"
+    for finding in (checks.bias(study), checks.mean(study, at_most=9)):
         assert finding.verdict == "inconclusive"
         assert "tails are heavy" in finding.notes[0]
 

@@ -61,8 +61,11 @@ class Standard:
 
 
 def private_generator(study: Study) -> np.random.Generator:
-    """For a check's own choices among rows, which must be random even if the rows are sorted."""
-    return generator(stream_words(study.seed, f"{study.name} (order)", None, 0, 1)[0])
+    """For a check's own choices among rows, which must be random even if the rows are sorted.
+
+    It depends on the seed alone, so that the same results give the same finding under any name.
+    """
+    return generator(stream_words(study.seed, "(order of rows)", None, 0, 1)[0])
 
 
 def rounding_detail(precision: str, added: float) -> str:
