@@ -13,9 +13,9 @@ from esseen.checks._distances import gaps_between
 from esseen.checks.laws.densities import integrated
 from esseen.checks.laws.grid import angle, grid_of
 from esseen.checks.laws.one_sample import _largest_excess
-from esseen.checks.laws.precision import DOUBLE
 from esseen.checks.laws.reading import read_law
 from esseen.stats.cells import CellEvidence
+from esseen.studies.precision import DOUBLE
 
 QUICKLY = {"tolerance": 0.02, "strict": True}
 

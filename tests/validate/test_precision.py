@@ -10,8 +10,8 @@ from scipy import stats
 
 from esseen import Study, UsageError, checks
 from esseen.checks.laws.grid import grid_of
-from esseen.checks.laws.precision import Precision
 from esseen.checks.laws.reading import read_law
+from esseen.studies.precision import Precision
 
 QUICKLY = {"tolerance": 0.03, "strict": True}
 

@@ -7,12 +7,13 @@ of all that the subject has returned, in any component. A subject that returns o
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from esseen.intervals import Interval
+from esseen.studies.precision import Precision
 from esseen.studies.sample import Sample
 
 _METHOD = "no variation"
-_ULPS = 4
-_BITS = {"bfloat16": 8, "float16": 11, "float32": 24}
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,11 @@ def constant_of(sample: Sample, level: float, near: float | None = None) -> Cons
     """This component as a constant, if it is one. Values that differ from `near` only by rounding count as that."""
     values = sample.estimate
     low, high = float(values.min()), float(values.max())
-    if near is not None and max(high - near, near - low) <= _ULPS * abs(near) * 2.0 ** -_BITS.get(sample.dtype, 53):
+    if sample.whole is None or sample.dimension == 1:
+        return None
+    if near and max(high - near, near - low) <= Precision.of(sample.dtype).reach(np.array(near)):
         low = high = near
-    if low < high or sample.whole is None or sample.dimension == 1:
+    if low < high:
         return None
     everything = sample.whole.estimate
     lowest, highest = min(float(everything.min()), low), max(float(everything.max()), low)

@@ -17,7 +17,6 @@ from esseen.checks.laws.grid import grid_of, grid_of_outcomes
 from esseen.checks.laws.law import DOUBLE_ERROR, Law
 from esseen.checks.laws.marginals import places_between
 from esseen.checks.laws.one_sample import CountedLaw, Wording, grid_step
-from esseen.checks.laws.precision import Precision, precision_of
 from esseen.checks.laws.standard import Standard
 from esseen.errors import UsageError
 from esseen.stats import sentences
@@ -25,6 +24,7 @@ from esseen.stats.cells import Events, log_mean_exp
 from esseen.stats.measure import Look, Measure
 from esseen.stats.planning import SIZE_TOLERANCE_RATIO
 from esseen.studies.posteriors import Ranks
+from esseen.studies.precision import Precision
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -111,7 +111,7 @@ class _Uniform:
         return claim
 
     def look(self, level: float, sample: Sample, values: Floats) -> Look:
-        precision = precision_of(values, sample.dtype, whole_numbers=self.of_ranks)
+        precision = Precision.of(sample.dtype, None if self.of_ranks else sample.precision)
         if self.of_ranks and not self.conservative:
             return self._in_cells(precision).look(level, values, sample.failed, sample.dimension)
         ordered = (np.sort(values) + 1) / (self.draws + 1) if self.draws else np.sort(values)
@@ -156,7 +156,7 @@ class _Uniform:
         factor, top = (1.0, 0.5) if self.standard.strict else (1 + self._slack, _TEST_SIZES[-1])
         levels = top * 2.0 ** np.arange(-precision.bits, 1, dtype=np.float64)
         # A p-value that was computed as 1 - CDF, or printed, is known only so well.
-        most = np.r_[0, factor * (levels + precision.slack(np.array(0.5))) / (1 - self.failure_rate), 1].clip(max=1)
+        most = np.r_[0, factor * (levels + precision.reach(np.array(0.5))) / (1 - self.failure_rate), 1].clip(max=1)
         below = np.r_[0, ordered.searchsorted(levels, "right"), len(ordered)].astype(float)
         ends = np.arange(1, len(levels) + 1)
         ratios = Events(0 * ends, ends, 0 * most, most, _TAIL_TILTS).log_ratios(below)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from esseen.arguments import Floats
 from esseen.errors import UsageError
 from esseen.studies.composites import Composite, require_call
 from esseen.studies.forms import DOUBLE, TEXT, Form, leaves
-from esseen.studies.precision import StatedPrecision
+from esseen.studies.precision import Precision, StatedPrecision
 from esseen.studies.streams import seed_globals
 
 LIKELIHOOD = "the log likelihood"
@@ -19,23 +19,8 @@ RIVALS = 16
 """The draws of the second fit that are ranked."""
 # Two fits that agree in this many distinct values do not do so by chance.
 _TELLING_VALUES = 16
-
-
-class _Format(NamedTuple):
-    """`ranked_bits` leaves out the last ones, so that 3 / 10 ties with 3 * 0.1."""
-
-    bits: int
-    ranked_bits: int
-    tiny: float
-    largest: float
-
-
-_FORMATS = {
-    "bfloat16": _Format(8, 8, 2.0**-126, (2 - 2.0**-7) * 2.0**127),
-    "float16": _Format(11, 11, 2.0**-14, 65504.0),
-    "float32": _Format(24, 20, 2.0**-126, (2 - 2.0**-23) * 2.0**127),
-    DOUBLE: _Format(53, 40, 2.0**-1022, 2.0**1023),
-}
+# Ranks leave out the last bits, so that 3 / 10 ties with 3 * 0.1.
+_RANKED_BITS = {53: 40, 24: 20}
 
 
 @dataclass(eq=False)
@@ -161,19 +146,12 @@ def _rounded(values: Floats, dtype: str, stated: StatedPrecision) -> tuple[Float
     """The values at the precision of the dtype and the stated one; and those as they are ranked."""
     if dtype == TEXT:
         return values, values
-    formats = [_FORMATS[dtype]]
-    if isinstance(stated, str):
-        if stated not in _FORMATS:
-            raise UsageError(f"A posterior takes a dtype's name or a step such as 1e-6 as precision=, not {stated!r}.")
-        formats.append(_FORMATS[stated])
-    elif stated:
+    precision = Precision.of(dtype, stated)
+    values = precision.rounded(values)
+    if precision.step or precision.digits:
         # Without the error of the product, so that whole numbers stay whole.
-        values = _to_bits(np.rint(values / stated) * stated, 48)
-    for each in formats:
-        values = _to_bits(values.clip(-each.largest, each.largest), each.bits)
-        # Some libraries keep numbers this small, and others give 0 or the smallest normal number for them.
-        values = np.where(np.abs(values) <= each.tiny, 0.0, values)
-    return values, _to_bits(values, min(each.ranked_bits for each in formats))
+        values = _to_bits(values, min(precision.bits, 48))
+    return values, _to_bits(values, _RANKED_BITS.get(precision.bits, precision.bits))
 
 
 def _to_bits(values: Floats, bits: int) -> Floats:

@@ -172,7 +172,8 @@ def incidents(drawn: Sequence[tuple[Study, Sample]]) -> tuple[list[str], list[st
 
 def pooling(drawn: Sequence[tuple[Study, Sample]]) -> str:
     """Draws from a small pool of seeds are independent, but their law is the pool's. That may explain a refutation."""
-    pooled = any(looks_like_a_pool(next(iter(each.columns.values()))[0]) for _, each in drawn if not each.form.dtypes)
+    unrounded = [sample for _, sample in drawn if not (sample.form.dtypes or sample.precision)]
+    pooled = any(looks_like_a_pool(next(iter(sample.columns.values()))[0]) for sample in unrounded)
     return f"Many values come up more than once. {_FEW_SEEDS}." if pooled else ""
 
 

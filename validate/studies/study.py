@@ -67,7 +67,7 @@ class Study:
         size_name: What the sizes are, such as "n" or "t". Findings and figures use it in place of "size".
         unit: The unit of the estimate, such as "EUR". Limits on a bias, a mean or a quantile are stated in it.
         precision: What the values were rounded to, if their dtype does not say: a dtype's name such as "bfloat16",
-            or the step of a decimal grid such as 1e-6. Checks on a law allow for that rounding.
+            the step of a grid such as 1e-6, or a printf format such as "%g". Checks on a law allow for that rounding.
         reuse: Your word that the subject does not change, so that checks share its replicates. Otherwise each check
             draws its own, from the same streams. By default the run decides.
         parallel: True draws the replicates in other processes, an executor draws them there, and False keeps every

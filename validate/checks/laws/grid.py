@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from esseen.arguments import Floats
 from esseen.checks.laws.law import Law
-from esseen.checks.laws.precision import Precision
 from esseen.errors import UsageError
+from esseen.studies.precision import Precision
 
 _LONGEST_WALK, _MOST_ROUNDS, _MOST_PIECES = 400, 200, 32
 # How far a CDF may fall by its own rounding, and how much of the law a walk may fail to reach.

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esseen.arguments import Floats
-from esseen.checks.laws.precision import DOUBLE, Precision
 from esseen.errors import UsageError
+from esseen.studies.precision import DOUBLE, Precision
 
 Function = Callable[[Floats], Floats]
 

@@ -19,13 +19,13 @@ from esseen.checks.laws.law import DOUBLE_ERROR, Law
 from esseen.checks.laws.one_sample import CountedLaw, Wording, grid_step
 from esseen.checks.laws.outcomes import Outcomes
 from esseen.checks.laws.parity import Parity
-from esseen.checks.laws.precision import OVERFLOW, Precision
 from esseen.checks.laws.reading import listed_outcomes, name_of, read_law
 from esseen.checks.laws.standard import Standard, private_generator, rounding_detail, violations
 from esseen.errors import UsageError
 from esseen.reports.formats import digits_apart
 from esseen.stats.measure import Look
 from esseen.studies.forms import TEXT
+from esseen.studies.precision import OVERFLOW, Precision
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from esseen.arguments import Floats
-from esseen.checks.laws.precision import Precision
 from esseen.errors import UsageError
 from esseen.studies.forms import TEXT, Form
+from esseen.studies.precision import Precision
 from esseen.studies.sample import Sample
 
 _ROUNDING = 1e-6
