@@ -108,7 +108,7 @@ def shares_with_limits_of_their_own(study, **options):
 @pytest.mark.parametrize(
     "check",
     [lambda study, **o: checks.consistency(study, within=1, probability=0.69, **o), shares_with_limits_of_their_own],
-    ids=["one tolerance", "limits of their own"],
+    ids=["consistency", "a check of the user"],
 )
 def test_widened_limits_on_many_components_hold_alpha(check):
     true_share, alpha, runs = 1 - tail_bound(1), 0.05, 200

@@ -70,7 +70,7 @@ def test_a_wider_tolerance_never_makes_a_verdict_worse(case, seed, factors, data
 @given(seed=st.integers(0, 999), chunk=st.integers(1, 3000), drawn=st.integers(1, 5000))
 def test_chunking_changes_no_finding(seed, chunk, drawn):
     def study():
-        return Study(lambda rng: rng.exponential(), truth=1.0, name="a", seed=seed)
+        return Study(lambda rng: rng.exponential(), truth=1.0, name="a", seed=seed, reuse=True)
 
     expected = checks.bias(study(), tolerance=0.2, label="x").to_json()
     with pytest.MonkeyPatch.context() as patch:

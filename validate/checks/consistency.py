@@ -175,9 +175,9 @@ def _factor(before: Interval, after: Interval, fourfolds: float) -> Interval:
 def _concentration(study: Study, within: float, probability: float, options: Options) -> Finding:
     def look(level: float, sample: Sample) -> Look:
         share = proportion(sample, np.abs(sample.error) <= within, level)
-        return Look([Measure(f"the share within {within:g}", share, at_least=probability)], bounds=2)
+        return Look(
+            [Measure(f"the share within {within:g}", share, at_least=probability, per_tolerance=None)], bounds=2
+        )
 
-    def claim(slack: float) -> str:
-        return f"the error is within {within:g} with probability at least {probability - slack:.6g}"
-
-    return judge(study, "consistency", claim, look, tolerance=0.0, cost=Cost(loosest=probability / 2), **options)
+    claim = f"the error is within {within:g} with probability at least {probability:g}"
+    return judge(study, "consistency", claim, look, tolerance=0.0, **options)

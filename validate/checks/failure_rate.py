@@ -1,6 +1,5 @@
 """Does the subject break no more often than stated?"""
 
-from dataclasses import replace
 from typing import Unpack
 
 from esseen.checks.judging.finding import Finding
@@ -8,7 +7,6 @@ from esseen.checks.judging.judge import judge, require_study
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats.measure import Look
-from esseen.stats.planning import Cost
 from esseen.studies import screening
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
@@ -25,13 +23,7 @@ def failure_rate(study: Study, **options: Unpack[Options]) -> Finding:
 
     def look(level: float, sample: Sample) -> Look:
         remark = f"{screening.breakage(study, sample)}." if sample.failed else ""
-        measure = replace(screening.failure_measure(sample, stated, level), per_tolerance=1.0)
-        return Look([measure], remark=remark, bounds=2)
+        return Look([screening.failure_measure(sample, stated, level)], remark=remark, bounds=2)
 
-    def claim(slack: float) -> str:
-        return f"at most {stated + slack:.6g} of the replicates fail"
-
-    cost = Cost(loosest=(1 - stated) / 2)
-    return judge(
-        study, "failure_rate", claim, look, tolerance=0.0, joint=True, counts_failures=True, cost=cost, **options
-    )
+    claim = f"at most {stated:g} of the replicates fail"
+    return judge(study, "failure_rate", claim, look, tolerance=0.0, joint=True, counts_failures=True, **options)

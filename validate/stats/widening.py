@@ -29,7 +29,7 @@ def widened(measures: Sequence[Measure], tolerance: float, loosest: float) -> Wi
     """The pass that these measures allow at wider limits.
 
     There is none while a measure has no interval, or while the pass would say nothing: at a tolerance of `loosest` or
-    more, or with limits that exclude no possible value.
+    more, with limits that exclude no possible value, or with one that has moved over halfway to the end of the range.
     """
     undecided = [each for each in measures if each.verdict != "pass"]
     if not undecided or not all(each.overshoot < math.inf for each in undecided):
@@ -46,6 +46,17 @@ def widened(measures: Sequence[Measure], tolerance: float, loosest: float) -> Wi
 
     following = [moved(each) for each in measures if each.per_tolerance]
     own_limits = [moved(each) for each in undecided if not each.per_tolerance]
-    if any(each.excludes_nothing for each in own_limits) or (movable and all(m.excludes_nothing for m in following)):
+    if movable and all(each.excludes_nothing for each in following):
+        return None
+    if any(_goes_past_halfway(each) for each in undecided if not each.per_tolerance):
         return None
     return Widened(wider, by_weight([moved(each) for each in measures]), following, own_limits)
+
+
+def _goes_past_halfway(measure: Measure) -> bool:
+    """Whether the interval covers over half of the possible values that one of the asked limits excludes."""
+    interval = measure.interval
+    lowest, highest = interval.possible
+    below = interval.lower < min(measure.at_least, (measure.at_least + lowest) / 2)
+    above = interval.upper > max(measure.at_most, (measure.at_most + highest) / 2)
+    return below or above
