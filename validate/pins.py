@@ -57,12 +57,13 @@ class Guard:
 
 @dataclass(frozen=True)
 class SizePin:
-    """A study at one size. `fields`, `truth` and `names` are None where the file did not record them.
+    """A study at one size. `fields`, `truth`, `names` and `open_ends` are None where the file did not record them.
 
     Attributes:
         estimator: It has an estimate and a truth, so that it may become better.
         stored: The first replicates of each series, packed.
         names: Those of the components, in the order of their numbers here. There are none for a plain vector.
+        open_ends: The ends that its intervals did not have, such as "upper 0" for the first component.
         steps: For a chain, the steps over which its mixing was measured.
     """
 
@@ -77,10 +78,12 @@ class SizePin:
     stored: Mapping[str, str]
     names: tuple[str, ...] | None = None
     steps: int | None = None
+    open_ends: tuple[str, ...] | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        listed = {key: tuple(stored[key]) for key in ("fields", "truth", "names") if stored.get(key) is not None}
+        lists = ("fields", "truth", "names", "open_ends")
+        listed = {key: tuple(stored[key]) for key in lists if stored.get(key) is not None}
         return cls(**{**stored, **listed, "guards": tuple(map(Guard.from_json, stored["guards"]))})
 
 

@@ -15,7 +15,7 @@ from esseen.checks.laws.grid import angle, grid_of
 from esseen.checks.laws.one_sample import _largest_excess
 from esseen.checks.laws.reading import read_law
 from esseen.stats.cells import CellEvidence
-from esseen.studies.precision import DOUBLE
+from esseen.stats.precision import DOUBLE
 
 QUICKLY = {"tolerance": 0.02, "strict": True}
 

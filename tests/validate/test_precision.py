@@ -11,7 +11,7 @@ from scipy import stats
 from esseen import Study, UsageError, checks
 from esseen.checks.laws.grid import grid_of
 from esseen.checks.laws.reading import read_law
-from esseen.studies.precision import Precision
+from esseen.stats.precision import Precision
 
 QUICKLY = {"tolerance": 0.03, "strict": True}
 

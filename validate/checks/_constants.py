@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from esseen.intervals import Interval
-from esseen.studies.precision import Precision
 from esseen.studies.sample import Sample
 
 _METHOD = "no variation"
@@ -52,7 +51,7 @@ def constant_of(sample: Sample, level: float, near: float | None = None) -> Cons
     low, high = float(values.min()), float(values.max())
     if sample.whole is None or sample.dimension == 1:
         return None
-    if near and max(high - near, near - low) <= Precision.of(sample.dtype).reach(np.array(near)):
+    if near and max(high - near, near - low) <= sample.rounding.reach(np.array(near)):
         low = high = near
     if low < high:
         return None

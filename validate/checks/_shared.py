@@ -82,7 +82,10 @@ def mean_interval(
     ends = finite_array("support", support)
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise UsageError(f"support must be (lowest, highest), not {support!r}.")
-    return intervals.empirical_bernstein(sample.estimate, (ends[0], ends[1]), level, sample.failed)
+    values = sample.estimate
+    for end in ends.tolist():
+        values = np.where(sample.rounding.excess(values, end) == 0, end, values)
+    return intervals.empirical_bernstein(values, (ends[0], ends[1]), level, sample.failed)
 
 
 def variance_interval(values: Floats, level: float) -> Interval:
@@ -123,6 +126,11 @@ def centring_error(count: int, level: float) -> float:
 def proportion(sample: Sample, events: NDArray[np.bool_], level: float) -> Interval:
     """Each failed replicate counts against the claim, whichever way that is."""
     return intervals.clopper_pearson(int(np.count_nonzero(events)), sample.replicates, level, sample.failed)
+
+
+def errors_beyond(sample: Sample, limit: float) -> NDArray[np.bool_]:
+    """Which errors are larger in size than the limit, by more than the rounding of the estimate."""
+    return np.asarray(sample.rounding.excess(np.abs(sample.error), limit, np.abs(sample.truth) + limit) > 0)
 
 
 def one_bool_each(check: str, sample: Sample, function: Callable[[Any], ArrayLike] | None) -> NDArray[np.bool_]:

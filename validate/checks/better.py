@@ -77,8 +77,7 @@ def better(
             samples = tuple(_kept(each, samples[0].intact & samples[1].intact) for each in samples)
         if min(len(next(iter(each.fields.values()))) for each in samples) < 2:
             return Look([], advice="The two methods hardly ever succeed on the same data set.")
-        # A test is of 0, whatever the truth of its replicate.
-        first, second = (each if measure == "power" else each.centred() for each in samples)
+        first, second = samples
         freedom = None if df is None else positive_value(first, "df", df)
         terms = look_level, margin, is_paired
 
@@ -95,9 +94,9 @@ def better(
         if measure == "bias":
             return _comparisons.bias(first.error, second.error, *terms)
         if measure == "coverage":
-            covers = [~misses(limits(each), each.truth) for each in (first, second)]
+            covers = [~misses(limits(each), each.truth, each.rounding) for each in (first, second)]
             return _comparisons.coverage(covers[0], covers[1], trials, nominal, *terms)
-        rejects = [rejections(each.fields, nominal, freedom) for each in (first, second)]
+        rejects = [rejections(each.fields, nominal, freedom, each.rounding) for each in (first, second)]
         if rejects[0] is None or rejects[1] is None:
             raise UsageError("To compare the power, both methods must return 'pvalue', 'se', or 'lower' and 'upper'.")
         if any("pvalue" not in each and _is_null(each) for each in (first, second)):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import stats
 
 from esseen import intervals
 from esseen.arguments import fraction, number
-from esseen.checks._shared import proportion, sizes_up_to
+from esseen.checks._shared import errors_beyond, proportion, sizes_up_to
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.checks.judging.options import Options
@@ -62,6 +63,7 @@ def consistency(
 
     def look(whole_level: float, *samples: Sample) -> Look:
         level = whole_level / _INTERVALS
+        samples = tuple(map(_of_errors, samples))
         quantiles = [
             [intervals.order_statistics(np.abs(sample.error), p, level, sample.failed) for sample in samples]
             for p in _QUANTILES
@@ -109,6 +111,11 @@ def consistency(
 
     cost = Cost(loosest=1.0)
     return judge(study, "consistency", claim, look, tolerance=tolerance, sizes=[earlier, top], cost=cost, **options)
+
+
+def _of_errors(sample: Sample) -> Sample:
+    """The sample of the errors, in which an estimate that is the truth but for rounding has none."""
+    return replace(sample, fields={"estimate": sample.rounding.excess(sample.estimate, sample.truth)}, stated_truth=0.0)
 
 
 def _foreseen(
@@ -174,7 +181,7 @@ def _factor(before: Interval, after: Interval, fourfolds: float) -> Interval:
 
 def _concentration(study: Study, within: float, probability: float, options: Options) -> Finding:
     def look(level: float, sample: Sample) -> Look:
-        share = proportion(sample, np.abs(sample.error) <= within, level)
+        share = proportion(sample, ~errors_beyond(sample, within), level)
         return Look(
             [Measure(f"the share within {within:g}", share, at_least=probability, per_tolerance=None)], bounds=2
         )

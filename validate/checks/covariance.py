@@ -16,7 +16,7 @@ from esseen.intervals import Interval
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure, verdict_of
 from esseen.stats.planning import Cost
-from esseen.studies.sample import PerSize, Sample, at_size
+from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
 # With more entries than this, only those that can decide the claim are measured one by one.
@@ -44,7 +44,7 @@ def covariance(
 
     def look(level: float, sample: Sample) -> Look:
         if not entries:
-            entries.append(_Entries(np.atleast_2d(at_size("matrix", matrix, sample.size)), sample, tolerance))
+            entries.append(_Entries(sample.resolve_matrix("matrix", matrix), sample, tolerance))
         return entries[0].look(level, sample, may_end=is_cut_short or sample.replicates >= CAP)
 
     def claim(most: float) -> str:

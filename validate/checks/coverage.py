@@ -53,13 +53,15 @@ def coverage(
         slack, conservative = float(f"{(1 - fraction('at_least', at_least)) / nominal - 1:.12g}"), True
 
     def look(look_level: float, sample: Sample) -> Look:
-        sample = sample.centred()
-        if not (limits := limits_of(sample.fields, level, None if df is None else positive_value(sample, "df", df))):
+        freedom = None if df is None else positive_value(sample, "df", df)
+        if not (limits := limits_of(sample.fields, level, freedom)):
             raise UsageError(
                 "coverage needs intervals. Return a mapping with 'lower' and 'upper', or 'estimate' and 'se'."
             )
-        (lower, upper), truth = limits, float(sample.truth)
-        miss_rate = proportion(sample, misses(limits, truth), look_level)
+        miss_rate = proportion(sample, misses(limits, sample.truth, sample.rounding), look_level)
+        # The figure has one truth for all intervals.
+        truth = float(sample.centred().truth)
+        lower, upper = (end - (sample.truth - truth) for end in limits)
         width = float((upper - lower).mean())
         made = "drawn" if "lower" in sample or "upper" in sample else "built from se"
 

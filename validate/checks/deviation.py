@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from esseen.arguments import Floats, finite_array, not_negative
-from esseen.checks._shared import Scaling, proportion, scale_factor
+from esseen.checks._shared import Scaling, errors_beyond, proportion, scale_factor
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.checks.judging.options import Options
@@ -79,11 +79,11 @@ def deviation(
         return replicates_to_pass(measures_at, drawn)
 
     def look(whole_level: float, sample: Sample) -> Look:
-        sizes = np.abs(sample.error) * scale_factor(sample, scaling)
+        factor = scale_factor(sample, scaling)
         if not counted.size:
             return Look([], advice=_VACUOUS, hopeless=True)
         level = whole_level / counted.size
-        tails = [proportion(sample, sizes > points[j], level) for j in counted]
+        tails = [proportion(sample, errors_beyond(sample, points[j] / factor), level) for j in counted]
         table = {"threshold": points[counted], "tail": [t.estimate for t in tails], "lower": [t.lower for t in tails]}
         columns = {**table, "upper": [t.upper for t in tails], "bound": bounds[counted]}
         advice = _OUT_OF_REACH if held_to.min() * sample.replicates < 20 else ""

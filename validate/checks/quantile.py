@@ -37,7 +37,8 @@ def quantile(
 
     def look(level: float, sample: Sample) -> Look:
         values, stated = sample.estimate, float(sample.resolve("value", value))
-        below, up_to = (proportion(sample, events, level / 2) for events in (values < stated, values <= stated))
+        excess = sample.rounding.excess(values, stated)
+        below, up_to = (proportion(sample, events, level / 2) for events in (excess < 0, excess <= 0))
         measures = [
             Measure("the share below it", below, at_most=p + slack, stated=(0, p)),
             Measure("the share up to it", up_to, at_least=p - slack, stated=(p, 1)),

@@ -8,6 +8,7 @@ from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
+from esseen.stats.coverage import at_most
 from esseen.stats.measure import Look, Measure
 from esseen.stats.planning import Cost
 from esseen.studies.sample import Sample
@@ -34,7 +35,8 @@ def rejection_rate(
     slack = (0.25 if power is None else 0.02) if tolerance is None else number("tolerance", tolerance, above=0)
 
     def look(look_level: float, sample: Sample) -> Look:
-        rejections = proportion(sample, pvalues_of(sample, "rejection_rate") <= nominal, look_level)
+        rejected = at_most(pvalues_of(sample, "rejection_rate"), nominal, sample.rounding)
+        rejections = proportion(sample, rejected, look_level)
         if power is None:
             return Look([near_nominal("the rejection rate", rejections, nominal, slack, conservative)], bounds=2)
         return Look([Measure("the rejection rate", rejections, at_least=power - slack, stated=(power, 1))], bounds=2)

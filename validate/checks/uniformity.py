@@ -21,10 +21,11 @@ from esseen.checks.laws.standard import Standard
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.cells import Events, log_mean_exp
+from esseen.stats.coverage import at_most
 from esseen.stats.measure import Look, Measure
 from esseen.stats.planning import SIZE_TOLERANCE_RATIO
+from esseen.stats.precision import Precision
 from esseen.studies.posteriors import Ranks
-from esseen.studies.precision import Precision
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -126,7 +127,7 @@ class _Uniform:
         kind = "the excess of small values" if self.conservative else "the Kolmogorov distance"
         measures = [distance_measure(intervals.dkw(float(distance), margin), self.standard.tolerance, kind)]
         for size in self._sizes:
-            share = proportion(sample, values <= size, level)
+            share = proportion(sample, at_most(values, size, sample.rounding), level)
             measure = near_nominal(f"the size at {size:g}", share, size, self._slack, self.conservative)
             measures.append(replace(measure, per_tolerance=SIZE_TOLERANCE_RATIO * size))
         return Look(

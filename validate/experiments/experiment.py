@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from esseen.arguments import finite_array, fraction, whole_number
+from esseen.arguments import fraction, whole_number
 from esseen.errors import UsageError
 from esseen.experiments.design import Condition, Design, factors_taken, name_of, with_levels
 from esseen.experiments.running import measured
 from esseen.experiments.solving import Solution, Target, solved
 from esseen.performance.table import Performance
 from esseen.studies.calls import Subject
-from esseen.studies.sample import Size
+from esseen.studies.sample import Size, kept_value
 from esseen.studies.settings import RunSettings
 from esseen.studies.shared_data import Cell, MethodCaller, Shelf
 from esseen.studies.sources import SubjectSource
@@ -216,7 +216,7 @@ class Experiment:
         values = self._design.values(condition)
         truth = values[self._truth] if isinstance(self._truth, str) else self._truth
         truth = with_levels(truth, self._truth_takes, values)() if callable(truth) else truth
-        return truth if truth is None or isinstance(truth, Mapping) else finite_array("truth", truth)
+        return kept_value("truth", truth)
 
     def _at(self, df: float | Callable[..., float] | None, condition: Condition) -> float | None:
         if callable(df):

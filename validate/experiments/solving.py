@@ -52,7 +52,8 @@ class Target:
         if sample.dimension > 1:
             raise UsageError("solve needs a method with one estimate. Add a method that returns just that one.")
         limits = limits_of(sample.fields, self.level, df)
-        if self.kind == "power" and (rejected := rejections(sample.fields, self.level, df)) is not None:
+        rejected = rejections(sample.fields, self.level, df, sample.rounding) if self.kind == "power" else None
+        if rejected is not None:
             return intervals.clopper_pearson(int(rejected.sum()), sample.replicates, miss)
         if limits is None:
             wanted = "'pvalue', or " * (self.kind == "power")

@@ -61,7 +61,7 @@ def _read_format_1(content: Mapping[str, Any]) -> dict[str, Pin]:
 
 
 def _read_studies(entries: list[Any]) -> dict[str, Pin]:
-    """Format 2 differs only in that it lacks `excused`, `names` and `steps`, which take their defaults."""
+    """Format 2 differs only in that it lacks `excused`, `names`, `steps` and `open_ends`, which take their defaults."""
     pins: dict[str, Pin] = {}
     for entry in (entry for entry in entries if not isinstance(entry, int)):
         name, digest = entry["name"], entry.pop("sha256")

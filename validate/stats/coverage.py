@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from esseen.arguments import Floats
+from esseen.stats.precision import DOUBLE, Precision
 
 Limits = tuple[Floats, Floats]
 
@@ -22,14 +23,23 @@ def limits_of(fields: Mapping[str, Floats], level: float, df: float | Floats | N
     return fields["estimate"] + q * fields["se"], fields["estimate"] - q * fields["se"]
 
 
-def misses(limits: Limits, value: float | Floats) -> NDArray[np.bool_]:
-    return np.asarray((limits[0] > value) | (limits[1] < value))
+def misses(limits: Limits, value: float | Floats, rounding: Precision = DOUBLE) -> NDArray[np.bool_]:
+    """Which intervals leave out the value. An end that equals it but for rounding holds it."""
+    lower, upper = limits
+    # An end is computed from numbers as large as the other.
+    size = np.maximum(*(np.abs(np.where(np.isfinite(end), end, value)) for end in limits))
+    return np.asarray((rounding.excess(lower, value, size) > 0) | (rounding.excess(upper, value, size) < 0))
+
+
+def at_most(pvalues: Floats, level: float, rounding: Precision = DOUBLE) -> NDArray[np.bool_]:
+    """Which p-values reject at this level. One that was taken from 1 has the rounding of 1."""
+    return np.asarray(rounding.excess(pvalues, level, 1.0) <= 0)
 
 
 def rejections(
-    fields: Mapping[str, Floats], level: float, df: float | Floats | None = None
+    fields: Mapping[str, Floats], level: float, df: float | Floats | None = None, rounding: Precision = DOUBLE
 ) -> NDArray[np.bool_] | None:
     """By the p-value at 1 - level, or else by whether the interval leaves out 0."""
     if "pvalue" in fields:
-        return np.asarray(fields["pvalue"] <= float(f"{1 - level:.12g}"))
-    return None if (limits := limits_of(fields, level, df)) is None else misses(limits, 0)
+        return at_most(fields["pvalue"], float(f"{1 - level:.12g}"), rounding)
+    return None if (limits := limits_of(fields, level, df)) is None else misses(limits, 0, rounding)

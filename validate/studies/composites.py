@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from esseen.errors import UsageError
-from esseen.studies.precision import StatedPrecision
+from esseen.stats.precision import StatedPrecision
 
 
 class Composite(ABC):

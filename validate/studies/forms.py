@@ -61,8 +61,11 @@ class Form:
             return self._read_named(value, leading)
         array = self.array(value)
         if array.ndim <= leading + 1:
-            if self.parts is None and array.ndim > leading:
-                self.labels = _labels_of(value, leading)
+            labels = labels_of(value, leading) if array.ndim > leading else ()
+            if self.parts is None:
+                self.labels = labels
+            elif labels and self.labels and labels != self.labels:
+                array = array[..., self.places_of("A later result", labels)]
             self._has(())
             return array
         self._has((("", array.shape[leading:]),))
@@ -124,9 +127,25 @@ class Form:
         return self.dtypes.get(self.parts[int(ends.searchsorted(component, "right"))][0], DOUBLE)
 
     def order_of(self, other: "Form") -> list[int] | None:
-        """Where the other's components lie among these, if it is the same mapping in another order."""
+        """Where the other's components lie among these, if it has the same names in another order."""
+        if self.labels and other.labels and self.labels != other.labels:
+            return other.places_of("A later result", self.labels)
         reordered = self.parts and self.parts != other.parts and set(other.parts or ()) == set(self.parts)
         return places_in(self.names(0), other.names(0)) if reordered else None
+
+    def places_of(self, what: str, labels: tuple[str, ...]) -> list[int] | None:
+        """Where these components lie among some labels. None unless both sides have names."""
+        if not (labels and (self.labels or any(dict(self.parts or ())))):
+            return None
+        names = self.names(0)
+        if list(labels) == names:
+            return list(range(len(names)))
+        if sorted(labels) != sorted(names) or len(set(names)) < len(names):
+            raise UsageError(
+                f"{what} has the labels {', '.join(labels[:8])}, but the subject returns {', '.join(names[:8])}. "
+                "Use the same names, or a plain array to go by place."
+            )
+        return places_in(list(labels), names)
 
     def add(self, later: "Form") -> None:
         if later.parts is not None and later.order_of(self) is None:
@@ -175,6 +194,8 @@ class Form:
         """A stated value, such as the truth, with its numbers in the order of the components."""
         if not isinstance(value, Mapping):
             array = finite_array(what, value)
+            if array.ndim == 1 and (places := self.places_of(what, labels_of(value))):
+                return array[places]
             return array.ravel() if self.parts == (("", array.shape),) else array
         return np.concatenate(
             [
@@ -223,7 +244,8 @@ def _of_shape(what: str, name: str, value: Any, shape: tuple[int, ...]) -> Float
     return array
 
 
-def _labels_of(value: Any, leading: int) -> tuple[str, ...]:
+def labels_of(value: Any, leading: int = 0) -> tuple[str, ...]:
+    """The names in a named tuple or a pandas Series, or after `leading` axes those of a data frame's columns."""
     if leading:
         labels = getattr(value, "columns", ())
     else:

@@ -9,9 +9,9 @@ import numpy as np
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
+from esseen.stats.precision import Precision, StatedPrecision
 from esseen.studies.composites import Composite, require_call
 from esseen.studies.forms import DOUBLE, TEXT, Form, leaves
-from esseen.studies.precision import Precision, StatedPrecision
 from esseen.studies.streams import seed_globals
 
 LIKELIHOOD = "the log likelihood"

@@ -1,8 +1,10 @@
 """Tells a sequence that repeats itself from independent draws, however many ties their law gives."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from esseen.arguments import Floats
@@ -60,13 +62,14 @@ def looks_like_a_pool(values: Floats) -> bool:
     return bool(np.quantile(gaps, 0.5) > 10 * np.quantile(gaps, 0.02))
 
 
-def signatures(rows: Floats) -> Floats:
-    """One number for each row, equal where the rows are."""
-    combined: Floats = np.einsum("ij,j->i", rows, 1 / (np.pi + np.arange(rows.shape[1])))
-    return combined
+def signatures(rows: Floats) -> NDArray[np.uint64]:
+    """A hash of each row. It is of the bits, since a sum of large values would round their differences away."""
+    bits = np.asarray(rows, np.float64).view(np.uint64)
+    weights = np.random.PCG64(0).random_raw(rows.shape[1]) | np.uint64(1)
+    return np.asarray(np.einsum("ij,j->i", bits ^ (bits >> np.uint64(32)), weights))
 
 
-def _first_recurrence(values: Floats) -> int:
+def _first_recurrence(values: NDArray[Any]) -> int:
     """The first lag at which the opening values come again. The window reaches past any opening run of ties."""
     first_change = int(np.argmax(values != values[0]))
     lags = np.flatnonzero(values[1:] == values[0]) + 1

@@ -1,5 +1,6 @@
 """The first M replicates of a study at one size, as a check sees them."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Mapping
@@ -11,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from esseen.arguments import Floats, finite_array
 from esseen.errors import UsageError
-from esseen.studies.forms import Form
+from esseen.stats.precision import Precision, StatedPrecision
+from esseen.studies.forms import Form, labels_of
 from esseen.studies.outcomes import EXTRA, Fields
-from esseen.studies.precision import StatedPrecision
 
 Size = float | None
 PerSize = ArrayLike | Mapping[Any, ArrayLike] | Callable[[Any], ArrayLike]
@@ -69,6 +70,11 @@ class Sample:
     def dtype(self) -> str:
         """What the subject gave for this component: a type of float, or text."""
         return self.form.dtype(self.component)
+
+    @property
+    def rounding(self) -> Precision:
+        """The precision of this component's dtype."""
+        return Precision.of(self.dtype)
 
     @property
     def replicates(self) -> int:
@@ -145,12 +151,29 @@ class Sample:
             )
         return array if self.component is None else array[self.component, ...]
 
+    def resolve_matrix(self, name: str, value: PerSize) -> Floats:
+        """A stated matrix at this sample's size. A data frame's labels are matched with the components' names."""
+        given = _for_size(name, value, self.size)
+        matrix = np.atleast_2d(finite_array(name, given))
+        columns = self.form.places_of(name, labels_of(given, 1))
+        if columns is None:
+            return matrix
+        return matrix[self.form.places_of(name, labels_of(given.T, 1)) or columns][:, columns]
+
     def components(self) -> list["Sample"]:
         """A sample of numbers for each component."""
         return [
             replace(self, component=i, whole=self, fields={key: columns[i] for key, columns in self.columns.items()})
             for i in range(self.dimension)
         ]
+
+
+def kept_value(name: str, value: Any) -> Any:
+    """A stated value, checked, and copied so that it cannot change. It keeps any labels, by which it is matched."""
+    if value is None or callable(value) or isinstance(value, Mapping):
+        return value
+    array = finite_array(name, value).copy()
+    return copy.copy(value) if labels_of(value) else array
 
 
 def at_size(name: str, value: PerSize, size: Size) -> Floats:

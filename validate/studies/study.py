@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
 
-from esseen.arguments import finite_array, fraction, number, true_or_false, whole_number
+from esseen.arguments import fraction, number, true_or_false, whole_number
 from esseen.errors import UsageError
+from esseen.stats.precision import StatedPrecision, read_precision
 from esseen.studies.calls import BatchedCaller, Caller, PlainCaller, Subject, as_part, read_batch
 from esseen.studies.chains import Chain
 from esseen.studies.composites import Composite
@@ -20,9 +21,8 @@ from esseen.studies.coupling import CoupledErrors, Sampler, Scheme, noise_axis, 
 from esseen.studies.forms import Form
 from esseen.studies.outcomes import broken_rows, read_fields, stack_replicates
 from esseen.studies.posteriors import Ranks
-from esseen.studies.precision import StatedPrecision, read_precision
 from esseen.studies.programs import Program
-from esseen.studies.sample import PerSize, Sample, Size
+from esseen.studies.sample import PerSize, Sample, Size, kept_value
 from esseen.studies.settings import Recorder, RunSettings, default_settings, supplied
 from esseen.studies.sources import Source, SubjectSource
 from esseen.studies.store import Incidents
@@ -297,9 +297,7 @@ class Study:
         self.subject = subject
         self.sizes = None if sizes is None else _read_sizes(sizes)
         self._levels: Sequence[Size] = self.sizes or (None,)
-        if not (truth is None or callable(truth) or isinstance(truth, Mapping)):
-            truth = finite_array("truth", truth).copy()
-        self.truth = truth
+        self.truth = kept_value("truth", truth)
         self.seed = whole_number("seed", self.run.seed if seed is None else seed, at_least=0)
         self.failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
         if settings is None and callable(subject) and hasattr(subject, "describe"):

@@ -96,6 +96,7 @@ def lacks(study: Study, pin: Pin) -> tuple[str, ...]:
         "the range": ("values" in has and not is_estimator(sample), {"below"}),
         "the largest errors": (is_estimator(sample), {"error"}),
         "the dependence between components": ("values" in has and sample.dimension > 1, {"correlation", "dependence"}),
+        "the loss of an interval's end": ("lower" in sample and "upper" in sample and old.open_ends is None, set()),
         "the mixing": (isinstance(study.subject, Chain), {"stayed"}),
     }
     sizes = [f"size {size:g}" for size in study.sizes or () if all(size != each.size for each in pin.sizes)]

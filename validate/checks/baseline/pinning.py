@@ -13,7 +13,16 @@ from esseen.arguments import Floats
 from esseen.checks.baseline import guards
 from esseen.checks.baseline.aspects import ASPECTS
 from esseen.checks.baseline.mixing import journeys_of, starts_and_ends
-from esseen.checks.baseline.series import Series, figures_of, is_estimator, names_of, pack, series_of, truth_of
+from esseen.checks.baseline.series import (
+    Series,
+    figures_of,
+    is_estimator,
+    names_of,
+    open_ends_of,
+    pack,
+    series_of,
+    truth_of,
+)
 from esseen.intervals import Interval
 from esseen.pins import Guard, Pin, SizePin, series_name
 from esseen.stats import sentences
@@ -168,6 +177,7 @@ def _pin_size(study: Study, drawn: _Drawn, alpha: float, stored: int) -> SizePin
         stored=packed if sample.intact[:stored].all() else {},
         names=names_of(sample),
         steps=drawn.steps,
+        open_ends=open_ends_of(sample.components()),
     )
 
 

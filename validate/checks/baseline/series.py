@@ -23,6 +23,7 @@ The `failures` are the same for all components, and stand under the first. A cha
 """
 
 _LEVEL = 0.95
+_ENDS = ("lower", "upper")
 
 
 def is_estimator(sample: Sample) -> bool:
@@ -53,32 +54,57 @@ def series_of(study: Study, sample: Sample, old: SizePin | None = None) -> Serie
     """
     if old and old.fields is not None:
         sample = replace(sample, fields={key: array for key, array in sample.fields.items() if key in old.fields})
-    components = sample.centred().components()
-    series = {
-        series_name(name, index): values
-        for index, place in enumerate(places_of(sample, old))
-        for name, values in _of_component(components[place])
-    }
+    components = sample.components()
+    components = [components[place] for place in places_of(sample, old)]
+    open_ends = open_ends_of(components) if old is None or old.open_ends is None else old.open_ends
+    # A pin from before format 3 holds the rounding of a constant as if it were noise.
+    keeps_rounding = old is not None and old.open_ends is None
+    series = {}
+    for index, component in enumerate(components):
+        is_open = [f"{end} {index}" in open_ends for end in _ENDS]
+        for name, values in _of_component(component, is_open, keeps_rounding):
+            series[series_name(name, index)] = values
     series[series_name("failures", 0)] = ~sample.intact
     if study.source.finished:
         return {name: np.random.default_rng(0).permutation(values) for name, values in series.items()}
     return series
 
 
-def _of_component(sample: Sample) -> Iterator[tuple[str, Values]]:
-    """Intervals are `lower` and `upper`, and the 95% ones from `se`."""
-    fields, has_truth = sample.fields, sample.stated_truth is not None
+def open_ends_of(components: Sequence[Sample]) -> tuple[str, ...]:
+    """The ends that none of a component's intervals has, each with the component's number."""
+    return tuple(
+        f"{end} {index}"
+        for index, sample in enumerate(components)
+        for end in _ENDS
+        if sample.fields.keys() & _ENDS and np.isinf(sample.fields.get(end, np.inf)).all()
+    )
+
+
+def _values(sample: Sample, keeps_rounding: bool) -> Values:
+    """The errors, or without a truth the estimates. Those that differ only by rounding from their centre equal it."""
+    if sample.stated_truth is not None:
+        return sample.error if keeps_rounding else sample.rounding.excess(sample.estimate, sample.truth)
+    if keeps_rounding or not len(sample.estimate):
+        return sample.estimate
+    middle = np.quantile(sample.estimate, 0.5, method="lower")
+    return np.where(sample.rounding.excess(sample.estimate, middle) == 0, middle, sample.estimate)
+
+
+def _of_component(sample: Sample, is_open: Sequence[bool], keeps_rounding: bool) -> Iterator[tuple[str, Values]]:
+    """Intervals are `lower` and `upper`, and the 95% ones from `se`. `is_open` tells which ends the pin lacks."""
     if "estimate" in sample:
-        yield "values", sample.error if has_truth else sample.estimate
+        yield "values", _values(sample, keeps_rounding)
+    sample = sample.centred()
+    fields, has_truth = sample.fields, sample.stated_truth is not None
     if "pvalue" in sample:
         yield "pvalues" if "estimate" in sample else "values", sample["pvalue"]
     stated = limits_of({key: fields[key] for key in fields.keys() & {"lower", "upper"}}, _LEVEL)
     if stated:
         if has_truth:
-            yield "misses", misses(stated, sample.truth)
+            yield "misses", misses(stated, sample.truth, sample.rounding)
         # A one-sided interval is as wide as its one end is far from the estimate, or else from the truth.
         middle = fields.get("estimate", sample.truth if has_truth else 0.0)
-        lower, upper = (np.where(np.isinf(end).all(), middle, end) for end in stated)
+        lower, upper = (np.where(lacks, middle, end) for end, lacks in zip(stated, is_open, strict=True))
         yield "widths", upper - lower
     # About 0, so that a fixed se gives a fixed width to the last bit.
     if (

@@ -8,8 +8,8 @@ import numpy as np
 from esseen.arguments import Floats
 from esseen.checks.laws.hints import rounding_hint
 from esseen.errors import UsageError
+from esseen.stats.precision import DOUBLE, Precision
 from esseen.studies.forms import TEXT, places_in
-from esseen.studies.precision import DOUBLE, Precision
 from esseen.studies.sample import Sample
 
 # Rows of each sample in which values that differ only in their last bits are looked for.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from esseen.arguments import Floats
 from esseen.checks.laws.law import Law
 from esseen.errors import UsageError
-from esseen.studies.precision import Precision
+from esseen.stats.precision import Precision
 
 _LONGEST_WALK, _MOST_ROUNDS, _MOST_PIECES = 400, 200, 32
 # How far a CDF may fall by its own rounding, and how much of the law a walk may fail to reach.

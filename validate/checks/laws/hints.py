@@ -3,7 +3,7 @@
 import numpy as np
 
 from esseen.arguments import Floats
-from esseen.studies.precision import OVERFLOW, Precision, StatedPrecision
+from esseen.stats.precision import OVERFLOW, Precision, StatedPrecision
 
 _MOST_READ = 4096
 _FORMATS = ("bfloat16", "float16", "float32", *(f"%.{digits}g" for digits in range(2, 13)))

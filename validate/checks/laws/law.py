@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
-from esseen.studies.precision import DOUBLE, Precision
+from esseen.stats.precision import DOUBLE, Precision
 
 Function = Callable[[Floats], Floats]
 

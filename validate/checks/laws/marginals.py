@@ -24,8 +24,8 @@ from esseen.checks.laws.standard import Standard, private_generator, rounding_de
 from esseen.errors import UsageError
 from esseen.reports.formats import digits_apart
 from esseen.stats.measure import Look
+from esseen.stats.precision import OVERFLOW, Precision
 from esseen.studies.forms import TEXT
-from esseen.studies.precision import OVERFLOW, Precision
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 

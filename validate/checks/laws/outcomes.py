@@ -8,8 +8,8 @@ import numpy as np
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
+from esseen.stats.precision import Precision
 from esseen.studies.forms import TEXT, Form
-from esseen.studies.precision import Precision
 from esseen.studies.sample import Sample
 
 _ROUNDING = 1e-6

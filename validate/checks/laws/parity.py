@@ -8,7 +8,7 @@ from scipy import special
 from esseen.arguments import Floats
 from esseen.checks.laws.law import Function
 from esseen.stats.cells import log_mean_exp
-from esseen.studies.precision import Precision
+from esseen.stats.precision import Precision
 
 _TILTS = 2.0 ** np.arange(-7, 2, dtype=np.float64)
 # Only draws whose two neighbouring outcomes are this nearly as likely are counted.

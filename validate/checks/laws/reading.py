@@ -13,8 +13,8 @@ from esseen.checks.laws.densities import integrated, summed
 from esseen.checks.laws.law import DOUBLE_ERROR, SINGLE_ERROR, WHOLE_LINE, Function, Law, Offer, bounds_of, evaluated
 from esseen.checks.laws.libraries import library_law
 from esseen.errors import UsageError
+from esseen.stats.precision import DOUBLE, SINGLE
 from esseen.studies.calls import Subject
-from esseen.studies.precision import DOUBLE, SINGLE
 from esseen.studies.study import Study
 
 WANTED = "law must be a frozen scipy.stats law, an object with cdf or log_prob, a mapping, a Study, or a CDF"

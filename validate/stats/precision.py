@@ -16,6 +16,8 @@ OVERFLOW = float(np.finfo(np.float64).max)
 """What an infinite draw is read as, where the law lets draws overflow."""
 # What a sampler's own arithmetic may add, in units in the last place.
 _ULPS = 4
+# Values that tie with a number have no other within this many times their rounding.
+_ISOLATION = 16
 _PRINTF_FORMAT = re.compile(r"%(?:\.(?P<places>\d\d?))?(?P<style>[efg])")
 _PRINTF_PLACES = 6
 
@@ -82,6 +84,20 @@ class Precision:
     def reach(self, x: Floats) -> Floats:
         """How far a draw near x may lie from the number that it stands for."""
         return self.slack(x) + self.unit(x) / 2
+
+    @np.errstate(all="ignore")
+    def excess(self, values: Floats, over: Floats | float, size: Floats | float | None = None) -> Floats:
+        """The values less a stated number, which is exactly 0 where they differ from it only by rounding.
+
+        So 3 * 0.1 is not above 0.3. That rounding is the one of numbers of this `size`, by default the stated one's.
+        Where other values lie just beyond it, the grid is too coarse to tell a tie, and all count as they are.
+        """
+        excess = values - over
+        distance = np.abs(excess) / self.reach(np.asarray(over if size is None else size))
+        tied = distance <= 1
+        if not tied.any() or (~tied & (distance <= _ISOLATION)).any():
+            return excess
+        return np.where(tied, 0.0, excess)
 
     def is_coarse(self, x: Floats) -> NDArray[np.bool_]:
         """Whether the possible values near x are further apart than a sampler's arithmetic could move them."""

@@ -1,0 +1,111 @@
+"""A value that equals a stated number but for its last bits ties with it."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from esseen import RunSettings, Study, checks
+from esseen.checks.baseline.comparing import compare
+from esseen.checks.baseline.pinning import pin
+
+
+def tenths(p, dtype=np.float64, **options):
+    return Study.batched(lambda rng, count: (rng.binomial(10, p, count) * 0.1).astype(dtype), **options)
+
+
+def monte_carlo_pvalues(extra_hits):
+    def subject(rng, count):
+        hits = rng.integers(20, size=count) * (rng.random(count) >= extra_hits)
+        return {"pvalue": ((hits + 1) / 20).astype(np.float32)}
+
+    return Study.batched(subject)
+
+
+def test_a_pvalue_at_the_level_rejects():
+    assert checks.rejection_rate(monte_carlo_pvalues(0))
+    assert checks.rejection_rate(monte_carlo_pvalues(0.2), conservative=True).verdict == "fail"
+    assert checks.uniformity(Study.batched(lambda rng, count: 1 - rng.integers(100, size=count) / 100))
+
+
+@pytest.mark.parametrize(("p", "dtype"), [(0.1, np.float32), (0.3, np.float64)])
+def test_an_atom_at_a_quantile_is_that_quantile(p, dtype):
+    assert checks.quantile(tenths(p, dtype), 0.5, p)
+    assert checks.quantile(tenths(p, dtype), 0.5, p - 1e-4).verdict == "fail"
+
+
+def test_an_error_at_a_threshold_is_not_beyond_it():
+    study, tail = tenths(0.7, truth=0.7), 1 - stats.binom.pmf([6, 7, 8], 10, 0.7).sum()
+    assert checks.deviation(study, lambda x: tail, thresholds=[0.1])
+    assert checks.deviation(study, lambda x: tail, thresholds=[0.0999]).verdict == "fail"
+    assert checks.consistency(study, within=0.1, probability=0.95 - tail)
+
+
+def test_an_interval_that_ends_at_the_truth_covers():
+    def study(reach):
+        def subject(rng, count):
+            shares = rng.binomial(10, 0.3, count) * 0.1
+            return {"lower": shares - reach, "upper": shares + reach}
+
+        return Study.batched(subject, truth=0.3)
+
+    assert stats.binom.pmf(range(1, 6), 10, 0.3).sum() > 0.92
+    assert checks.coverage(study(0.2), at_least=0.9)
+    assert checks.coverage(study(0.1999), at_least=0.9).verdict == "fail"
+
+
+def test_an_estimate_at_the_truth_has_no_error():
+    def study(value):
+        return Study.batched(lambda rng, count, n: np.float32(value + (rng.random((count, 2)) < 1 / n)), [50, 200], 0.1)
+
+    assert checks.consistency(study(0.1))
+    assert checks.consistency(study(0.1001)).verdict == "fail"
+
+
+def test_a_value_at_an_end_of_the_support_is_inside():
+    study = Study.batched(lambda rng, count: np.float32(0.1) * (rng.random(count) < 0.5).astype(np.float32))
+    assert checks.mean(study, at_most=0.06, support=(0, 0.1))
+
+
+def test_a_coarse_grid_has_no_ties():
+    study = Study.batched(lambda rng, count: rng.normal(1e6 + 0.2, 1, count).astype(np.float32))
+    assert checks.quantile(study, 0.5, 1e6).verdict == "fail"
+
+
+def test_large_values_are_not_taken_for_copies():
+    study = Study.batched(lambda rng, count: 1.7e15 + rng.poisson(100, count))
+    assert checks.variance(study, 100)
+
+
+def verdict(new, old):
+    (comparison,) = compare(new, pin(old))
+    return comparison.finding.verdict
+
+
+def pinned(subject, truth):
+    return Study.batched(subject, truth=truth, name="pinned", run=RunSettings(replicates=4000))
+
+
+@pytest.mark.parametrize("truth", [None, [1 / 3, 1]])
+def test_a_pin_takes_a_constant_and_its_rounding_for_the_same(truth):
+    def total(summed, value=1.0):
+        def subject(rng, count):
+            shares = rng.dirichlet([1, 1, 1], count)
+            return np.c_[shares[:, 0], value * (shares.sum(axis=1) if summed else np.ones(count))]
+
+        return pinned(subject, truth)
+
+    for summed in (False, True):
+        assert verdict(total(not summed), total(summed)) == "pass"
+    assert verdict(total(True, 1.001), total(False)) == "fail"
+
+
+def test_a_pin_sees_an_interval_lose_an_end():
+    def intervals(reach):
+        def subject(rng, count):
+            x = rng.normal(size=count)
+            return {"estimate": x, "lower": x - 1.96, "upper": x + reach}
+
+        return pinned(subject, 0)
+
+    assert verdict(intervals(np.inf), intervals(1.96)) == "fail"
+    assert verdict(intervals(np.inf), intervals(np.inf)) == "pass"
