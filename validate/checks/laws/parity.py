@@ -7,8 +7,8 @@ from scipy import special
 
 from esseen.arguments import Floats
 from esseen.checks.laws.law import Function
-from esseen.checks.laws.precision import Precision
 from esseen.stats.cells import log_mean_exp
+from esseen.stats.precision import Precision
 
 _TILTS = 2.0 ** np.arange(-7, 2, dtype=np.float64)
 # Only draws whose two neighbouring outcomes are this nearly as likely are counted.
@@ -33,7 +33,7 @@ class Parity:
     def log_evidence(self, values: Floats, precision: Precision) -> float:
         """From all draws so far, of which only the new ones are read."""
         values, self.read = values[self.read :], len(values)
-        values = values[precision.slack(values) + precision.spacing(values) < 0.5]
+        values = values[precision.slack(values) + precision.unit(values) < 0.5]
         odd = np.rint(values - self.lattice) % 2
         evens, places = np.unique(values - odd, return_inverse=True)
         with np.errstate(invalid="ignore"):
