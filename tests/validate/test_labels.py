@@ -47,3 +47,53 @@ def test_results_may_list_their_labels_in_any_order(batched):
 
     sample = (Study.batched(subject, block=8) if batched else Study(subject)).draw(200)
     assert (sample.estimate[:, sample.names.index("a")] < 1).all()
+
+
+def by_year(rng, years=(2020, 2021)):
+    return pd.Series(rng.normal([1, 2]), years)
+
+
+def nested(rng):
+    return {"b": by_year(rng)}
+
+
+def covariances(rng):
+    return pd.DataFrame(np.diag([1, 4]) + rng.normal(size=(2, 2)), ["a", "b"], ["a", "b"])
+
+
+def ordered(labelled, order):
+    return labelled.iloc[::order] if labelled.ndim == 1 else labelled.iloc[::order, ::order]
+
+
+YEARS = pd.Series([1, 2], [2020, 2021])
+MATRIX = pd.DataFrame(np.diag([1, 4]), ["a", "b"], ["a", "b"])
+FEW = {"replicates": 300}
+CLAIMS = {
+    "numbers": lambda order: checks.bias(Study(by_year, truth=ordered(YEARS, order)), **FEW),
+    "nested": lambda order: checks.bias(Study(nested, truth={"b": ordered(YEARS, order)}), **FEW),
+        Study(lambda rng: {"b": by_year(rng)}, truth={"b": ordered(YEARS, order)}), **FEW
+    ),
+    "a matrix": lambda order: checks.bias(Study(covariances, truth=ordered(MATRIX, order)), **FEW),
+    "xarray": lambda order: checks.bias(Study(by_year, truth=ordered(YEARS, order).to_xarray()), **FEW),
+    "between results": lambda order: checks.mean(
+        Study(lambda rng: ordered(by_year(rng, (0, 1)), rng.choice([1, order]))), at_most=3, **FEW
+    ),
+    "two studies": lambda order: checks.distribution(
+        Study(by_year, name="one"), Study(lambda rng: ordered(by_year(rng), order), name="other"), **FEW
+    ),
+    "close": lambda order: checks.close(YEARS, ordered(YEARS, order), 1e-6),
+    "sizes": lambda order: checks.consistency(
+        Study.from_results(
+            pd.DataFrame(np.random.default_rng(0).normal(0, [4, 1], (4000, 2)), columns=[4, 64]).iloc[:, ::order],
+            [4, 64],
+            0,
+        )
+    ),
+}
+
+
+@pytest.mark.parametrize("claim", CLAIMS.values(), ids=CLAIMS)
+def test_other_labels_must_be_in_one_order(claim):
+    assert claim(1)
+    with pytest.raises(UsageError, match="Put them in one order"):
+        claim(-1)

@@ -1,9 +1,11 @@
 """A value that equals a stated number but for its last bits ties with it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
+import esseen
 from esseen import RunSettings, Study, checks
 from esseen.checks.baseline.comparing import compare
 from esseen.checks.baseline.pinning import pin
@@ -69,6 +71,36 @@ def test_a_value_at_an_end_of_the_support_is_inside():
 def test_a_coarse_grid_has_no_ties():
     study = Study.batched(lambda rng, count: rng.normal(1e6 + 0.2, 1, count).astype(np.float32))
     assert checks.quantile(study, 0.5, 1e6).verdict == "fail"
+
+
+def test_whole_numbers_that_differ_never_tie():
+    def counts(lowest, dtype, name="counts"):
+        return Study.batched(lambda rng, count: (lowest + rng.integers(4, size=count)).astype(dtype), name=name)
+
+    assert checks.quantile(counts(10**7, np.float32), 0.5, 10**7 + 4).verdict == "fail"
+    for shift, verdict in [(0, "pass"), (1, "fail")]:
+        law = stats.randint(10**7, 10**7 + 4)
+        assert checks.distribution(counts(10**7 + shift, np.float32), law, tolerance=0.05).verdict == verdict
+        other = counts(17 * 10**14, int, "other")
+        assert checks.distribution(counts(17 * 10**14 + shift, int), other, tolerance=0.05).verdict == verdict
+
+
+def test_rounding_has_no_order_and_need_not_shrink():
+    study = Study.coupled(lambda dW, dt: (0.1 * dt + 0.3 * dW).sum(axis=1), [16, 64, 256])
+    assert checks.order(study, 0.5, at_least=True).verdict == "inconclusive"
+    summed = Study.batched(lambda rng, count, n: 1 + 1e-16 * n * rng.normal(size=(count, 2)), [16, 64], 1)
+    assert checks.consistency(summed).verdict == "inconclusive"
+
+
+def test_single_precision_is_known_in_events_and_data_frames():
+    assert checks.probability(tenths(0.1, np.float32), at_least=0.7, event=lambda x: x <= 0.1)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(300, 0.01, 50_000).astype(np.float32), "b": rng.normal(size=50_000)})
+    laws = {"a": stats.norm(300, 0.01), "b": stats.norm()}
+    assert checks.distribution(Study.from_results(frame), laws, replicates=50_000)
+    rows = pd.DataFrame({"b": rng.normal(0.1, 0.01, 2000), "low": np.where(rng.random(2000) < 0.05, 0.2, 0.1), "up": 1})
+    measured = esseen.assess(rows.astype(np.float32), estimate="b", lower="low", upper="up", truth=0.1)
+    assert all(measured.findings)
 
 
 def test_large_values_are_not_taken_for_copies():

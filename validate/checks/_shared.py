@@ -137,8 +137,13 @@ def one_bool_each(check: str, sample: Sample, function: Callable[[Any], ArrayLik
     """What `function` makes of all estimates in the subject's own form, or else the estimates themselves."""
     happened: Any = sample.estimate
     try:
-        # Only `always` gets the subject's own dtype, in which a value clipped at 0.1 is at most 0.1.
-        happened = np.asarray(function(sample.form.restored(happened, check == "always"))) if function else happened
+        # In the subject's own dtype, a value that was clipped at 0.1 is at most 0.1.
+        happened = np.asarray(function(sample.form.restored(happened, narrow=True))) if function else happened
+    except TypeError as error:
+        raise UsageError(
+            f"The function given to {check} raised: {error}. Whole numbers reach it as floats, so it may need "
+            "x.astype(int)."
+        ) from None
     except ValueError as error:
         if "truth value of an array" not in str(error):
             raise

@@ -15,7 +15,6 @@ from esseen.studies.study import Study
 
 # A 16-fold range, with room for sizes such as 64 and 1025. Smaller sizes add curvature, a bias that no M cures.
 _WINDOW = 16.5
-_ROUNDING = 64 * np.finfo(float).eps
 
 
 def window(sizes: Sequence[float]) -> list[float]:
@@ -28,9 +27,14 @@ def weights(sizes: Sequence[float]) -> Floats:
     return np.asarray(centred / np.square(centred).sum())
 
 
+def is_rounding(sample: Sample) -> bool:
+    """Whether all errors lie in the last quarter of the truth's bits, which long arithmetic may spoil."""
+    return bool(np.abs(sample.error).max() <= 2 ** (-0.75 * max(sample.rounding.bits, 24)) * np.abs(sample.truth).min())
+
+
 def refusal(samples: Sequence[Sample]) -> Look | None:
     for sample in samples:
-        if np.abs(sample.error).max() <= _ROUNDING * np.abs(sample.truth).min():
+        if is_rounding(sample):
             advice = (
                 f"The errors at size {sample.size:g} are zero or at rounding level, so they have no rate. Use close."
             )

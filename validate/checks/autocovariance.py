@@ -14,6 +14,7 @@ from esseen.errors import UsageError
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
 from esseen.stats.planning import Cost
+from esseen.studies.labels import axes_of, numbered
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -26,7 +27,7 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
     """
     tolerance = number("tolerance", tolerance, above=0)
     stated = np.atleast_1d(finite_array("values", values))
-    if stated.ndim != 1 or stated[0] <= 0:
+    if stated.ndim != 1 or stated[0] <= 0 or axes_of(values) not in ([], [numbered(len(stated))]):
         raise UsageError("values must list the autocovariances at lags 0, 1, 2..., starting with a positive variance.")
 
     def look(level: float, sample: Sample) -> Look:

@@ -14,6 +14,7 @@ from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Measure
+from esseen.studies.labels import axes_of, require_same_axes
 from esseen.studies.settings import default_settings
 
 _SHOWN = 200
@@ -37,10 +38,11 @@ def close(
     tolerance, recorder = not_negative("tolerance", tolerance), default_settings().recorder
     described = describe("close", identity := recorder.identify_test(), recorder, options, Description)
     references = finite_array("reference", reference)
+    require_same_axes("value", axes_of(value), "reference", axes_of(reference))
     try:
         if np.iscomplexobj(value):
             raise TypeError
-        values = np.asarray(value, dtype=np.float64)
+        values = np.asarray(np.ma.filled(np.ma.asarray(value, dtype=np.float64), np.nan))
         references = np.broadcast_to(references, values.shape).ravel()
         values = values.ravel()
         values.max()

@@ -11,6 +11,7 @@ from scipy import stats
 from esseen import intervals
 from esseen.arguments import fraction, number
 from esseen.checks._shared import errors_beyond, proportion, sizes_up_to
+from esseen.checks._slopes import is_rounding
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.checks.judging.options import Options
@@ -63,6 +64,8 @@ def consistency(
 
     def look(whole_level: float, *samples: Sample) -> Look:
         level = whole_level / _INTERVALS
+        if is_rounding(samples[1]) and _of_errors(samples[1]).error.any():
+            return Look([], advice="The errors are at rounding level, so they cannot shrink. Use close.", hopeless=True)
         samples = tuple(map(_of_errors, samples))
         quantiles = [
             [intervals.order_statistics(np.abs(sample.error), p, level, sample.failed) for sample in samples]

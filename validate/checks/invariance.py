@@ -64,7 +64,7 @@ def invariance(
     def claim(most: float) -> str:
         after = f"after {steps()} " if chain.steps else ""
         return (
-            f"{after}from exact draws, chains have half forgotten their start, and a CDF everywhere within {most:g} "
+            f"{after}from exact draws, each component has half forgotten its start, and has a CDF within {most:g} "
             "of the target's"
         )
 

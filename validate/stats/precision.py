@@ -91,10 +91,11 @@ class Precision:
 
         So 3 * 0.1 is not above 0.3. That rounding is the one of numbers of this `size`, by default the stated one's.
         Where other values lie just beyond it, the grid is too coarse to tell a tie, and all count as they are.
+        Whole numbers that differ never tie.
         """
         excess = values - over
         distance = np.abs(excess) / self.reach(np.asarray(over if size is None else size))
-        tied = distance <= 1
+        tied = (distance <= 1) & (np.abs(excess) < 1)
         if not tied.any() or (~tied & (distance <= _ISOLATION)).any():
             return excess
         return np.where(tied, 0.0, excess)

@@ -7,7 +7,7 @@ import math
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +18,8 @@ import numpy as np
 from esseen.errors import UsageError, is_bad_input
 from esseen.studies.composites import Composite
 from esseen.studies.conditions import Conditions
-from esseen.studies.forms import LARGEST_INTEGER, Form
+from esseen.studies.forms import LARGEST_INTEGER, Form, leaves
+from esseen.studies.labels import Axes, axes_of, require_same_axes
 from esseen.studies.outcomes import Fields, Outcome, plain_fields, read_fields, split_sizes, stack_replicates
 from esseen.studies.sample import Size
 from esseen.studies.settings import Recorder, RunSettings, inside_subject
@@ -327,7 +328,18 @@ def generators(words: Words, seeders: Sequence[Seeder]) -> Iterator[np.random.Ge
 
 def read_batch(outcome: Any, count: int | None, sizes: Sequence[Size], incidents: Incidents) -> Part:
     form = Form()
+    if sizes[0] is not None:
+        for part in leaves(outcome).values() if isinstance(outcome, Mapping) else [outcome]:
+            _require_order_of_sizes(axes_of(part, 1), sizes)
     return as_part(read_fields(outcome, form, 1 if sizes[0] is None else 2), count, sizes, incidents, form)
+
+
+def _require_order_of_sizes(axes: Axes, sizes: Sequence[Size]) -> None:
+    """Columns are taken in the order of the sizes, so columns that are labelled with those must be in that order."""
+    wanted = [f"{size:.15g}" for size in sizes]
+    labels = [label.removesuffix(".0") for label in axes[0]] if axes else []
+    if set(labels) == set(wanted):
+        require_same_axes("The result", [labels], "sizes=", [wanted])
 
 
 def as_part(results: Fields, count: int | None, sizes: Sequence[Size], incidents: Incidents, form: Form) -> Part:

@@ -63,9 +63,17 @@ class CoupledErrors:
 
         if self.exact is None:
             ends = {n: run(scheme, n) for n in sorted({*steps, *(2 * n for n in steps)})}
-            return np.stack([ends[n] - ends[2 * n] for n in steps], axis=1)
+            return np.stack([_difference(ends[n], ends[2 * n], 2 * n) for n in steps], axis=1)
         reference = run(self.exact, finest)
-        return np.stack([run(scheme, n) - reference for n in steps], axis=1)
+        return np.stack([_difference(run(scheme, n), reference, finest) for n in steps], axis=1)
+
+
+def _difference(first: Floats, second: Floats, steps: int) -> Floats:
+    """That of two sets of ends. It is 0 if the rounding of so many steps explains all of it, as for an exact scheme."""
+    difference = first - second
+    epsilon = max(np.finfo(np.result_type(ends, np.float32)).eps for ends in (first, second))
+    is_rounding = np.abs(difference).max() <= 4 * math.sqrt(steps) * epsilon * np.abs(second).max() < math.inf
+    return np.zeros_like(difference) if is_rounding else difference
 
 
 def _ends(sampler: Sampler, starts: Floats, dW: Floats, dt: float) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 
 from esseen.arguments import Floats, finite_array
 from esseen.errors import UsageError
+from esseen.studies.labels import Axes, axes_of, labels_of, require_same_axes
 
 Parts = tuple[tuple[str, tuple[int, ...]], ...]
 
@@ -40,6 +41,7 @@ class Form:
         labels: Those of a named tuple or a pandas Series, which count as vectors.
         dtypes: The narrowest type in each part, by its name, where that is not `DOUBLE`.
         texts: Each text by its `code_of`.
+        axes: The labels along the axes of each part that has any, by its name.
         takes_extras: Keys beside the fields are extra numbers, and no mistake.
     """
 
@@ -47,21 +49,24 @@ class Form:
     labels: tuple[str, ...] = ()
     dtypes: dict[str, str] = field(default_factory=dict)
     texts: dict[float, str] = field(default_factory=dict)
+    axes: dict[str, Axes] = field(default_factory=dict)
     takes_extras: bool = field(default=False, compare=False)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Form":
         parts = stored["parts"] and tuple((name, tuple(shape)) for name, shape in stored["parts"])
         texts = {code_of(text): text for text in stored["texts"].values()}
-        return cls(() if parts == [] else parts, tuple(stored["labels"]), stored["dtypes"], texts)
+        return cls(() if parts == [] else parts, tuple(stored["labels"]), stored["dtypes"], texts, stored["axes"])
 
     def read(self, value: Any, leading: int = 0) -> Floats:
         """A copy with at most one axis after the `leading` ones, which count replicates and sizes."""
         if isinstance(value, Mapping):
             return self._read_named(value, leading)
         array = self.array(value)
+        labels = labels_of(value, leading) if array.ndim == leading + 1 else ()
+        if not labels:
+            self._has_axes("", axes_of(value, leading))
         if array.ndim <= leading + 1:
-            labels = labels_of(value, leading) if array.ndim > leading else ()
             if self.parts is None:
                 self.labels = labels
             elif labels and self.labels and labels != self.labels:
@@ -75,6 +80,8 @@ class Form:
         given = leaves(value)
         order = dict(self.parts or ())
         arrays = {name: self.array(given[name], name) for name in (order if order.keys() == given.keys() else given)}
+        for name, part in given.items():
+            self._has_axes(name, axes_of(part, leading))
         rows = {array.shape[:leading] for array in arrays.values()}
         if len(rows) != 1:
             shapes = ", ".join(f"{name} of shape {array.shape}" for name, array in arrays.items())
@@ -95,6 +102,9 @@ class Form:
             self.note_dtype(str(value.dtype).removeprefix("torch."), part)
             value = value.detach().cpu()
             value = value.double() if value.is_floating_point() else value
+        # As one array, the columns of a data frame all take the widest type.
+        for dtype in set(value.dtypes) if hasattr(value, "columns") else ():
+            self.note_dtype(str(dtype), part)
         try:
             array = np.asanyarray(value)
         except ValueError:
@@ -154,6 +164,16 @@ class Form:
         for part, dtype in later.dtypes.items():
             self.note_dtype(dtype, part)
         self.texts |= later.texts
+        for part, axes in later.axes.items():
+            self._has_axes(part, axes)
+
+    def _has_axes(self, part: str, axes: Axes) -> None:
+        if axes:
+            require_same_axes("One result", axes, "another", self.axes.setdefault(part, axes))
+
+    def require_axes(self, what: str, axes: Axes, part: str = "") -> None:
+        """Refuse something that would be matched by place with a part whose labels differ."""
+        require_same_axes(what, axes, f"the subject's {part or 'result'}", self.axes.get(part, []))
 
     def _has(self, parts: Parts) -> None:
         if self.parts not in (None, parts):
@@ -196,7 +216,10 @@ class Form:
             array = finite_array(what, value)
             if array.ndim == 1 and (places := self.places_of(what, labels_of(value))):
                 return array[places]
+            self.require_axes(what, axes_of(value))
             return array.ravel() if self.parts == (("", array.shape),) else array
+        for name, part in leaves(value).items():
+            self.require_axes(f"{what}[{name!r}]", axes_of(part), name)
         return np.concatenate(
             [
                 np.broadcast_to(_of_shape(what, name, part, shape), shape).ravel()
@@ -242,15 +265,6 @@ def _of_shape(what: str, name: str, value: Any, shape: tuple[int, ...]) -> Float
     if array.shape not in ((), shape):
         raise UsageError(f"{what}[{name!r}] has shape {array.shape}, but the subject's has shape {shape}.")
     return array
-
-
-def labels_of(value: Any, leading: int = 0) -> tuple[str, ...]:
-    """The names in a named tuple or a pandas Series, or after `leading` axes those of a data frame's columns."""
-    if leading:
-        labels = getattr(value, "columns", ())
-    else:
-        labels = getattr(value, "_fields", None) or (value.keys() if hasattr(value, "keys") else ())
-    return tuple(labels) if all(isinstance(label, str) for label in labels) else ()
 
 
 def _described(parts: Parts) -> str:

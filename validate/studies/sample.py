@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from esseen.arguments import Floats, finite_array
 from esseen.errors import UsageError
 from esseen.stats.precision import Precision, StatedPrecision
-from esseen.studies.forms import Form, labels_of
+from esseen.studies.forms import Form
+from esseen.studies.labels import axes_of, labels_of
 from esseen.studies.outcomes import EXTRA, Fields
 
 Size = float | None
@@ -157,6 +158,8 @@ class Sample:
         matrix = np.atleast_2d(finite_array(name, given))
         columns = self.form.places_of(name, labels_of(given, 1))
         if columns is None:
+            for axis in axes_of(given):
+                self.form.require_axes(name, [axis])
             return matrix
         return matrix[self.form.places_of(name, labels_of(given.T, 1)) or columns][:, columns]
 
@@ -173,7 +176,7 @@ def kept_value(name: str, value: Any) -> Any:
     if value is None or callable(value) or isinstance(value, Mapping):
         return value
     array = finite_array(name, value).copy()
-    return copy.copy(value) if labels_of(value) else array
+    return copy.copy(value) if labels_of(value) or axes_of(value) else array
 
 
 def at_size(name: str, value: PerSize, size: Size) -> Floats:

@@ -70,6 +70,9 @@ class Looker:
 
     def _groups(self, samples: Sequence[Sample]) -> list[Sequence[Sample]]:
         """The samples for each call of the check's `look`."""
+        for sample in samples[1:]:
+            for part, axes in sample.form.axes.items():
+                samples[0].form.require_axes("What it is compared with", axes, part)
         if self.joint:
             return [samples]
         if len({sample.dimension for sample in samples}) > 1:

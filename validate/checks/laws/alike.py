@@ -95,6 +95,8 @@ def _without_last_bits(samples: list[Floats], precision: Precision) -> list[Floa
     starts = np.flatnonzero(np.r_[True, np.diff(distinct / 2) > slack[1:]])
     lows, highs = distinct[starts], distinct[np.r_[starts[1:], len(distinct)] - 1]
     is_one = (lows < highs) & (highs - lows <= 4 * slack[starts])
+    # Whole numbers that the dtype holds exactly are different outcomes, however large.
+    is_one &= (highs - lows < 1) | (precision.spacing(lows) > 1)
     if not is_one.any():
         return samples
     lows, highs = lows[is_one], highs[is_one]

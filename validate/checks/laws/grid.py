@@ -102,6 +102,9 @@ def grid_of(law: Law, precision: Precision, start: float, step: float) -> Grid:
     elif law.lattice is None and jumps.any():
         cuts, values = _with_cuts_beside(cuts, values, jumps, precision, cdf)
         singles, slack = single(cuts), precision.slack(cuts)
+    if law.lattice is not None:
+        # An outcome that the dtype holds exactly has no rounding.
+        slack = np.where(precision.unit(cuts) <= 1, np.minimum(slack, 0.25), slack)
     low, high, widths = values.copy(), values.copy(), np.diff(cuts)
     # The most that the CDF may move within the slack of a cut, from the cells beside it.
     moves = np.where(widths > 2 * np.maximum(slack[1:], slack[:-1]), np.diff(values) / widths, np.inf)
