@@ -23,7 +23,9 @@ def recursion(
 
 
 class Observer:
-    """Riders on paths that were observed every dt."""
+    """Riders on paths that were observed every dt. An update reads `lag` values after its first."""
+
+    lag = 1
 
     def __init__(self, riders: Riders, dt: float) -> None:
         model = riders.model

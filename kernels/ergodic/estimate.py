@@ -14,6 +14,7 @@ from scipy import special
 from esseen.kernels.arguments import fraction, increasing_counts, positive, vector, whole_number
 from esseen.kernels.ergodic.along import PathMeans, WatchedMean
 from esseen.kernels.ergodic.bounds import NAMES, DeviationBound, Margins, SupNorms
+from esseen.kernels.ergodic.extremes import require_light_tails, value_range
 from esseen.kernels.ergodic.means import ErgodicMean, ExplosionWarning
 from esseen.kernels.ergodic.mixing import MixingCheck, TooShort
 from esseen.kernels.ergodic.norms import GridNorms
@@ -72,7 +73,7 @@ class ErgodicInterval:
     """The procedure behind `long_run_mean`, which takes the same arguments, as a batched subject for `checks.coverage`.
 
     `procedure(rng, count, sizes)` gives `count` independent intervals at each number of steps. It refuses paths
-    that have not mixed or settled, as `long_run_mean` does.
+    that have not mixed or settled, and heavy tails, as `long_run_mean` does.
     """
 
     def __init__(
@@ -95,6 +96,7 @@ class ErgodicInterval:
         self.steps = Steps(_safe_first_step(model, theta, start), 1 / 3) if steps is None else require_steps(steps)
         self.mean = ErgodicMean(model, f, self.steps, theta=theta, x0=start, noise=noise)
         self.bound: DeviationBound | None = None
+        self._range = value_range(f)
         if period is not None and model.dimension > 1:
             raise InputError("period= is for a model in one dimension. Leave it out.")
         self._mixing = MixingCheck(model, f, self.steps, theta=theta, x0=start, noise=noise)
@@ -124,7 +126,11 @@ class ErgodicInterval:
     def __call__(self, rng: np.random.Generator, count: int, sizes: ArrayLike) -> dict[str, Floats]:
         parts = [self.intervals(rng, count, n) for n in increasing_counts("sizes", sizes).tolist()]
         estimate, half_width = (np.stack(part, axis=1) for part in zip(*parts, strict=True))
-        return {"estimate": estimate, "lower": estimate - half_width, "upper": estimate + half_width}
+        return dict(zip(("estimate", "lower", "upper"), self._with_ends(estimate, half_width), strict=True))
+
+    def _with_ends(self, estimate: Floats | float, half_width: Floats | float) -> Floats:
+        """The estimate and the two ends of its interval, cut to the values that f can take."""
+        return np.clip(np.array([estimate, estimate - half_width, estimate + half_width]), *self._range)
 
     def describe(self) -> dict[str, str]:
         """Settings for a report."""
@@ -183,7 +189,7 @@ class ErgodicInterval:
             estimates, half_widths = means.mean(axis=1), self._margin(means, 1 - self.level)
         # Paths that broke, or an f that never varied, have a plainer cause for the caller to name.
         if (half_widths > 0).any():
-            self._mixing.require(n)
+            require_light_tails(self._mixing.require(n), self.paths, n)
         if drifting.any():
             raise TooShort(
                 f"The paths had not settled after {n:,} steps, or time {self.steps.total(n):.3g}. Raise n or start "
@@ -212,11 +218,12 @@ def long_run_mean(
 ) -> LongRunMean:
     """The mean of f under the model's invariant law, with an interval that says what kind it is.
 
-    It refuses paths that do not mix and, for the asymptotic interval, paths that have not forgotten their start.
+    It refuses paths that do not mix and, for the asymptotic interval, paths that have not forgotten their start and an
+    f whose mean rests on a few extreme values.
 
     Args:
         n, half_width: The steps of each path, or the half-width to reach. By default 100,000 steps, or 8 or 64 times
-            as many if the paths need them to mix.
+            as many if the paths need them to mix, or to meet a rare event often enough.
         rng: A generator or a seed.
         level: Of the interval (0.95).
         bound: "A", "B", "C" or "D" for a non-asymptotic interval. By default it is asymptotic.
@@ -237,8 +244,11 @@ def long_run_mean(
     else:
         n = bound.steps_needed(half_width, procedure.level) if bound and half_width else n
         n, estimate, reached = _reach(procedure, rng, n, target, may_lengthen)
-    ends, name = (estimate - reached, estimate + reached), bound.name if bound else None
-    return LongRunMean(estimate, *ends, procedure.level, procedure.kind, name, n, procedure.paths, procedure.steps)
+    estimate, lower, upper = procedure._with_ends(estimate, reached).tolist()
+    name = bound.name if bound else None
+    return LongRunMean(
+        estimate, lower, upper, procedure.level, procedure.kind, name, n, procedure.paths, procedure.steps
+    )
 
 
 def _reach(

@@ -23,7 +23,7 @@ _TRAPPED_SHARE = 0.9
 
 
 class TooShort(InputError):
-    """The paths still depend on their start. More steps may help."""
+    """The paths are too short for an interval. More steps may help."""
 
 
 class MixingCheck:
@@ -50,12 +50,14 @@ class MixingCheck:
         self._points = starts.scattered(self._numeric, x0)
         self._wells = starts.wells(self._numeric, self._points)
         self._watched = _watched(self._numeric, f, self._points)
-        self._mixed: set[int] = set()
+        self._stretches: dict[int, Floats] = {}
 
-    def require(self, n: int) -> None:
-        if n in self._mixed:
-            return
-        for name, values in self._trial(n // 5, n).items():
+    def require(self, n: int) -> Floats:
+        """Refuse paths that do not mix in n steps, or give the means of f over the stretches of each trial path."""
+        if n in self._stretches:
+            return self._stretches[n]
+        trial = self._trial(n // 5, n)
+        for name, values in trial.items():
             if (share := _share_between(values)) > _LARGEST_SHARE:
                 means = values.mean(axis=1)
                 other = (
@@ -69,7 +71,8 @@ class MixingCheck:
                     f"variance lies between paths, where at most {_LARGEST_SHARE:.0%} may. Give a larger n, or "
                     f"{other}. If a coordinate cannot be negative, name it in the model's positive=."
                 )
-        self._mixed.add(n)
+        self._stretches[n] = trial["f"]
+        return trial["f"]
 
     def _trial(self, burn_in: int, n: int) -> dict[str, Floats]:
         """The means of f over batches, and the watched coordinates at their ends, with a row for each path."""
@@ -77,9 +80,12 @@ class MixingCheck:
         others = others[: LANES // 4]
         homes = np.resize(np.vstack([self.x0, self._wells]), (LANES - len(others), len(self.x0)))
         x0, stops = np.vstack([homes, others]), np.linspace(burn_in, n, _BATCHES + 1).astype(np.int64)
-        mean = ErgodicMean(self.model, self.f, self.steps, theta=self.theta, x0=lambda *_: x0, noise=self.noise)
+        # The burn-in stays out of the sums, or the rounding of a far start's f would pass for variation.
+        mean = ErgodicMean(
+            self.model, self.f, self.steps, theta=self.theta, x0=lambda *_: x0, noise=self.noise, burn_in=burn_in
+        )
         with warnings.catch_warnings(action="ignore", category=ExplosionWarning):
-            means, states = mean.run(np.random.default_rng(0), LANES, stops)
+            means, states = mean.run(np.random.default_rng(0), LANES, stops[1:])
         # A scattered point may lie outside the model's domain. A well where the scheme fails is another matter.
         sound = np.asarray(np.isfinite(means).all(axis=(1, 2)))
         if not sound[: len(homes)].all():
@@ -88,8 +94,10 @@ class MixingCheck:
                 f"Trial paths from ({start}) exploded, or met a state where f is undefined. Try a first step of "
                 f"{self.steps.first / 4:.2g} in steps=. If a coordinate cannot be negative, name it in positive=."
             )
-        coordinates = {f"the coordinate {self.model.state[i]}": states[sound, 1:, i] for i in self._watched}
-        return {"f": self.steps.between(stops, means[sound, :, 0])} | coordinates
+        coordinates = {f"the coordinate {self.model.state[i]}": states[sound, :, i] for i in self._watched}
+        times = np.array([self.steps.total(stop) for stop in stops])
+        sums = means[sound, :, 0] * (times[1:] - times[0])
+        return {"f": np.diff(sums, prepend=0) / np.diff(times)} | coordinates
 
 
 def _share_between(values: Floats) -> float:

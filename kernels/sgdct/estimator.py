@@ -26,8 +26,11 @@ from esseen.kernels.model import Model, require_model
 from esseen.kernels.recursion import Observer, recursion
 from esseen.kernels.schemes import EULER
 from esseen.kernels.sgdct import updates
+from esseen.kernels.sgdct.adams import Adams, Equations
 from esseen.kernels.sgdct.rates import read_rate
 from esseen.kernels.sgdct.theory import Limits, limits
+from esseen.kernels.sgdct.uncertainty import standard_errors
+from esseen.kernels.stepping import Riders
 
 _NOT_FINITE = (
     "Some estimates are NaN or infinite. Lower the first learning rates (raise c_0), and check that the drift's "
@@ -51,33 +54,44 @@ class _Rule:
         c_0: float | None = None,
         rate: str | None = None,
         weight: str | None = None,
-        update: str = "euler",
         volatility: updates.Volatility | None = None,
     ) -> None:
         self.model, self.psi, self.volatility = model, updates.directions(require_model(model), weight), volatility
         self.theta0 = theta0 if callable(theta0) else model.parameter_values("theta0", theta0)
         if (rate is None) == (c_alpha is None and c_0 is None):
             raise InputError("Give the learning rate either as c_alpha= and c_0=, or as a formula in rate=.")
-        require_choice("update", update, ("euler", "ito"))
         # Numbers enter as constants, so that changing one compiles nothing anew.
-        values: dict[Expression, float] = {}
+        self._values: dict[Expression, float] = {}
         self.dt, t = positive("dt", dt), symbol("t")
         scale, offset, q, q_scale, q_offset = sympy.symbols("<c_alpha> <c_0> <q> <c_q> <c_q0>", positive=True)
         if rate is None:
-            values |= {scale: positive("c_alpha", c_alpha), offset: positive("c_0", c_0)}
-        alpha = scale / (offset + t) if rate is None else read_rate(rate)
-        self.c_alpha, self.update = c_alpha, update
-        self.rate_latex = latex(alpha) if rate else f"{c_alpha:g} / ({c_0:g} + t)"
-        estimates = [symbol(name) for name in model.parameters]
-        changes = list((updates.euler_change if update == "euler" else updates.ito_change)(model, self.psi, alpha))
+            self._values |= {scale: positive("c_alpha", c_alpha), offset: positive("c_0", c_0)}
+        self._alpha = scale / (offset + t) if rate is None else read_rate(rate)
+        self.c_alpha = c_alpha
+        self.rate_latex = latex(self._alpha) if rate else f"{c_alpha:g} / ({c_0:g} + t)"
+        self._estimates = [symbol(name) for name in model.parameters]
+        self._level: updates.NoiseLevel | None = None
         if volatility:
             if not isinstance(volatility, updates.Volatility):
                 raise InputError(f"volatility must be Volatility(start), such as Volatility(1.0), not {volatility!r}.")
+            if model.dimension != 1:
+                raise InputError("The volatility estimator is for one dimension.")
             number("The volatility's start", volatility.start)
-            values |= {q_scale: positive("c_q", volatility.c_q), q_offset: positive("c_0", volatility.c_0)}
-            estimates.append(q)
-            changes.append(updates.volatility_change(model, model.parse(volatility.shape), q, q_scale / (q_offset + t)))
-        self.recursion = recursion(model, estimates, changes, values)
+            self._values |= {q_scale: positive("c_q", volatility.c_q), q_offset: positive("c_0", volatility.c_0)}
+            self._estimates.append(q)
+            self._level = updates.NoiseLevel(q, model.parse(volatility.shape), q_scale / (q_offset + t))
+
+    def recursion(self, update: str) -> Riders:
+        """The Euler or the Ito update, which read one step at a time."""
+        change = updates.euler_change if update == "euler" else updates.ito_change
+        changes = list(change(self.model, self.psi, self._alpha))
+        if self._level:
+            changes.append(updates.volatility_change(self.model, self._level))
+        return recursion(self.model, self._estimates, changes, self._values)
+
+    def equations(self) -> Equations:
+        """What the Adams update solves."""
+        return Equations(self.model, self._estimates, self._alpha, self.psi, self._level, self._values)
 
     def starts(self, rng: Any, count: int) -> Floats:
         starts = starting_points("theta0", self.theta0, self.model.parameters, rng, count)
@@ -118,6 +132,7 @@ class SGDCT:
         x0: Start | None = None,
         noise: str | None = None,
         data: Sampler | None = None,
+        update: str = "euler",
         **rule: Any,
     ) -> None:
         updates.directions(require_model(model), "1")
@@ -130,8 +145,10 @@ class SGDCT:
             )
         if data.model.dimension != model.dimension:
             raise InputError(f"The data have {data.model.dimension} dimensions, and the model has {model.dimension}.")
+        require_choice("update", update, ("euler", "ito"))
         self.data, self._rule = data, _Rule(model, data.dt, **rule)
-        self._simulation = Simulation(data, self._rule.recursion)
+        self._update = update
+        self._simulation = Simulation(data, self._rule.recursion(update))
         self.esseen_thread_safe = data.esseen_thread_safe and not callable(self._rule.theta0)
 
     def __call__(self, rng: np.random.Generator, count: int, times: ArrayLike) -> Floats:
@@ -145,7 +162,7 @@ class SGDCT:
         Gaussian noise on the whole line, and otherwise, or if `continuous`, those of the diffusion.
         """
         rule, data = self._rule, self.data
-        chain = data.scheme == EULER and data.noise == "gaussian" and not data.model.positive and rule.update == "euler"
+        chain = data.scheme == EULER and data.noise == "gaussian" and not data.model.positive
         guess = rule.starts(np.random.default_rng(0), 1)[0, : len(rule.model.parameters)]
         return limits(
             rule.model,
@@ -153,7 +170,7 @@ class SGDCT:
             data,
             data.theta if data.model is rule.model else guess,
             rule.c_alpha,
-            not flag("continuous", continuous) and chain,
+            not flag("continuous", continuous) and chain and self._update == "euler",
         )
 
     def describe(self) -> dict[str, str]:
@@ -161,21 +178,33 @@ class SGDCT:
         rule = self._rule
         fitted = {} if rule.model is self.data.model else {"fitted": rule.model.describe()["model"]}
         own = {"learning rate": rf"\(\alpha_t = {rule.rate_latex}\)", "first estimate": describe_start(rule.theta0)}
-        return self.data.describe() | fitted | own | ({"update": "Ito"} if rule.update == "ito" else {})
+        return self.data.describe() | fitted | own | ({"update": "Ito"} if self._update == "ito" else {})
 
 
 class OnlineSGDCT:
-    """SGDCT on values observed every `dt`, fed in pieces of any length, in memory that does not grow.
+    """Fits a drift to values observed every `dt`, fed in pieces of any length, in memory that does not grow.
 
-    It takes `theta0` (a fixed point), the learning rate, `weight`, `update` and `volatility` as `SGDCT` does.
+    It takes `theta0` (a fixed point), the learning rate, `weight` and `volatility` as `SGDCT` does.
+
+    Args:
+        update: "adams" suits observations of a diffusion, in any dimension, and gives a standard error. "euler" and
+            "ito" are the updates of `SGDCT`.
     """
 
-    def __init__(self, model: Model, *, dt: float, **rule: Any) -> None:
-        self._rule, self._steps = _Rule(model, dt, **rule), 0
+    def __init__(self, model: Model, *, dt: float, update: str = "adams", **rule: Any) -> None:
+        require_choice("update", update, ("adams", "euler", "ito"))
+        self._rule = _Rule(model, dt, **rule)
         if callable(self._rule.theta0):
             raise InputError("theta0 must be a fixed point here, since there is no generator to draw it from.")
-        self._observer = Observer(self._rule.recursion, self._rule.dt)
-        self._state: tuple[Floats, Floats] | None = None
+        self._learner: Adams | Observer
+        if update == "adams":
+            self._learner = Adams(self._rule.equations(), self._rule.dt)
+        else:
+            self._learner = Observer(self._rule.recursion(update), self._rule.dt)
+        self._seen = 0
+        self._recent = np.empty((0, 0, model.dimension))
+        self._estimates = np.empty((0, 0))
+        self._several = False
 
     def feed(self, x: ArrayLike) -> Floats:
         """Take the next values, and return the estimate at each.
@@ -187,18 +216,35 @@ class OnlineSGDCT:
         values = values[..., None] if d == 1 else values
         if values.ndim not in (2, 3) or values.shape[-1] != d or not values.size:
             raise InputError(f"x must have shape {'(n,)' if d == 1 else f'(n, {d})'}, or one axis more in front.")
-        paths = values.reshape(-1, *values.shape[-2:])
-        if self._state is None:
-            estimates = self._rule.starts(None, len(paths))
-            out = np.concatenate(
-                [estimates[:, None], self._observer.observe(0, np.array(paths, order="C"), estimates)], axis=1
-            )
-        elif len(paths) == len(self._state[0]):
-            last, estimates = self._state
-            out = self._observer.observe(
-                self._steps - 1, np.ascontiguousarray(np.concatenate([last, paths], axis=1)), estimates
-            )
-        else:
-            raise InputError(f"Earlier pieces had {len(self._state[0])} paths, and this has {len(paths)}.")
-        self._state, self._steps = (paths[:, -1:].copy(), out[:, -1].copy()), self._steps + paths.shape[1]
-        return _as_returned(out if values.ndim == 3 else out[0])
+        piece = values.reshape(-1, *values.shape[-2:])
+        if not self._seen:
+            self._recent = piece[:, :0]
+            self._estimates = self._rule.starts(None, len(piece))
+        if len(piece) != len(self._recent):
+            raise InputError(f"Earlier pieces had {len(self._recent)} paths, and this has {len(piece)}.")
+        paths = np.ascontiguousarray(np.concatenate([self._recent, piece], axis=1))
+        # The first values of a series only fill the window of the first update.
+        out = np.repeat(self._estimates[:, None], piece.shape[1], axis=1)
+        if paths.shape[1] > self._learner.lag:
+            updated = self._learner.observe(self._seen - self._recent.shape[1], paths, self._estimates)
+            out[:, -updated.shape[1] :] = updated
+        self._recent = paths[:, -self._learner.lag :].copy()
+        self._estimates = out[:, -1].copy()
+        self._seen += piece.shape[1]
+        self._several = values.ndim == 3
+        return _as_returned(out if self._several else out[0])
+
+    def standard_error(self) -> Floats:
+        """The standard error of the latest estimate, in the same shape, if the drift is right for some parameters.
+
+        It includes the biases from `theta0`, from the step and from a short series. Where it would not hold it is NaN,
+        and a warning gives the reason.
+        """
+        if not isinstance(self._learner, Adams):
+            raise InputError("Only the default update gives a standard error. Leave out update=.")
+        if self._seen <= self._learner.lag:
+            raise InputError(f"There is no estimate before {self._learner.lag + 1} values. Call feed() with more.")
+        moved = self._estimates - self._rule.starts(None, 1)
+        errors = standard_errors(self._learner.errors, moved, len(self._rule.model.parameters))
+        errors = errors[:, 0] if errors.shape[1] == 1 else errors
+        return errors if self._several else errors[0]

@@ -57,7 +57,7 @@ class ExactCIR:
     """An exact sampler of dv = kappa (mu - v) dt + xi sqrt(v) dW, from its noncentral chi-square law.
 
     Call it as `sampler(rng, count, times)`, with any increasing times. By default it starts at mu.
-    Feed its paths to `OnlineSGDCT`. The Euler update then tends to the drift times (1 - exp(-kappa dt)) / (kappa dt).
+    Feed its paths to `OnlineSGDCT`.
     """
 
     def __init__(self, kappa: float, mu: float, xi: float, *, x0: Start | None = None) -> None:

@@ -29,6 +29,15 @@ class Volatility:
     c_0: float = 10.0
 
 
+@dataclass(frozen=True)
+class NoiseLevel:
+    """A `Volatility` as formulas: the symbol of its estimate, its shape and its learning rate."""
+
+    q: Expression
+    shape: Expression
+    rate: Expression
+
+
 def directions(model: Model, weight: object) -> Expression:
     """psi = w df/dtheta, with a row for each coordinate. By default w = (sigma sigma^T)^-1."""
     if not model.parameters:
@@ -73,7 +82,5 @@ def ito_change(model: Model, psi: Expression, rate: Expression) -> Expression:
     return (sympy.eye(len(theta)) + alpha * DT / 2 * at_end.jacobian(theta)).LUsolve(change)
 
 
-def volatility_change(model: Model, shape: Expression, q: Expression, rate: Expression) -> Expression:
-    if model.dimension != 1:
-        raise InputError("The volatility estimator is for one dimension.")
-    return rate * ((increments_of(model)[0] - model.drift[0] * DT) ** 2 / shape - q * DT)
+def volatility_change(model: Model, level: NoiseLevel) -> Expression:
+    return level.rate * ((increments_of(model)[0] - model.drift[0] * DT) ** 2 / level.shape - level.q * DT)

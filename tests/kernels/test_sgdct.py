@@ -93,7 +93,10 @@ def test_estimates_that_break_come_with_advice():
         (lambda: SGDCT(Model("-(theta1 + theta2)*x"), theta=[1, 1], dt=DT, **RULE).theory(), "no strict minimum"),
         (lambda: SGDCT(Model(["-theta*x1", "-x2"]), theta=1, dt=DT, update="ito", **RULE), "one dimension"),
         (lambda: PositiveCIR(1, 1, 3, dt=DT), "Use ExactCIR"),
+        (lambda: SGDCT(OU, theta=1, dt=DT, update="adams", **RULE), "update"),
         (lambda: OnlineSGDCT(OU, dt=DT, **RULE).feed([0, np.nan]), "finite numbers"),
+        (lambda: OnlineSGDCT(OU, dt=DT, **RULE).standard_error(), "before 5 values"),
+        (lambda: OnlineSGDCT(OU, dt=DT, update="euler", **RULE).standard_error(), "Only the default update"),
     ],
 )
 def test_bad_input_names_its_cause(act, message):
