@@ -130,7 +130,7 @@ class ErgodicInterval:
 
     def _with_ends(self, estimate: Floats | float, half_width: Floats | float) -> Floats:
         """The estimate and the two ends of its interval, cut to the values that f can take."""
-        return np.clip(np.array([estimate, estimate - half_width, estimate + half_width]), *self._range)
+        return np.asarray(np.clip([estimate, estimate - half_width, estimate + half_width], *self._range))
 
     def describe(self) -> dict[str, str]:
         """Settings for a report."""
