@@ -28,8 +28,8 @@ def require_light_tails(stretches: Floats, paths: int, n: int) -> None:
         raise (InputError if count < _HOPELESS else TooShort)(
             f"The mean of f rests on a few extreme values: in trial paths of {n:,} steps, its variance is carried by "
             f"{int(count)} of {stretches.size:,} stretches, where an interval needs {_LEAST_IN_THE_TRIAL}. If f marks "
-            "a rare event, raise n. If f has heavy tails, its variance or even its mean may be infinite, and then no "
-            "n helps. In one dimension, InvariantLaw(model).mean(f) needs no paths."
+            "a rare event, raise n, or in one dimension use InvariantLaw(model).mean(f). If f has heavy tails, its "
+            "variance or even its mean may be infinite, and then no n helps."
         )
     needed = math.ceil(_LEAST_IN_THE_RUN * len(stretches) / count)
     if paths < needed:

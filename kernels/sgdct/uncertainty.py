@@ -105,7 +105,7 @@ def standard_errors(errors: Floats, moved: Floats, parameters: int) -> Floats:
     That last is asked of the drift's `parameters` only, which come first.
     """
     size = moved.shape[1]
-    broken = ~(np.isfinite(errors).all(axis=(1, 2)) & np.isfinite(moved).all(axis=1))
+    broken = ~np.asarray(np.isfinite(errors).all(axis=(1, 2)) & np.isfinite(moved).all(axis=1))
     errors = np.where(broken[:, None, None], 0.0, errors)
     memories = _memories(errors)
     with np.errstate(all="ignore"):
