@@ -38,8 +38,9 @@ docs: $(INSTALLED)
 bench: $(INSTALLED)
 	test -x $(BENCH)/pip || $(BIN)/python -m venv build/bench
 	$(BENCH)/pip $(EDITABLE) '.[dev,bench]'
-	$(BENCH)/pip install --quiet --no-deps stochastic==0.6.0
+	$(BENCH)/pip install --quiet --no-deps stochastic==0.6.0 pymle-diffusion==0.0.9
 	$(ONE_THREAD) $(BENCH)/python benchmarks/run.py
+	$(ONE_THREAD) $(BENCH)/python benchmarks/fit_speed.py
 	$(ONE_THREAD) $(BENCH)/python benchmarks/studies.py
 	$(ONE_THREAD) $(BENCH)/python benchmarks/screens.py
 	$(ONE_THREAD) $(BENCH)/python benchmarks/experiments.py

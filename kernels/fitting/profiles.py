@@ -9,6 +9,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from esseen.kernels.fitting.critical import Simulation, critical_value
 from esseen.kernels.fitting.equation import Equation
@@ -57,8 +58,8 @@ class Profiles:
     def _simulation(self) -> Simulation:
         return Simulation(self._equation, self._steps, self._top.values, self._seed)
 
-    def _others(self, index: int) -> np.ndarray:
-        return np.arange(len(self._errors)) != index
+    def _others(self, index: int) -> NDArray[np.bool_]:
+        return np.asarray(np.arange(len(self._errors)) != index)
 
     def _holding(self, near: Point, index: int, value: float) -> Point:
         """The top over the other parameters. It starts where they would be if the likelihood were quadratic."""

@@ -46,7 +46,7 @@ class Point:
     def newton_step(self, free: NDArray[np.bool_], damping: float = _LEAST_DAMPING) -> Floats:
         """Towards the top, in units of the scales."""
         step = np.zeros(len(free))
-        damped = self.information[free][:, free] + damping * np.eye(np.count_nonzero(free))
+        damped = self.information[free][:, free] + damping * np.eye(int(free.sum()))
         step[free] = np.linalg.solve(damped, self.score[free])
         return step
 

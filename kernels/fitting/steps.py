@@ -21,7 +21,8 @@ class Steps:
         """The steps of one series, or of that in each row. A value that is NaN in all rows makes a step longer."""
         places = np.flatnonzero(~np.isnan(np.atleast_2d(x)).all(axis=0))
         values = x if len(places) == x.shape[-1] else x[..., places]
-        return cls(values[..., :-1], values[..., 1:], float(dt) * places[:-1], float(dt) * np.diff(places))
+        counts = places.astype(np.float64)
+        return cls(values[..., :-1], values[..., 1:], dt * counts[:-1], dt * np.diff(counts))
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -71,8 +71,6 @@ FEW = {"replicates": 300}
 CLAIMS = {
     "numbers": lambda order: checks.bias(Study(by_year, truth=ordered(YEARS, order)), **FEW),
     "nested": lambda order: checks.bias(Study(nested, truth={"b": ordered(YEARS, order)}), **FEW),
-        Study(lambda rng: {"b": by_year(rng)}, truth={"b": ordered(YEARS, order)}), **FEW
-    ),
     "a matrix": lambda order: checks.bias(Study(covariances, truth=ordered(MATRIX, order)), **FEW),
     "xarray": lambda order: checks.bias(Study(by_year, truth=ordered(YEARS, order).to_xarray()), **FEW),
     "between results": lambda order: checks.mean(
