@@ -27,6 +27,9 @@ EQUATION = Equation(Model(*CASE.formulas, parameters=list(CASE.truth)))
 class DoubleWell(Model1D):
     """With its derivatives written out, which is pymle at its quickest and most exact."""
 
+    def __init__(self):
+        super().__init__(has_constant_diffusion=True)
+
     def drift(self, x, t):
         return x * (self.params[0] - self.params[1] * x * x)
 

@@ -11,7 +11,7 @@ def median(rng, n):
 
 def test_median():
     """The median is consistent, converges at the usual rate, and is normal with variance pi/2."""
-    study = Study(median, sizes=[65, 257, 1025], truth=0.0)
+    study = Study(median, sizes=[65, 257, 1025], truth=0.0, reuse=True)
     assert checks.consistency(study)
     assert checks.rate(study, -0.5)
     assert checks.normality(study, variance=np.pi / 2)

@@ -17,7 +17,7 @@ def slope(rng, n):
 
 def test_ols_slope():
     """The least-squares slope has little bias and is near normal, and its standard error is honest."""
-    study = Study(slope, sizes=[50, 200, 800], truth=SLOPE)
+    study = Study(slope, sizes=[50, 200, 800], truth=SLOPE, reuse=True)
     assert checks.bias(study)
     assert checks.consistency(study)
     assert checks.rate(study, -0.5)

@@ -18,9 +18,9 @@ needs_reference = pytest.mark.skipif(not REFERENCE.exists(), reason="these data 
 @pytest.mark.parametrize(
     ("name", "arguments", "by"),
     [
-        ("misim", "--estimate b --se se --truth 0.5", ["method"]),
-        ("relhaz", "--estimate theta --se se --truth -0.5", ["n", "baseline", "model"]),
-        ("ttest", "--estimate diff --lower conf.low --upper conf.high --truth -1", ["dgm", "method"]),
+        ("misim", "--estimate b --se se --truth 0.5 --replicate dataset", ["method"]),
+        ("relhaz", "--estimate theta --se se --truth -0.5 --replicate dataset", ["n", "baseline", "model"]),
+        ("ttest", "--estimate diff --lower conf.low --upper conf.high --truth -1 --replicate repno", ["dgm", "method"]),
     ],
 )
 def test_the_published_measures(command, name, arguments, by):
@@ -44,7 +44,7 @@ def test_the_published_measures(command, name, arguments, by):
 @pytest.mark.parametrize("disturb", [lambda rows: rows.drop(index=4), lambda rows: rows.sample(frac=1, random_state=0)])
 def test_the_published_error_of_relprec_survives_a_change_of_rows(command, tmp_path, disturb):
     disturb(pd.read_csv(REFERENCE / "misim.csv")).to_csv(tmp_path / "t.csv")
-    result = command("assess", tmp_path / "t.csv", *ASSESS, "--reference=CC")
+    result = command("assess", tmp_path / "t.csv", *ASSESS, "--reference=CC", "--replicate=dataset")
     errors = {each["group"]["method"]: each["mcse"] for each in result["measures"] if each["measure"] == "relprec"}
     assert errors["MI_T"] == pytest.approx(3.8424, rel=0.01)
 

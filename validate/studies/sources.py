@@ -201,7 +201,7 @@ class SubjectSource(Source):
             self.caller.conditions = Conditions.current()
             self.hung = False
             self._replays.clear()
-            self._used_from_elsewhere = self.reuse and self._has_from_elsewhere
+            self._used_from_elsewhere = self._has_from_elsewhere
         if starting and not self.reuse:
             self._dropped |= {size: self.stores[size].count for size in starting}
             self._drop(starting)
