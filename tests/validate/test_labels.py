@@ -95,3 +95,9 @@ def test_other_labels_must_be_in_one_order(claim):
     assert claim(1)
     with pytest.raises(UsageError, match="Put them in one order"):
         claim(-1)
+
+
+def test_matrices_of_other_shapes_are_not_compared():
+    first, second = (Study(lambda rng, shape=shape: rng.normal(size=shape)) for shape in [(2, 3), (3, 2)])
+    with pytest.raises(UsageError, match="shape"):
+        checks.distribution(first, second)

@@ -123,3 +123,20 @@ def test_a_wrong_coverage_gives_the_standard_error_over_the_spread():
     study = Study.batched(lambda rng, n: {"estimate": rng.normal(0, 2, n), "se": np.ones(n)}, truth=0)
     ratio = checks.coverage(study).notes[0].partition(" times the sd")[0].split()[-1]
     assert float(ratio) == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_comparison_with_failures_says_on_which_data_sets_it_holds():
+    def fragile(rng, count):
+        z = rng.normal(size=count)
+        return np.where(z > 2, np.nan, z / 2)
+
+    rival = Study.batched(lambda rng, count: rng.normal(size=count), truth=0)
+    assert "where both succeed" in checks.better(Study.batched(fragile, truth=0, failure_rate=0.05), rival).claim
+
+
+def test_an_offset_does_not_pass_for_an_autocovariance():
+    def study(truth):
+        return Study.batched(lambda rng, count: rng.normal(0.6, 0.8, (count, 20)), truth=truth)
+
+    assert checks.autocovariance(study(0), [1, 0.36, 0.36]).verdict == "fail"
+    assert checks.autocovariance(study(0.6), [0.64, 0, 0])

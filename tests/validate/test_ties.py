@@ -141,3 +141,25 @@ def test_a_pin_sees_an_interval_lose_an_end():
 
     assert verdict(intervals(np.inf), intervals(1.96)) == "fail"
     assert verdict(intervals(np.inf), intervals(np.inf)) == "pass"
+
+
+def test_a_component_that_is_zero_but_for_rounding_need_not_shrink():
+    def subject(rng, count, sizes):
+        noise = rng.normal(size=(2, count, 2))
+        return np.stack([noise[0] / np.sqrt(sizes), 1e-16 * noise[1]], axis=-1)
+
+    assert checks.consistency(Study.batched(subject, [16, 64], 0)).verdict == "inconclusive"
+
+
+def test_close_rounds_no_integer():
+    assert checks.close(10**15 + 5, 10**15, 10)
+    with pytest.raises(esseen.UsageError, match="2\\^53"):
+        checks.close(17 * 10**17 + 100, 17 * 10**17, 10)
+
+
+def test_a_pin_guards_the_rmse_at_any_scale():
+    def errors(scale):
+        return pinned(lambda rng, count: rng.normal(0, scale, count), 0)
+
+    assert verdict(errors(1.2e-170), errors(1e-170)) == "fail"
+    assert verdict(errors(1e-170), errors(1e-170)) == "pass"

@@ -138,7 +138,9 @@ def one_bool_each(check: str, sample: Sample, function: Callable[[Any], ArrayLik
     happened: Any = sample.estimate
     try:
         # In the subject's own dtype, a value that was clipped at 0.1 is at most 0.1.
-        happened = np.asarray(function(sample.form.restored(happened, narrow=True))) if function else happened
+        happened = function(sample.form.restored(happened, narrow=True)) if function else happened
+        # A masked answer is none.
+        happened = np.array(None) if np.ma.is_masked(happened) else np.asarray(happened)
     except TypeError as error:
         raise UsageError(
             f"The function given to {check} raised: {error}. Whole numbers reach it as floats, so it may need "

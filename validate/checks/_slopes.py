@@ -28,8 +28,12 @@ def weights(sizes: Sequence[float]) -> Floats:
 
 
 def is_rounding(sample: Sample) -> bool:
-    """Whether all errors lie in the last quarter of the truth's bits, which long arithmetic may spoil."""
-    return bool(np.abs(sample.error).max() <= 2 ** (-0.75 * max(sample.rounding.bits, 24)) * np.abs(sample.truth).min())
+    """Whether all errors lie in the last quarter of the truth's bits, which long arithmetic may spoil.
+
+    For a truth of 0, those are the bits of the largest component beside it.
+    """
+    size = np.abs(sample.truth).min() or np.abs((sample.whole or sample).estimate).max()
+    return bool(np.abs(sample.error).max() <= 2 ** (-0.75 * max(sample.rounding.bits, 24)) * size)
 
 
 def refusal(samples: Sequence[Sample]) -> Look | None:

@@ -1,5 +1,6 @@
 """Does a stationary process have the stated autocovariance?"""
 
+import math
 from typing import Unpack
 
 import numpy as np
@@ -23,7 +24,7 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
     """Claim that the autocovariance at lag k is within `tolerance` values[0] of values[k]. Asymptotic.
 
     A replicate is one whole chain. Its lag products are averaged about the study's truth, the mean of the process,
-    because the chain's own mean would bias them.
+    because the chain's own mean would bias them. A mean that is proved to be far from the truth refutes the claim.
     """
     tolerance = number("tolerance", tolerance, above=0)
     stated = np.atleast_1d(finite_array("values", values))
@@ -40,7 +41,7 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
         measures = []
         for lag, correlation in enumerate(stated / stated[0]):
             products = np.einsum("ij,ij->i", chains[:, lag:], chains[:, : length - lag]) / (length - lag)
-            interval = intervals.widened_student(products, level / len(stated))
+            interval = intervals.widened_student(products, level / (len(stated) + 1))
             name = f"the autocovariance at lag {lag} over the stated variance"
             measures.append(
                 Measure(
@@ -49,9 +50,19 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
             )
         table = {name: [getattr(m.interval, name) for m in measures] for name in ("estimate", "lower", "upper")}
         columns = {"lag": np.arange(len(stated)), **table, "stated": stated / stated[0]}
-        return Look(measures, lambda: Figure("lags", columns, {"tolerance": tolerance}), bounds=2 * len(stated))
+        # An offset this large adds a quarter of the tolerance to every lag.
+        most = math.sqrt(tolerance) / 2
+        offset = intervals.widened_student(chains.mean(axis=1), level / (len(stated) + 1))
+        centre = Measure("the mean error over the stated sd", offset, -most, most, per_tolerance=None)
+        return Look(
+            measures,
+            lambda: Figure("lags", columns, {"tolerance": tolerance}),
+            side_claims={"the study's truth is the mean of the process": centre},
+            bounds=2 * (len(stated) + 1),
+        )
 
     def claim(most: float) -> str:
-        return f"each autocovariance up to lag {len(stated) - 1} is within {most * stated[0]:.6g} of the stated one"
+        lags = f"each autocovariance about the truth, up to lag {len(stated) - 1},"
+        return f"{lags} is within {most * stated[0]:.6g} of the stated one"
 
     return judge(study, "autocovariance", claim, look, tolerance=tolerance, joint=True, cost=Cost("mean"), **options)

@@ -70,6 +70,12 @@ def better(
     is_paired = true_or_false("paired", paired) or not (study.source.finished or than.source.finished)
 
     def look(look_level: float, *samples: Sample) -> Look:
+        found = compared(look_level, *samples)
+        if is_counted or not any(each.failed for each in samples):
+            return found
+        return replace(found, detail="where both succeed" if is_paired else "where each succeeds")
+
+    def compared(look_level: float, *samples: Sample) -> Look:
         trials = samples[0].replicates, samples[1].replicates
         if is_paired:
             if trials[0] != trials[1]:

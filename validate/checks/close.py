@@ -14,6 +14,7 @@ from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Measure
+from esseen.studies.forms import LARGEST_INTEGER
 from esseen.studies.labels import axes_of, require_same_axes
 from esseen.studies.settings import default_settings
 
@@ -48,6 +49,9 @@ def close(
         values.max()
     except (TypeError, ValueError):
         raise UsageError(f"value must hold real numbers in the shape of reference, {references.shape}.") from None
+    for given, doubles in [(value, values), (reference, references)]:
+        if np.asarray(given).dtype.kind in "iuO" and np.abs(doubles).max() > LARGEST_INTEGER:
+            raise UsageError("An integer above 2^53 would lose its low bits. Give the difference, against 0.")
     margin = sentences.percent(tolerance) if relative else f"{tolerance:.6g}"
     claim = f"{values.size:,} values are each within {margin} of their references"
     if values.size == 1:

@@ -59,9 +59,11 @@ class _Entries:
 
     def __init__(self, stated: Floats, sample: Sample, tolerance: float) -> None:
         d = sample.dimension
-        if stated.shape != (d, d) or (np.diag(stated) <= 0).any():
+        if stated.shape == (d, d) and (np.diag(stated) <= 0).any():
+            raise UsageError("matrix needs a positive diagonal. Leave out any component that is constant.")
+        if stated.shape != (d, d):
             raise UsageError(
-                f"matrix must be {d} by {d}, as the subject returns {d} components, with a positive diagonal; it has "
+                f"matrix must be {d} by {d}, as the subject returns {d} components, but it has "
                 f"shape {stated.shape}. For variances alone use variance, and for lags autocovariance."
             )
         self._spreads, self._tolerance = np.sqrt(np.diag(stated)), tolerance

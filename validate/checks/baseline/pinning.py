@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import linalg
 
 from esseen import intervals
 from esseen.arguments import Floats
@@ -354,7 +355,9 @@ def _is_heavy(values: Floats) -> bool:
 
 def _unit(values: Floats, estimator: bool) -> float:
     with np.errstate(over="ignore", invalid="ignore"):
-        spread = float(np.sqrt(np.mean(values**2)) if estimator else values.std())
+        # The norm scales as it sums, so that no square overflows or vanishes.
+        spread = float(linalg.norm(values if estimator else values - values.mean(), check_finite=False))
+        spread /= math.sqrt(len(values))
     return spread if 0 < spread < math.inf else 1.0
 
 

@@ -71,6 +71,10 @@ class Looker:
     def _groups(self, samples: Sequence[Sample]) -> list[Sequence[Sample]]:
         """The samples for each call of the check's `look`."""
         for sample in samples[1:]:
+            shapes = dict(samples[0].form.parts or ())
+            for part, shape in sample.form.parts or ():
+                if shapes.get(part, shape) != shape:
+                    raise UsageError(f"One side has shape {shapes[part]}, and the other {shape}. Give both the same.")
             for part, axes in sample.form.axes.items():
                 samples[0].form.require_axes("What it is compared with", axes, part)
         if self.joint:
