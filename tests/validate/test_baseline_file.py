@@ -153,7 +153,7 @@ def test_format_2_loses_nothing_when_it_is_written_again(tmp_path):
     for entry in entries:
         name = entry.pop("name")
         del entry["sha256"]
-        sizes = [size | {"names": None, "steps": None} for size in entry["sizes"]]
+        sizes = [size | {"names": None, "steps": None, "open_ends": None} for size in entry["sizes"]]
         assert new[name] == entry | {"sizes": sizes, "excused": False}
 
 

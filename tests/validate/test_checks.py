@@ -297,7 +297,7 @@ def test_a_threshold_out_of_reach_keeps_a_tail_bound_from_passing():
         (lambda: checks.probability(coin(0.5), at_least=95), "Give 95% as 0.95"),
         (lambda: checks.bias(coin(0.5), support=(0, 1)), "absolute=True"),
         (lambda: checks.consistency(at_rate(-0.5), within=1), "both or neither"),
-        (lambda: checks.distribution(gaussian(), stats.norm().pdf), "a density will not do"),
+        (lambda: checks.distribution(gaussian(), stats.norm().pdf), "A density will not do"),
         (lambda: checks.distribution(gaussian(), math.erf), "takes an array"),
         (lambda: checks.distribution(gaussian(), stats.norm(scale=-1)), "Check its parameters"),
         (lambda: checks.distribution(gaussian(), vectors()), "as many components"),

@@ -50,7 +50,7 @@ HEADLINES = [
     ),
     (r"each covariance is within 0.05 sd_i sd_j of the stated one \(0.2\)", lambda: checks.covariance(normal(sd=2), 4)),
     (
-        "each autocovariance up to lag 0 is within 0.2 of the stated one",
+        "each autocovariance about the truth, up to lag 0, is within 0.2 of the stated one",
         lambda: checks.autocovariance(normal(sd=2), [4]),
     ),
     (

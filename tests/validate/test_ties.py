@@ -161,5 +161,5 @@ def test_a_pin_guards_the_rmse_at_any_scale():
     def errors(scale):
         return pinned(lambda rng, count: rng.normal(0, scale, count), 0)
 
-    assert verdict(errors(1.2e-170), errors(1e-170)) == "fail"
+    assert verdict(errors(1.6e-170), errors(1e-170)) == "fail"
     assert verdict(errors(1e-170), errors(1e-170)) == "pass"

@@ -89,7 +89,7 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
             f"{layout.truth} for the column, or for the number --truth={truth}."
         )
     read = {name: table.numbers(name) for name in numeric}
-    columns = {method: _columns(table, roles, read) for method, roles in methods.items()}
+    columns = {method: _columns(table, roles, read, layout.level) for method, roles in methods.items()}
 
     groups = _groups(table, by, layout.size, len(methods))
     named = {group_name(dict(zip(by, key, strict=True))): rows for key, rows in groups.items()}
@@ -164,10 +164,16 @@ def _number_or_column(option: str, given: str | float, layout: Layout) -> str | 
     return given if value is None else number(option, value, above=0 if option == "--df" else -math.inf)
 
 
-def _columns(table: Table, roles: Mapping[str, str | float], read: Mapping[str, Floats]) -> dict[str, Floats]:
+def _columns(
+    table: Table, roles: Mapping[str, str | float], read: Mapping[str, Floats], level: float
+) -> dict[str, Floats]:
     columns = {
         role: read[name] if isinstance(name, str) else np.full(len(table.frame), name) for role, name in roles.items()
     }
+    # A column in single precision cannot hold a truth of 0.1, or a level of 0.05, any closer than this.
+    for role, stated in {"lower": columns["truth"], "upper": columns["truth"], "pvalue": np.array(1 - level)}.items():
+        if role in roles and str(table.frame[roles[role]].dtype).lower() == "float32":
+            columns[role] = np.where(columns[role] == stated.astype(np.float32), stated, columns[role])
     problems = {
         "truth": (~np.isfinite(columns["truth"]), "the true value is missing."),
         "se": (columns.get("se", 0) < 0, "a standard error cannot be negative."),

@@ -72,10 +72,7 @@ class Table:
     def numbers(self, name: str, *, counts: bool = False) -> Floats:
         """NaN where a value is missing. With `counts`, they are taken for whole numbers where a mark leaves doubt."""
         column = self.frame[name]
-        if str(column.dtype).lower() == "float32":
-            # As the numbers are written, so that 0.1 is the 0.1 of a truth, as it would be in a text file.
-            values = np.asarray(column.to_numpy(dtype=np.float32, na_value=np.nan).astype(str).astype(float))
-        elif pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_complex_dtype(column):
+        if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_complex_dtype(column):
             values = np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
         else:
             values = self._parsed(name, counts)
