@@ -26,7 +26,7 @@ def claim_rates(
     expect: str = "pass",
     verdicts: Collection[str] = ("pass", "fail"),
 ) -> list[Finding]:
-    runs = Study(subject, settings={"alpha of the check under test": ALPHA})
+    runs = Study(subject, settings={"alpha of the check under test": ALPHA}, reuse=True)
     return [
         checks.probability(
             runs,

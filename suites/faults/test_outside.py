@@ -24,7 +24,7 @@ SLOPE = 0.7
 def test_scipy_sampler(name: str) -> None:
     """A scipy.stats sampler has its own law, and not one with a parameter a few percent off."""
     law, nearby = LAWS[name]
-    study = Study.batched(lambda rng, count: law.rvs(count, random_state=rng), block=2**14)
+    study = Study.batched(lambda rng, count: law.rvs(count, random_state=rng), block=2**14, reuse=True)
     assert checks.distribution(study, law)
     assert checks.distribution(study, nearby, expect="fail")
 
@@ -46,7 +46,7 @@ def test_scipy_t_test() -> None:
             groups = rng.normal(0, 2, (count, 15)), rng.normal(0, 1, (count, 30))
             return {"pvalue": stats.ttest_ind(*groups, axis=1, equal_var=pooled).pvalue}
 
-        study, name = Study.batched(pvalue, block=2048), "The pooled test" if pooled else "Welch's test"
+        study, name = Study.batched(pvalue, block=2048, reuse=True), "The pooled test" if pooled else "Welch's test"
         assert checks.uniformity(study, expect=expect, title=f"{name} has uniform p-values")
         assert checks.rejection_rate(study, expect=expect, title=f"{name} has size 0.05")
 
@@ -69,7 +69,7 @@ def test_statsmodels_ols() -> None:
         design = _design(rng, n)
         return _slope(OLS(design @ [1, SLOPE] + rng.standard_normal(n), design, hasconst=True).fit())
 
-    study = Study(fit, [12], SLOPE)
+    study = Study(fit, [12], SLOPE, reuse=True)
     assert checks.coverage(study, 0.95)
     assert checks.coverage(study, 0.9, expect="fail")
 
@@ -83,7 +83,7 @@ def test_statsmodels_logit() -> None:
         design = _design(rng, n)
         return _slope(Logit(rng.random(n) < special.expit(design @ [0.2, SLOPE]), design).fit(disp=False))
 
-    _certify_asymptotics(Study(fit, [250, 1000, 4000], SLOPE))
+    _certify_asymptotics(Study(fit, [250, 1000, 4000], SLOPE, reuse=True))
 
 
 @pytest.mark.esseen_thorough
@@ -92,7 +92,7 @@ def test_statsmodels_autoreg() -> None:
     from statsmodels.tsa.ar_model import AutoReg
 
     _certify_asymptotics(
-        Study(lambda rng, n: _slope(AutoReg(_ar1(rng, 1, n)[0], lags=1).fit()), [250, 1000, 4000], SLOPE)
+        Study(lambda rng, n: _slope(AutoReg(_ar1(rng, 1, n)[0], lags=1).fit()), [250, 1000, 4000], SLOPE, reuse=True)
     )
 
 
