@@ -1,6 +1,7 @@
 """Measures how often the 95% intervals of `esseen fit` cover, on series that are simulated without esseen.
 
-Run it as `python benchmarks/fit_coverage.py [SEED]`. A series that cannot be fitted counts as not covered.
+Run it as `python benchmarks/fit_coverage.py [SEED] [models | drifts]`. Of the models of `esseen fit`, a series that
+cannot be fitted counts as not covered. Of the drifts of `esseen.kernels.fractional`, it counts neither way.
 """
 
 import sys
@@ -11,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from esseen.kernels import Model, fractional
 from esseen.kernels.fitting import FITTERS, formula_fitter
 from esseen.kernels.lanes import Floats
 
 MEAN, AWAY, SPEED = 5.0, 10.0, 0.2
+SUBSTEPS = 16
 
 
 class Setting(NamedTuple):
@@ -71,6 +74,84 @@ def fou(rng: np.random.Generator, count: int, setting: Setting, sigma: float, hu
     return x
 
 
+def continuous(
+    rng: np.random.Generator, count: int, drift: Callable[[Floats], Floats], record: "Record", hurst: float
+) -> Floats:
+    """Heun's scheme on a finer grid, with noise by the method of Davies and Harte."""
+    n, step = record.steps * SUBSTEPS, record.dt / SUBSTEPS
+    covariance = np.diff(np.abs(np.arange(-1.0, n + 2)) ** (2 * hurst), 2) / 2
+    amplitudes = np.sqrt(np.fft.hfft(covariance).clip(0) / (2 * n)) * record.sigma * step**hurst
+    noise = np.empty((n, count + 1), np.float32)
+    for first in range(0, count, 2):
+        pair = np.fft.fft(amplitudes * rng.standard_normal(4 * n).view(complex))[:n]
+        noise[:, first : first + 2] = pair.view(float).reshape(n, 2)
+    x = np.full((record.steps + 1, count), record.start)
+    now = x[0]
+    for i, shock in enumerate(noise[:, :count], 1):
+        slope = drift(now)
+        now = now + shock + step * (slope + drift(now + shock + step * slope)) / 2
+        if i % SUBSTEPS == 0:
+            x[i // SUBSTEPS] = now
+    return np.ascontiguousarray(x.T)
+
+
+class Record(NamedTuple):
+    steps: int
+    dt: float
+    sigma: float
+    start: float
+
+
+class FractionalDrift(NamedTuple):
+    formula: str
+    theta: list[float]
+    function: Callable[[Floats], Floats]
+    hurst: float
+    record: Record
+
+    def paths(self, count: int, seed: int) -> Floats:
+        return continuous(np.random.default_rng([seed, self.record.steps]), count, self.function, self.record, self.hurst)
+
+
+def line(speed: float, hurst: float, years: int = 10) -> FractionalDrift:
+    record = Record(252 * years, 1 / 252, 1, MEAN)
+    return FractionalDrift("theta1*(theta2 - x)", [speed, MEAN], lambda x: speed * (MEAN - x), hurst, record)
+
+
+def double_well(hurst: float, sigma: float, steps: int = 5000, dt: float = 0.2) -> FractionalDrift:
+    record = Record(steps, dt, sigma, 1.0)
+    return FractionalDrift("theta1*x - theta2*x^3", [1, 1], lambda x: x - x * x * x, hurst, record)
+
+
+DRIFTS = {
+    "line, H 0.5, speed 0.2": line(0.2, 0.5),
+    "line, H 0.1, speed 0.126": line(0.126, 0.1),
+    "line, H 0.1, speed 1": line(1, 0.1),
+    "line, H 0.1, speed 4": line(4, 0.1),
+    "line, H 0.1, speed 1, 2 years": line(1, 0.1, years=2),
+    "well, H 0.3, sigma 0.7": double_well(0.3, 0.7),
+    "well, H 0.3, sigma 1": double_well(0.3, 1),
+    "well, H 0.5, sigma 0.7": double_well(0.5, 0.7),
+    "well, H 0.5, sigma 1": double_well(0.5, 1),
+    "well, H 0.7, sigma 1": double_well(0.7, 1),
+}
+
+
+def measure_drift(drift: FractionalDrift, x: Floats) -> dict[str, dict[str, float]]:
+    """For `mle` and for `fit`: each parameter's coverage among the series that were fitted, and the share refused."""
+    model, dt = Model(drift.formula, drift.record.sigma), drift.record.dt
+    fit = fractional.fit(model, x, dt)
+    shares = {}
+    for name, theta in {"mle": fractional.Likelihood(model, drift.hurst, dt).mle(x), "fit": fit.theta}.items():
+        covered = dict(zip(model.parameters, theta.covers(np.array(drift.theta)).T, strict=True))
+        if name == "fit":
+            covered |= {"hurst": fit.hurst.covers(drift.hurst), "sigma": fit.sigma.covers(drift.record.sigma)}
+        fitted = theta.outcome == "ok"
+        shares[name] = {each: float(hits[fitted].mean()) for each, hits in covered.items() if fitted.any()}
+        shares[name]["refused"] = float(1 - fitted.mean())
+    return shares
+
+
 class Case(NamedTuple):
     model: str
     simulate: Callable[[np.random.Generator, int, Setting, float], Floats]
@@ -117,7 +198,7 @@ def _show(model: str, setting: str, shares: dict[str, float]) -> None:
     print(f"{model:12}{setting:30}", "  ".join(f"{name} {share:.1%}" for name, share in shares.items()), flush=True)
 
 
-def main(seed: int) -> None:
+def models(seed: int) -> None:
     for name, case in CASES.items():
         for label, setting in SETTINGS.items():
             if name == "trend":
@@ -131,8 +212,16 @@ def main(seed: int) -> None:
         for n in (120, 1260):
             x = MEAN + fgn(np.random.default_rng([seed, n]), 2000, n, hurst)
             _show(f"fgn {hurst}", f"{n} values", measure("fgn", x, 1, {"hurst": hurst, "mean": MEAN, "sigma": 1}, seed))
-    print(f"{time.process_time():.0f} s of CPU time")
+
+
+def drifts(seed: int) -> None:
+    for label, drift in DRIFTS.items():
+        for name, shares in measure_drift(drift, drift.paths(1000, seed)).items():
+            _show(name, label, shares)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 0)
+    PARTS = {"models": models, "drifts": drifts}
+    for part in sys.argv[2:] or PARTS:
+        PARTS[part](int(sys.argv[1]) if sys.argv[1:] else 0)
+    print(f"{time.process_time():.0f} s of CPU time")

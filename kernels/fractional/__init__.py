@@ -1,10 +1,11 @@
 """Diffusions driven by fractional Brownian motion (Bishwal, sections 1 and 2): samplers, calculus and estimators."""
 
+from esseen.kernels.estimate import Estimate
 from esseen.kernels.fractional.calculus import Fundamental, anticipative_density, integral
 from esseen.kernels.fractional.hurst import quadratic_variations, whittle
 from esseen.kernels.fractional.likelihood import Likelihood
+from esseen.kernels.fractional.noise import fit_noise
 from esseen.kernels.fractional.recursive import Recursive
-from esseen.kernels.fractional.results import Estimate
 from esseen.kernels.fractional.samplers import euler, fbm, fgn, fou, stationary
 from esseen.kernels.fractional.unknown import fit
 
@@ -18,6 +19,7 @@ __all__ = [
     "fbm",
     "fgn",
     "fit",
+    "fit_noise",
     "fou",
     "integral",
     "quadratic_variations",

@@ -1,134 +1,175 @@
-"""Removes the bias that the Euler likelihood has on a fractional OU path that was sampled from continuous time."""
+"""Corrects the estimate of any drift for the step, on a path that was sampled from continuous time.
+
+Over a step the drift f adds up to about the mean of its two ends, where Euler's scheme takes the first alone. The later
+end holds that step's own noise, so least squares would be biased. The drift's slopes h at the start of the step do not,
+so the residuals are made orthogonal to those, as instrumental variables do.
+
+Rough noise also has swings within a step, which the mean of the ends misses and which look like reversion. They add
+K dt sum(dh df) to the equation. K is known for a straight line in x, whose estimate is then free of the step.
+
+What is left for other drifts is measured by fitting every second value too. A bias of at least first order in the step
+is at most the distance between the two fits.
+"""
 
 import functools
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import interpolate, special
+from scipy import special
 
-from esseen.kernels.formula import symbol
-from esseen.kernels.fractional.drift import Formulas
-from esseen.kernels.fractional.results import OK, Outcomes
+from esseen.kernels.fractional.drift import Drift
+from esseen.kernels.fractional.precision import Precision
 from esseen.kernels.fractional.search import matvec
 from esseen.kernels.lanes import Floats
-from esseen.kernels.model import Model
 
 TOO_FAST = "reverts too fast for this dt"
 
 _ALIASES = 24
-# Two reach the parameters of k (m - x). The rest are for forms such as exp(k) or 1 / tau.
-_NEWTON_STEPS = 8
 # Past this share beyond the logarithm, the residuals have long memory: the limit comes slowly, and se is wrong.
 _LARGEST_CORRECTION = 0.1
+_MOST_STEPS = 30
+# The last step, in standard errors.
+_SETTLED = 1e-3
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """For each path.
+
+    Attributes:
+        theta: The estimate, or NaN where its equation has no root near Euler's estimate.
+        covariance: For steps whose noise has variance 1.
+        leftover: How far the estimate from every second value lies from `theta`.
+        drift: What the drift at `theta` would add in a step, at each value of the path.
+        pull: The share by which the drift shrinks in a step. For a straight line it is near the speed times dt.
+    """
+
+    theta: Floats
+    covariance: Floats
+    leftover: Floats
+    drift: Floats
+    pull: Floats
+
+
+def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats, precision: Precision) -> Corrected:
+    """From Euler's estimate for the path in each row. `precision` is that of its steps."""
+    times, changes = dt * np.arange(paths.shape[1]), np.diff(paths)
+    noise = np.sqrt(np.mean(changes**2, axis=1, keepdims=True))
+    theta = euler
+    along = dt * drift.along(theta, paths, times)
+    equation = _Equation(paths, along, hurst, precision)
+    for _ in range(_MOST_STEPS):
+        step, back = equation.newton_step(along)
+        covariance = back @ equation.variance @ back.mT
+        theta = theta + step
+        along = dt * drift.along(theta, paths, times)
+        moving = (np.abs(step) > _SETTLED * noise * np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))).any(axis=1)
+        if not moving.any():
+            break
+    covariance = back @ (equation.variance + equation.aliased_variance(along)) @ back.mT
+    halves = every_second(paths)
+    coarse = 2 * every_second(along)
+    thinned = _Equation(halves, coarse, hurst, Precision(hurst, halves.shape[-1] - 1))
+    leftover = thinned.newton_step(coarse)[0].mean(axis=0)
+    return Corrected(np.where(moving[:, None], np.nan, theta), covariance, leftover, along[:, 0], equation.pull)
+
+
+def every_second(values: Floats) -> Floats:
+    """The even and the odd places of the last axis, equally many, on a new first axis."""
+    count = values.shape[-1] // 2
+    return np.stack([values[..., 0 : 2 * count : 2], values[..., 1 : 2 * count : 2]])
+
+
+def shocks(paths: Floats, drift: Floats) -> Floats:
+    """The change over each step, less the mean of the drift at its ends."""
+    return np.asarray(np.diff(paths) - (drift[..., 1:] + drift[..., :-1]) / 2)
+
+
+class _Equation:
+    """The estimating equation, with its instruments fixed. `along` is `Drift.along` times the step."""
+
+    def __init__(self, paths: Floats, along: Floats, hurst: float, precision: Precision) -> None:
+        solved, changes = precision.solve(along[..., :-1]), np.diff(along)
+        self._hurst = hurst
+        self._steps = np.diff(paths)
+        self._instruments = solved[..., 1:, :]
+        self.pull = pull_of(along[..., 0, :], solved[..., 0, :])
+        self.variance = self._instruments @ along[..., 1:, :-1].mT
+        swings = _swing_share(self.pull, hurst, self._steps.shape[-1])[..., None, None] * changes[..., 1:, :]
+        # The weight of the drift at each value.
+        self._weights = np.zeros_like(along[..., 1:, :])
+        self._weights[..., :-1] = self._instruments / 2 + swings
+        self._weights[..., 1:] += self._instruments / 2 - swings
+
+    def newton_step(self, along: Floats) -> tuple[Floats, Floats]:
+        """The step toward the root, and the inverse of the equation's slopes."""
+        weighted = self._weights @ along.mT
+        back = _inverse(weighted[..., 1:])
+        return matvec(back, matvec(self._instruments, self._steps) - weighted[..., 0]), back
+
+    def aliased_variance(self, along: Floats) -> Floats:
+        """What sampling adds to `variance`. It matters most for a level below H = 1/2.
+
+        Swings as fast as the step look constant, so they add white noise to the path: the sum of its spectrum over the
+        multiples of 2 pi. That enters the residuals times the drift's slope in x.
+        """
+        power = 2 * self._hurst + 1
+        white = 2 * special.gamma(power) * np.sin(np.pi * self._hurst) * special.zeta(power) / (2 * np.pi) ** power
+        squared_slope = np.sum(np.diff(along[:, 0]) ** 2, axis=1) / np.sum(self._steps**2, axis=1)
+        return np.asarray(white * squared_slope[:, None, None] * (self._instruments @ self._instruments.mT))
+
+
+def pull_of(drift: Floats, solved: Floats) -> Floats:
+    """The share by which the drift shrinks in a step. `solved` is the precision times the drift at the steps' starts."""
+    return np.nan_to_num(-np.vecdot(solved, np.diff(drift)) / np.vecdot(solved, drift[..., :-1]))
+
+
+def excess_pull(pull: Floats, hurst: float, n: int) -> Floats:
+    """The least plausible pull of n steps, over the most that can be corrected. Above 1 the step is too long."""
+    return np.asarray((pull - 2 * np.sqrt(2 * pull.clip(0) / n)) / _line_limits(hurst)[0][-1])
+
+
+def is_too_fast(excess: Floats) -> NDArray[np.bool_]:
+    """From `excess_pull`."""
+    return np.asarray(excess > 1)
+
+
+def _swing_share(pull: Floats, hurst: float, n: int) -> Floats:
+    """K. It comes from swings that are slower than the reversion, so those slower than the whole path are left out."""
+    pulls, shares = _line_limits(hurst)
+    slowest = 2 / n
+    return np.asarray(np.interp(np.maximum(pull, slowest), pulls, shares) - np.interp(slowest, pulls, shares))
 
 
 @functools.lru_cache(maxsize=128)
-def _limit(hurst: float) -> interpolate.PchipInterpolator:
-    """log of the true decay |theta| dt, as a function of the log of the limit of its estimate.
+def _line_limits(hurst: float) -> tuple[Floats, Floats]:
+    """For fractional OU at rising speeds, as far as they are trusted: the limit of the pull, and K.
 
-    The estimate regresses whitened increments on whitened levels, so its limit is the mean of 1 - cos(w) under the
-    ratio of the sampled path's spectrum to that of fractional noise. For H = 1/2 that is 1 - exp(-decay).
+    The pull regresses whitened increments on whitened levels, so its limit is the mean of 1 - cos(w) under the ratio of
+    the sampled path's spectrum to that of fractional noise. For H = 1/2 that is 1 - exp(-speed dt).
     """
-    logs = np.linspace(-40, np.log(np.pi), 1501)
-    frequencies, decays = np.exp(logs), np.geomspace(1e-7, 4, 115)[:, None]
-    turns = frequencies / (2 * np.pi)
-    far = (special.zeta(2 * hurst + 1, _ALIASES + turns) + special.zeta(2 * hurst + 1, _ALIASES + 1 - turns)) / (
-        2 * np.pi
-    ) ** (2 * hurst + 1)
-    path, noise = far + 0 * decays, far.copy()
+    nodes, weights = special.roots_sh_legendre(8)
+    frequencies = np.pi * np.exp(-np.arange(40)[:, None] - nodes).ravel()
+    weights = np.tile(weights, 40) * frequencies
+    decays = np.geomspace(1e-7, 4, 229)
+    power, turns = 2 * hurst + 1, frequencies / (2 * np.pi)
+    far = (special.zeta(power, _ALIASES + turns) + special.zeta(power, _ALIASES + 1 - turns)) / (2 * np.pi) ** power
+    path, motion = np.tile(far, (len(decays), 1)), far.copy()
     for alias in range(-_ALIASES, _ALIASES):
         w = np.abs(frequencies + 2 * np.pi * alias)
-        path += w ** (1 - 2 * hurst) / (decays**2 + w**2)
-        noise += w ** (-1 - 2 * hurst)
-    versine = 2 * np.sin(frequencies / 2) ** 2
-    ratio = path / noise * frequencies
-    estimates = np.trapezoid(ratio, axis=1) / np.trapezoid(ratio / versine, axis=1)
-    trusted = np.cumprod(np.abs(estimates / -np.expm1(-decays[:, 0]) - 1) < _LARGEST_CORRECTION).astype(bool)
-    return interpolate.PchipInterpolator(np.log(estimates[trusted]), np.log(decays[trusted, 0]), extrapolate=False)
+        path += w ** (1 - 2 * hurst) / (decays[:, None] ** 2 + w**2)
+        motion += w**-power
+    differencing = 4 * np.sin(frequencies / 2) ** 2
+    whitened_levels = path / (motion * differencing) @ weights
+    pulls = path / motion @ weights / (2 * whitened_levels)
+    changes = special.gamma(power) * np.sin(np.pi * hurst) * (path * differencing) @ weights
+    shares = whitened_levels / changes * (1 - pulls / 2 - pulls / decays)
+    trusted = np.cumprod(np.abs(pulls / -np.expm1(-decays) - 1) < _LARGEST_CORRECTION).astype(bool)
+    return pulls[trusted], shares[trusted]
 
 
-def step_bias(model: Model, dt: float) -> "StepBias | None":
-    """For a drift c theta x, or one that is a straight line in x with two parameters. Others have no known limit."""
-    drift, x, theta = model.drift[0], model.coordinates[0], [symbol(name) for name in model.parameters]
-    rate = drift.diff(x)
-    if drift.has(symbol("t")) or not drift.is_polynomial(x) or rate.has(x):
-        return None
-    inflow = drift.subs(x, 0)
-    if len(theta) == 1 and inflow == 0 and not (rate / theta[0]).has(theta[0]):
-        return StepBias(Formulas([rate * dt], model))
-    if len(theta) == 2 and inflow.has(*theta) and rate.has(*theta):
-        return StepBias(Formulas([rate * dt, inflow * dt], model))
-    return None
-
-
-class StepBias:
-    """Of a drift whose step is growth x + inflow. `line` gives the growth, and any inflow, from the parameters.
-
-    The level -inflow / growth has no such bias, so both are scaled alike.
-    """
-
-    def __init__(self, line: Formulas) -> None:
-        self._line = line
-
-    def damping(self, theta: Floats) -> Floats:
-        """The noise of an exact step is damped as the state is, on average over half the step."""
-        return np.exp(self._line.values(theta)[:, 0] / 2)
-
-    def remove(
-        self, theta: Floats, covariance: Floats, outcome: Outcomes, hurst: float, noise: Floats | float
-    ) -> tuple[Floats, Floats, Outcomes]:
-        """The theta whose estimate tends to this one, with its covariance by the delta method, and the outcome.
-
-        Both covariances are for the damped noise. `noise` is its variance in a step, over the number of steps.
-        """
-        found, before = self._line.values(theta), self._line.slopes(theta).mT
-        with np.errstate(all="ignore"):
-            growth = found[:, :1]
-            corrected, slope = _true_growth(growth, hurst)
-            ratio, undamped = np.where(growth == 0, 1, corrected / growth), np.exp(-corrected / 2)
-            # The level depends on slow swings alone, which a step does not damp.
-            jacobian = undamped[:, None] * np.eye(theta.shape[1])
-            jacobian[:, :, 0] += found * np.where(growth == 0, -0.5, (slope - undamped) / growth)
-            covariance = jacobian @ before @ covariance @ (jacobian @ before).mT
-            if theta.shape[1] == 2:
-                covariance[:, 1, 1] += _aliased_variance(hurst) * noise * (corrected * undamped)[:, 0] ** 2
-            for _ in range(_NEWTON_STEPS):
-                back = inverse(self._line.slopes(theta).mT)
-                theta = theta + matvec(back, ratio * found - self._line.values(theta))
-            reached = np.isclose(self._line.values(theta)[:, 0], corrected[:, 0], rtol=1e-6, atol=1e-12)
-            return theta, back @ covariance @ back.mT, np.where((outcome == OK) & ~reached, TOO_FAST, outcome)
-
-
-def is_too_fast(pull: Floats, hurst: float) -> NDArray[np.bool_]:
-    """Whether no correction is reliable for a path that is estimated to revert by this share in each step."""
-    return np.asarray(pull > np.exp(_limit(hurst).x[-1]))
-
-
-def _aliased_variance(hurst: float) -> float:
-    """n times the variance that sampling adds to the level, for steps of unit noise.
-
-    Swings as fast as the step look constant, so they add white noise to the path: the sum of its spectrum over the
-    multiples of 2 pi. The level weighs time s by (s (T - s))^(1/2 - H). Below H = 1/2 this term falls more slowly than
-    the variance n^(2H - 2) of a continuous record, and so outgrows it.
-    """
-    power = 2 * hurst + 1
-    white = 2 * special.gamma(power) * np.sin(np.pi * hurst) * special.zeta(power) / (2 * np.pi) ** power
-    return float(white * special.beta(2 - 2 * hurst, 2 - 2 * hurst) / special.beta(1.5 - hurst, 1.5 - hurst) ** 2)
-
-
-def inverse(matrices: Floats) -> Floats:
+def _inverse(matrices: Floats) -> Floats:
     """NaN where there is none."""
-    regular = (np.abs(np.linalg.det(matrices)) > 0)[:, None, None]
-    return np.where(regular, np.linalg.inv(np.where(regular, matrices, np.eye(matrices.shape[1]))), np.nan)
-
-
-def _true_growth(growth: Floats, hurst: float) -> tuple[Floats, Floats]:
-    """The growth in a step whose estimate tends to this one, and its derivative.
-
-    log(1 + growth) alone removes the first order. Below H = 0.3 the next order is nearly as large, so the whole limit
-    is inverted wherever the path reverts.
-    """
-    limit, level = _limit(hurst), np.log(-growth)
-    reverts = level > limit.x[0]
-    corrected = np.where(reverts, -np.exp(limit(level)), np.log1p(growth))
-    return corrected, np.where(reverts, limit(level, 1) * corrected / growth, 1 / (1 + growth))
+    regular = (np.abs(np.linalg.det(matrices)) > 0)[..., None, None]
+    return np.where(regular, np.linalg.inv(np.where(regular, matrices, np.eye(matrices.shape[-1]))), np.nan)

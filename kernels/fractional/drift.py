@@ -1,5 +1,6 @@
 """A drift as a sum of c_k(theta) h_k(x, t), so that each h_k is whitened once for all values of theta."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -45,6 +46,7 @@ class Drift:
         nodes: How many h_k each term has, which is 1 without interpolation.
         size: The number of h_k.
         linear: The places of parameters in which the drift is linear, once the others are fixed.
+        has_state: Whether the drift depends on x.
         low, high: The bounds of each parameter, which are infinite where none were given.
     """
 
@@ -64,6 +66,12 @@ class Drift:
         inside = [] if self.inner is None else [self.parameters[self.inner]]
         self._shapes = [as_function(shape, [*inside, x, t], model.constants) for shape in terms.values()]
         self._factors = Formulas(self.factors, model)
+        self.has_state = bool(model.drift.has(x))
+        whole = model.drift[0]
+        self._with_slopes = [
+            as_function(each, [*self.parameters, x, t], model.constants)
+            for each in [whole, *(whole.diff(by) for by in self.parameters)]
+        ]
 
     def _expand(self, x: Expression, t: Expression) -> tuple[int | None, dict[Expression, Expression]]:
         drift, names = self.model.drift[0], self.model.parameters
@@ -110,7 +118,26 @@ class Drift:
             raise InputError(f"{name} must be {one}, or one for each of the {count} paths.")
         return np.broadcast_to(values, (count, len(names)))
 
-    def shapes(self, x: Floats, t: Floats, out: Floats, largest: Floats | float = 0.0) -> Floats:
+    def at(self, theta: Floats, x: Floats, t: Floats) -> Floats:
+        """The drift itself along paths of shape (count, n), each at its own row of theta."""
+        return self._with_slopes[0](*theta.T[:, :, None], x, t)
+
+    def along(self, theta: Floats, x: Floats, t: Floats) -> Floats:
+        """As `at`, followed on a middle axis by the slope in each parameter."""
+        return np.stack([each(*theta.T[:, :, None], x, t) for each in self._with_slopes], axis=1)
+
+    def columns(
+        self, paths: Floats, dt: float, unit: float, first_step: int = 0, largest: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """The h_k times dt and then the steps, in this unit, with shape (paths, size + 1, steps); and `_fill`'s sizes."""
+        steps = paths.shape[1] - 1
+        columns = np.empty((len(paths), self.size + 1, steps))
+        largest = self._fill(paths[:, :-1], dt * (first_step + np.arange(steps)), columns, largest)
+        columns[:, :-1] *= dt / unit
+        columns[:, -1] = np.diff(paths) / unit
+        return columns, largest
+
+    def _fill(self, x: Floats, t: Floats, out: Floats, largest: Floats | float) -> Floats:
         """Fills `out`, of shape (count, size, n), with the h_k along paths of shape (count, n).
 
         An error of interpolation is judged against the largest size of its term. That is returned, to be given as
@@ -124,8 +151,7 @@ class Drift:
             low, high = self.low[self.inner], self.high[self.inner]
             nodes = (high + low + (high - low) * np.cos(np.pi * (np.arange(self.nodes) + 0.5) / self.nodes)) / 2
             series = out[:, term * self.nodes : (term + 1) * self.nodes]
-            np.divide(fft.dct(shape(nodes[:, None], x[:, None], t), axis=1, overwrite_x=True), self.nodes, out=series)
-            series[:, 0] /= 2
+            np.matmul(_to_coefficients(self.nodes), shape(nodes[:, None], x[:, None], t), out=series)
             sizes[term] = np.abs(series[:, :2]).max(initial=sizes[term])
             if np.abs(series[:, -2:]).max(initial=0) > _INTERPOLATION_ERROR * sizes[term]:
                 raise InputError(
@@ -175,6 +201,14 @@ class Formulas:
         """With shape (..., parameters, expressions)."""
         slopes = np.stack([each(*np.moveaxis(theta, -1, 0)) for each in self._slopes], axis=-1)
         return slopes.reshape(*theta.shape, len(self._values))
+
+
+@functools.lru_cache(maxsize=8)
+def _to_coefficients(nodes: int) -> Floats:
+    """The matrix that takes values at the Chebyshev nodes to the coefficients of their interpolant."""
+    matrix: Floats = fft.dct(np.eye(nodes), axis=0) / nodes
+    matrix[0] /= 2
+    return matrix
 
 
 def _parameters(model: Model) -> list[Expression]:

@@ -6,12 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, interpolate, special
 
+from esseen.kernels.estimate import OK, Estimate, Limits, Outcomes
+from esseen.kernels.fitting.estimates import normal_reach
 from esseen.kernels.fractional.covariance import HIGHEST_HURST, LOWEST_HURST, autocovariance
 from esseen.kernels.fractional.profile import AT_THE_EDGE, Profile
-from esseen.kernels.fractional.results import OK, Estimate, read_series
+from esseen.kernels.fractional.results import estimate_of, read_series
 from esseen.kernels.lanes import Floats, Integers
 
 FEWEST_VALUES = 16
+_GRID, _NUDGE = np.linspace(LOWEST_HURST, HIGHEST_HURST, 50), 1e-5
+# From this length on, the information in each value hardly changes.
+_LONG = 4096
 
 
 def quadratic_variations(x: ArrayLike) -> Estimate:
@@ -26,7 +31,7 @@ def quadratic_variations(x: ArrayLike) -> Estimate:
         hurst = np.log2(far / near) / 2
     outcome = np.where((hurst >= LOWEST_HURST) & (hurst <= HIGHEST_HURST), OK, AT_THE_EDGE)
     variance = _variations_variance()(hurst.clip(LOWEST_HURST, HIGHEST_HURST)) / (paths.shape[1] - 3)
-    return Estimate.of(hurst, variance, outcome, x)
+    return hurst_estimate(hurst, variance, outcome, x)
 
 
 @functools.cache
@@ -61,12 +66,52 @@ def whittle(noise: ArrayLike) -> Estimate:
     profile = Profile(evaluate, 1, quadratic_variations(series.cumsum(axis=1)).value)
     profile.climb()
     variance = profile.hurst_variance
-    return Estimate.of(profile.hurst, variance, np.where((variance >= 0) & (variance < np.inf), OK, AT_THE_EDGE), noise)
+    outcome = np.where((variance >= 0) & (variance < np.inf), OK, AT_THE_EDGE)
+    return hurst_estimate(profile.hurst, variance, outcome, noise)
+
+
+def hurst_estimate(
+    hurst: Floats, variance: Floats, outcome: Outcomes, like: ArrayLike, bias: Floats | float = 0.0
+) -> Estimate:
+    """With the normal law's limits, which reach further by the size of any bias."""
+
+    def limits(level: float) -> Limits:
+        reach = normal_reach(level) * np.sqrt(variance) + bias
+        return (hurst - reach).clip(0, 1), (hurst + reach).clip(0, 1)
+
+    return estimate_of(hurst, variance, outcome, like, limits)
+
+
+def whittle_terms(noise: Floats, hurst: float) -> Floats:
+    """For each series along the last axis: the log of its scale, and the slope in H of its log likelihood per value."""
+    n = noise.shape[-1]
+    weighted = np.abs(fft.rfft(noise)[..., 1 : (n + 1) // 2]) ** 2 / _spectrum(hurst, n)
+    total = weighted.sum(axis=-1)
+    return np.stack([np.log(total) / 2, weighted @ _spectrum_slope(hurst, n) / (2 * total)])
+
+
+def least_error(hurst: Floats, n: int) -> Floats:
+    """The standard error of H from n values of noise, by the information in their periodogram."""
+    return np.interp(hurst, _GRID, _root_errors(min(n, _LONG))) / np.sqrt(n)
+
+
+@functools.lru_cache(maxsize=8)
+def _root_errors(n: int) -> Floats:
+    return np.array([np.sqrt(n / np.sum(_spectrum_slope(hurst, n) ** 2)) for hurst in _GRID])
+
+
+def _spectrum_slope(hurst: float, n: int) -> Floats:
+    """Of its log, in H."""
+    return np.asarray(np.log(_spectrum(hurst + _NUDGE, n) / _spectrum(hurst, n)) / _NUDGE)
 
 
 @functools.lru_cache(maxsize=16)
 def _spectrum(hurst: float, n: int) -> Floats:
     """Of fractional Gaussian noise at the Fourier frequencies, scaled to a geometric mean of 1."""
-    turns = np.arange(1, (n + 1) // 2) / n
-    shape = np.sin(np.pi * turns) ** 2 * (special.zeta(2 * hurst + 1, turns) + special.zeta(2 * hurst + 1, 1 - turns))
+    power, turns = 2 * hurst + 1, np.arange(1, (n + 1) // 2) / n
+    # The aliases are smooth, and zeta is slow.
+    aliases = np.polynomial.Chebyshev.interpolate(
+        lambda turn: special.zeta(power, 1 + turn) + special.zeta(power, 1 - turn), 14, (0, 0.5)
+    )
+    shape = np.sin(np.pi * turns) ** 2 * (turns**-power + aliases(turns))
     return np.asarray(shape / np.exp(np.log(shape).mean()))

@@ -12,13 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import flag, positive
+from esseen.kernels.estimate import Estimate
 from esseen.kernels.forecast import Forecast
 from esseen.kernels.fractional.covariance import hurst_index
-from esseen.kernels.fractional.discretisation import step_bias
+from esseen.kernels.fractional.discretisation import TOO_FAST, is_too_fast
 from esseen.kernels.fractional.drift import Bounds, Drift, Theta
-from esseen.kernels.fractional.results import Estimate, read_series
+from esseen.kernels.fractional.estimator import FEWEST_TO_CORRECT, Estimator, sums_of
+from esseen.kernels.fractional.precision import Precision
+from esseen.kernels.fractional.results import read_series
 from esseen.kernels.fractional.search import Sums, maximise
-from esseen.kernels.fractional.trapezoid import Trapezoid
 from esseen.kernels.fractional.whitening import fgn_whitener
 from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
@@ -43,28 +45,27 @@ class Likelihood:
 
     def __init__(self, model: Model, hurst: float, dt: float, *, bounds: Bounds = None, nodes: int = 32) -> None:
         self.drift, self.hurst, self.dt = Drift(model, bounds, nodes), hurst_index(hurst), positive("dt", dt)
-        self.step_bias = step_bias(model, self.dt)
+        self._estimator = Estimator(self.drift, self.dt)
+        self._unit = self.drift.scale * self.dt**self.hurst
 
     def mle(self, x: ArrayLike, *, debias: bool = True) -> Estimate:
-        """The maximum likelihood estimate. Its covariance is the inverse of the information, sum g' g'^T.
+        """The maximum likelihood estimate, with its intervals.
 
         Args:
             x: A path, or one in each row.
-            debias: Remove the bias that comes from observing a continuous path only every dt: wholly for a drift
-                c*theta*x or a straight line in x with two parameters, and otherwise to first order. Turn it off for
-                paths from Euler's scheme, which have none.
+            debias: Remove the bias that comes from observing a continuous path only every dt, and count what is left of
+                it in the covariance. Turn it off for paths from Euler's scheme, which have none. The covariance is
+                then the inverse of the information, sum g' g'^T.
         """
-        paths = read_series("x", x, 3)
-        trapezoid = self.trapezoid(paths) if flag("debias", debias) and not self.step_bias else None
-        sums = trapezoid.euler if trapezoid else self.sums(paths)
-        theta, covariance, outcome = maximise(self.drift, sums)
-        if trapezoid:
-            theta, covariance, outcome = trapezoid.remove(theta, outcome, self.hurst)
-        elif debias and self.step_bias:
-            noise = (self.drift.scale * self.dt**self.hurst) ** 2 / sums.steps
-            theta, covariance, outcome = self.step_bias.remove(theta, covariance, outcome, self.hurst, noise)
-            covariance *= self.step_bias.damping(theta)[:, None, None] ** 2
-        return Estimate.of(theta, covariance, outcome, x)
+        paths = read_series("x", x, FEWEST_TO_CORRECT if flag("debias", debias) else 3)
+        precision = Precision(self.hurst, paths.shape[1] - 1)
+        parts = []
+        for _, found in self._estimator.solutions(self._estimator.centred(paths), self.hurst, precision, debias):
+            covariance = found.covariance_for(np.full(len(found.theta), self._unit**2))
+            outcome = np.where(is_too_fast(found.excess), TOO_FAST, found.outcome)
+            parts.append((found.theta, covariance, outcome, found.pull))
+        theta, covariance, outcome, pull = (np.concatenate(each) for each in zip(*parts, strict=True))
+        return self._estimator.estimate(x, paths, theta, covariance, outcome, pull, np.zeros(len(paths)))
 
     def log_density(self, x: ArrayLike, theta: Theta) -> Floats:
         """l(theta): the log of Girsanov's density of the path's law with respect to that with no drift.
@@ -86,40 +87,18 @@ class Likelihood:
         values: Floats = 2 * (best - given)
         return values if np.ndim(x) > 1 else values[0]
 
-    def columns(
-        self, paths: Floats, hurst: float, first_step: int = 0, largest: Floats | float = 0.0
-    ) -> tuple[Floats, Floats]:
-        """What whitening turns into F and y, with shape (paths, size + 1, steps), and what `Drift.shapes` returns."""
-        steps, unit = paths.shape[1] - 1, self.drift.scale * self.dt**hurst
-        columns = np.empty((len(paths), self.drift.size + 1, steps))
-        largest = self.drift.shapes(paths[:, :-1], self.dt * (first_step + np.arange(steps)), columns, largest)
-        columns[:, :-1] *= self.dt / unit
-        columns[:, -1] = (paths[:, 1:] - paths[:, :-1]) / unit
-        return columns, largest
+    def columns(self, paths: Floats, first_step: int = 0, largest: Floats | float = 0.0) -> tuple[Floats, Floats]:
+        """What whitening turns into F and y, as `Drift.columns` gives it."""
+        return self.drift.columns(paths, self.dt, self._unit, first_step, largest)
 
-    def _with_changes(self, paths: Floats, hurst: float) -> Floats:
-        """What whitening turns into the D, F and y of a `Trapezoid`."""
-        padded = self.columns(np.pad(paths, ((0, 0), (0, 1))), hurst)[0]
-        return np.concatenate([np.diff(padded[:, :-1]) / 2, padded[:, :, :-1]], axis=1)
-
-    def whitened(
-        self, paths: Floats, hurst: float | None = None, with_changes: bool = False
-    ) -> Iterator[tuple[slice, Floats]]:
-        """A few paths at a time: which they are, and their F and y, after their D if that is asked for."""
-        hurst, n = hurst or self.hurst, paths.shape[1] - 1
-        whitener, at_once = fgn_whitener(hurst, n), max(_VALUES_AT_ONCE // (n * self.drift.size), 1)
+    def whitened(self, paths: Floats) -> Iterator[tuple[slice, Floats]]:
+        """A few paths at a time: which they are, and their F and y."""
+        n = paths.shape[1] - 1
+        whitener, at_once = fgn_whitener(self.hurst, n), max(_VALUES_AT_ONCE // (n * self.drift.size), 1)
         for first in Forecast(f"whitening {len(paths):,} paths").over(range(0, len(paths), at_once)):
             rows = slice(first, first + at_once)
-            columns = self._with_changes(paths[rows], hurst) if with_changes else self.columns(paths[rows], hurst)[0]
-            yield rows, whitener.whiten(columns)
+            yield rows, whitener.whiten(self.columns(paths[rows])[0])
 
-    def sums(self, paths: Floats, hurst: float | None = None) -> Sums:
-        """All that the likelihood needs of the paths in these rows, at this H or its own."""
-        return Sums(self._products(paths, hurst, with_changes=False), paths.shape[1] - 1)
-
-    def trapezoid(self, paths: Floats, hurst: float | None = None) -> Trapezoid:
-        """As `sums`, with what the correction for the step needs too."""
-        return Trapezoid(self.drift, self._products(paths, hurst, with_changes=True), paths.shape[1] - 1)
-
-    def _products(self, paths: Floats, hurst: float | None, with_changes: bool) -> Floats:
-        return np.concatenate([columns @ columns.mT for _, columns in self.whitened(paths, hurst, with_changes)])
+    def sums(self, paths: Floats) -> Sums:
+        """All that the likelihood needs of the paths in these rows."""
+        return sums_of(self.drift, paths, self.dt, self._unit, Precision(self.hurst, paths.shape[1] - 1))

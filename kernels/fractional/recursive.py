@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import finite_array, flag, number, positive, require_choice, steps_at
 from esseen.kernels.errors import InputError
+from esseen.kernels.estimate import OK, Outcomes
 from esseen.kernels.fractional.drift import Theta
 from esseen.kernels.fractional.evolution import NO_START, OUTCOME, SWITCHES, State, Stepper
 from esseen.kernels.fractional.likelihood import Likelihood
 from esseen.kernels.fractional.online import OnlineWhitener
-from esseen.kernels.fractional.results import MOST_STEPS, OK, Outcomes, read_series
+from esseen.kernels.fractional.results import MOST_STEPS, read_series
 from esseen.kernels.fractional.search import Sums, maximise
 from esseen.kernels.lanes import Floats, Integers
 
@@ -147,10 +148,10 @@ class Recursive:
         """F and y over a piece after the first."""
         likelihood, hurst = self.likelihood, self.likelihood.hurst
         if self._whitener is None:
-            past, self._largest = likelihood.columns(self._last, hurst)
+            past, self._largest = likelihood.columns(self._last)
             self._whitener = OnlineWhitener(hurst, past.reshape(len(past) * past.shape[1], past.shape[2]))
         paths = np.concatenate([self._last[:, -1:], piece], axis=1)
-        columns, self._largest = likelihood.columns(paths, hurst, self._values - 1, self._largest)
+        columns, self._largest = likelihood.columns(paths, self._values - 1, self._largest)
         return [(slice(None), self._whitener.whiten(columns.reshape(-1, piece.shape[1])).reshape(columns.shape))]
 
     def _advance(self, rows: slice, done: int, columns: Floats, out: Floats) -> None:

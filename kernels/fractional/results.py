@@ -1,19 +1,15 @@
 """What the fractional estimators take and give."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import special
+from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import floats, fraction
+from esseen.kernels.arguments import floats
 from esseen.kernels.errors import InputError
+from esseen.kernels.estimate import OK, Estimate, Limits, Outcomes
 from esseen.kernels.lanes import Floats
-
-OK = "ok"
-Outcomes = NDArray[np.str_]
 
 MOST_STEPS = 2**21
 _LONGEST = MOST_STEPS + 1
@@ -36,50 +32,31 @@ def read_series(name: str, values: ArrayLike, fewest: int) -> Floats:
     return np.atleast_2d(series)
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """An estimate with its standard error. With several series, their axis comes first in every field.
+def estimate_of(
+    value: Floats, covariance: Floats, outcome: Outcomes, like: ArrayLike, limits: Callable[[float], Limits]
+) -> Estimate:
+    """From a value and a variance for each series, or a row and a matrix, shaped for the input `like`.
 
-    Attributes:
-        value: A number, or for several parameters an array with them on its last axis, in the model's order.
-        se: The standard error, with the same shape.
-        outcome: "ok", or why there is no estimate. All figures are then NaN.
-        covariance: The square of `se`, or for several parameters their covariance matrix.
+    `limits` gives those of `value` at a level.
     """
+    count = value.size // len(value)
 
-    value: Floats
-    se: Floats
-    outcome: Outcomes
-    covariance: Floats = field(repr=False)
+    def shaped(figures: Floats, axes: int = 1) -> Any:
+        rows = np.where((outcome == OK)[:, None], figures.reshape(len(outcome), -1), np.nan)
+        rows = rows.reshape(len(outcome), *[count] * axes) if count > 1 else rows[:, 0]
+        return rows if np.ndim(like) > 1 else rows[0]
 
-    @classmethod
-    def of(cls, value: Floats, covariance: Floats, outcome: Outcomes, like: ArrayLike) -> "Estimate":
-        """From a value and a variance for each series, or a row and a matrix, shaped for the input `like`."""
-        count = value.size // len(value)
-        value = np.where((outcome == OK)[:, None], value.reshape(-1, count), np.nan)
-        covariance = np.where((outcome == OK)[:, None, None], covariance.reshape(-1, count, count), np.nan)
-        se = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
-        if count == 1:
-            value, se, covariance = value[:, 0], se[:, 0], covariance[:, 0, 0]
-        fields: tuple[Any, ...] = (value, se, outcome, covariance)
-        return cls(*(each if np.ndim(like) > 1 else each[0] for each in fields))
+    def shaped_limits(level: float) -> Limits:
+        with np.errstate(all="ignore"):
+            lower, upper = limits(level)
+        return shaped(lower), shaped(upper)
 
-    @property
-    def information(self) -> Floats:
-        """The inverse of `covariance`: for several parameters, the information matrix."""
-        several = self.covariance.ndim > self.value.ndim
-        return cast(Floats, np.linalg.inv(self.covariance) if several else 1 / self.covariance)
-
-    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The lower and upper limits of Wald's interval: the value, less and plus a normal quantile times `se`."""
-        reach = special.ndtri((1 + fraction("level", level)) / 2) * self.se
-        return self.value - reach, self.value + reach
-
-    @property
-    def counts(self) -> dict[str, int]:
-        """How many series had each outcome."""
-        return dict(Counter(np.ravel(self.outcome).tolist()))
-
-    def for_study(self) -> dict[str, Floats]:
-        """The estimate and its standard error, as the subject of a `Study` returns them."""
-        return {"estimate": self.value, "se": self.se}
+    variances = np.diagonal(covariance.reshape(-1, count, count), axis1=1, axis2=2)
+    return Estimate(
+        shaped(value),
+        np.sqrt(shaped(variances)),
+        *shaped_limits(0.95),
+        matrix=shaped(covariance, 2) if count > 1 else None,
+        reasons=outcome if np.ndim(like) > 1 else outcome[0],
+        limits=shaped_limits,
+    )

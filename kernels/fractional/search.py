@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from esseen.kernels.estimate import OK, Outcomes
 from esseen.kernels.fractional.drift import Drift
-from esseen.kernels.fractional.results import OK, Outcomes
 from esseen.kernels.lanes import Floats, Integers
 
 NO_MAXIMUM, AT_A_BOUND, CONFOUNDED = "no finite maximum", "maximum at a bound", "the parameters cannot be told apart"

@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from esseen.kernels.arguments import flag, require_choice
-from esseen.kernels.fractional.drift import Bounds
-from esseen.kernels.fractional.hurst import FEWEST_VALUES, quadratic_variations
-from esseen.kernels.fractional.likelihood import Likelihood
+from esseen.kernels.arguments import flag, positive, require_choice
+from esseen.kernels.estimate import OK, Estimate, Limits
+from esseen.kernels.fitting.estimates import normal_reach
+from esseen.kernels.fractional.discretisation import TOO_FAST, every_second, is_too_fast, shocks
+from esseen.kernels.fractional.drift import Bounds, Drift
+from esseen.kernels.fractional.estimator import Estimator, Solution
+from esseen.kernels.fractional.hurst import FEWEST_VALUES, hurst_estimate, quadratic_variations, whittle_terms
+from esseen.kernels.fractional.precision import Precision
 from esseen.kernels.fractional.profile import AT_THE_EDGE, Profile
-from esseen.kernels.fractional.results import OK, Estimate, read_series
-from esseen.kernels.fractional.search import maximise
+from esseen.kernels.fractional.results import estimate_of, read_series
 from esseen.kernels.fractional.whitening import fgn_whitener
 from esseen.kernels.lanes import Floats, Integers
 from esseen.kernels.model import Model
@@ -35,6 +39,22 @@ class Fit:
     theta_given_hurst: Estimate
 
 
+class _Noise(NamedTuple):
+    """What a fit at one H says of the noise, for each path. Slopes are those of a log likelihood in H."""
+
+    objective: Floats
+    """Euler's log likelihood, at its top in theta and sigma."""
+    slope_gained: Floats
+    """What the residuals of the corrected fit add to the objective's slope."""
+    slope_left: Floats
+    """What is left of the step's bias in that slope."""
+    log_sigma: Floats
+    log_sigma_left: Floats
+    kurtosis: Floats
+    pull: Floats
+    excess: Floats
+
+
 def fit(
     model: Model,
     x: ArrayLike,
@@ -48,6 +68,8 @@ def fit(
     """Estimate theta, H and sigma of dX = drift dt + sigma dW^H together.
 
     A small error in H moves theta much. So with s = d theta / dH, Cov theta = (that for a known H) + s s^T Var H.
+    Fitting the drift biases H by about log(n) Var H, down for a level and up for a speed, so the limits of H and sigma
+    reach that much further on both sides.
 
     Args:
         model: As for `Likelihood`. The size of its diffusion is ignored.
@@ -59,45 +81,88 @@ def fit(
         debias: As for `Likelihood.mle`.
     """
     require_choice("method", method, ("joint", "variations"))
-    likelihood, paths = Likelihood(model, 0.5, dt, bounds=bounds, nodes=nodes), read_series("x", x, FEWEST_VALUES)
-    drift, n, reasons = likelihood.drift, paths.shape[1] - 1, np.full(len(paths), AT_THE_EDGE, dtype=object)
-    count, step_bias = len(drift.parameters), likelihood.step_bias if flag("debias", debias) else None
+    flag("debias", debias)
+    estimator = Estimator(Drift(model, bounds, nodes), positive("dt", dt))
+    paths = read_series("x", x, FEWEST_VALUES)
+    centred, n = estimator.centred(paths), paths.shape[1] - 1
+    count, fields = len(model.parameters), len(_Noise._fields)
+    reasons = np.full(len(paths), AT_THE_EDGE, dtype=object)
 
     def evaluate(hurst: float, rows: Integers) -> Floats:
-        trapezoid = likelihood.trapezoid(paths[rows], hurst) if debias and not step_bias else None
-        sums = trapezoid.euler if trapezoid else likelihood.sums(paths[rows], hurst)
-        theta, covariance, outcome = maximise(drift, sums)
-        with np.errstate(all="ignore"):
-            variance = sums.mean_square - 2 * sums.value(drift.weights(theta)) / n
-            log_sigma, covariance = np.log(variance * drift.scale**2) / 2, variance[:, None, None] * covariance
-            objective = -n * (log_sigma + hurst * math.log(dt)) - np.log(fgn_whitener(hurst, n).spreads[:n]).sum()
-            if trapezoid:
-                theta, covariance, outcome = trapezoid.remove(theta, outcome, hurst)
-                variance = trapezoid.variance(theta)
-                log_sigma, covariance = np.log(variance * drift.scale**2) / 2, variance[:, None, None] * covariance
-            elif step_bias:
-                noise = variance * (drift.scale * dt**hurst) ** 2 / n
-                theta, covariance, outcome = step_bias.remove(theta, covariance, outcome, hurst, noise)
-                log_sigma = log_sigma - np.log(step_bias.damping(theta))
-        reasons[rows[outcome != OK]] = outcome[outcome != OK]
-        theta[outcome != OK] = np.nan
-        return np.column_stack([objective, log_sigma, theta, _log_cholesky(covariance)]).T
+        precision, parts = Precision(hurst, n), []
+        for part, found in estimator.solutions(centred[rows], hurst, precision, debias):
+            failed = found.outcome != OK
+            reasons[rows[part][failed]] = found.outcome[failed]
+            with np.errstate(all="ignore"):
+                noise = _noise(centred[rows[part]], dt, hurst, precision, found, debias)
+                covariance = found.covariance_for(np.exp(2 * noise.log_sigma) * dt ** (2 * hurst))
+            parts.append(
+                np.column_stack([*noise, np.where(failed[:, None], np.nan, found.theta), _log_cholesky(covariance)])
+            )
+        return np.concatenate(parts).T
 
     rough = quadratic_variations(paths)
-    profile = Profile(evaluate, 2 + count + count**2, rough.value)
+    profile = Profile(evaluate, fields + count + count**2, rough.value)
     if method == "joint":
         profile.climb()
-    hurst, hurst_variance = (profile.hurst, profile.hurst_variance) if method == "joint" else (rough.value, rough.se**2)
-    values, slopes = profile.values.T, profile.slopes.T
-    sigma, theta, theta_slope = np.exp(values[:, 1]), values[:, 2 : 2 + count], slopes[:, 2 : 2 + count]
-    given = _from_log_cholesky(values[:, 2 + count :].reshape(-1, count, count))
-    with np.errstate(invalid="ignore"):
+        hurst_variance = profile.hurst_variance
+        profile.move(hurst_variance * _Noise(*profile.values[:fields]).slope_gained)
+    else:
+        hurst_variance = rough.se**2
+    hurst, values, slopes = profile.hurst, profile.values, profile.slopes
+    noise, sigma_slope = _Noise(*values[:fields]), _Noise(*slopes[:fields]).log_sigma
+    theta, theta_slope = values[fields : fields + count].T, slopes[fields : fields + count].T
+    given = _from_log_cholesky(values[fields + count :].T.reshape(-1, count, count))
+
+    with np.errstate(all="ignore"):
+        found = hurst_variance >= 0
+        hurst_bias = math.log(n) * hurst_variance
+        hurst_variance = hurst_variance + (hurst_variance * noise.slope_left) ** 2
         covariance = given + theta_slope[:, :, None] * theta_slope[:, None] * hurst_variance[:, None, None]
-        sigma_variance = sigma**2 * (1 / (2 * n) + slopes[:, 1] ** 2 * hurst_variance)
-    found = (hurst_variance >= 0) & np.isfinite(theta[:, None] + covariance).all(axis=(1, 2))
-    outcome = np.where(found, OK, reasons.astype(str))
-    pairs = [(theta, covariance), (hurst, hurst_variance), (sigma, sigma_variance), (theta, given)]
-    return Fit(*(Estimate.of(value, spread, outcome, x) for value, spread in pairs))
+        sigma = np.exp(noise.log_sigma)
+        own_variance = (np.maximum(noise.kurtosis, 3) - 1) / (4 * n) + noise.log_sigma_left**2
+        log_sigma_se = np.sqrt(own_variance + sigma_slope**2 * hurst_variance)
+        # A level's error is about sigma T^(H-1), whose log moves by log n for each unit of H.
+        doubt = math.log(n) * np.sqrt(hurst_variance)
+    found &= np.isfinite(theta[:, None] + covariance).all(axis=(1, 2))
+    outcome = np.select([is_too_fast(noise.excess), found], [TOO_FAST, OK], reasons.astype(str))
+    drift = estimator.estimate(x, paths, theta, covariance, outcome, noise.pull, doubt)
+    outcome = np.atleast_1d(drift.outcome)
+
+    def sigma_limits(level: float) -> Limits:
+        reach = normal_reach(level) * log_sigma_se + np.abs(sigma_slope) * hurst_bias + count / n
+        return sigma * np.exp(-reach), sigma * np.exp(reach)
+
+    return Fit(
+        drift,
+        hurst_estimate(hurst, hurst_variance, outcome, x, hurst_bias),
+        estimate_of(sigma, (sigma * log_sigma_se) ** 2, outcome, x, sigma_limits),
+        estimator.estimate(x, paths, theta, given, outcome, noise.pull, np.zeros(len(paths))),
+    )
+
+
+def _noise(paths: Floats, dt: float, hurst: float, precision: Precision, found: Solution, debias: bool) -> _Noise:
+    """What the step leaves is measured on every second value, by residuals with and without the value in between.
+
+    The two hold the same noise, so their difference has little of it.
+    """
+    n = paths.shape[1] - 1
+    objective = -n / 2 * np.log(found.euler_variance) - precision.log_spread
+    residuals = np.diff(paths) - found.euler_drift[:, :-1]
+    slope_gained = slope_left = log_sigma_left = np.zeros(len(paths))
+    if debias:
+        euler, residuals = residuals, shocks(paths, found.drift)
+        slope_gained = n * (whittle_terms(residuals, hurst) - whittle_terms(euler, hurst))[1]
+        coarse = shocks(every_second(paths), 2 * every_second(found.drift))
+        summed = every_second(residuals[:, :-1] + residuals[:, 1:])[..., : coarse.shape[-1]]
+        log_sigma_left, slope_left = (whittle_terms(coarse, hurst) - whittle_terms(summed, hurst)).mean(axis=1)
+    squares = fgn_whitener(hurst, n).whiten(residuals) ** 2
+    variance = squares.mean(axis=1)
+    log_sigma = np.log(variance) / 2 - hurst * math.log(dt)
+    kurtosis = np.mean(squares**2, axis=1) / variance**2
+    return _Noise(
+        objective, slope_gained, n * slope_left, log_sigma, log_sigma_left, kurtosis, found.pull, found.excess
+    )
 
 
 def _log_cholesky(covariance: Floats) -> Floats:

@@ -57,7 +57,8 @@ class Whitener:
         length = rows.shape[1]
         if length == LEAF:
             column = np.zeros((2, length))
-            _schur_leaf(np.append(rows[0, 1:], last), rows[1].copy(), self.partial[first : first + length], column)
+            _schur_leaf(np.append(rows[0, 1:], last), rows[1].copy(), self.partial[first : first + length])
+            _leaf_column(self.partial[first : first + length], column)
             return column
         half = length // 2
         earlier = fft.rfft(self._stages(rows[:, :half], rows[0, half], first), length)
@@ -111,6 +112,25 @@ class Whitener:
             out[part] = self.finish(state, 0, n)
         return out.reshape(series.shape)
 
+    def error_filter(self, order: int) -> Floats:
+        """The weights, from lag 0 on, that give a value's error of prediction from the `order` values before it.
+
+        They are u + z^m v(1/z) for the first `order` stages, which are one part of a leaf after some earlier halves.
+        """
+        first, partial, column = order // LEAF * LEAF, np.zeros(LEAF), np.zeros((2, LEAF))
+        partial[: order - first] = self.partial[first:order]
+        _leaf_column(partial, column)
+        for length in sorted(self._levels):
+            half = length // 2
+            if order & half:
+                product = self._levels[length][:, order // length].copy()
+                _multiply(fft.rfft(column, length)[:, None], 0, product[:, None, None])
+                column = fft.irfft(product)
+            else:
+                # Stages with p = 0 only delay b.
+                column = np.stack([np.pad(column[0], (0, half)), np.pad(column[1], (half, 0))])
+        return np.asarray(column[0] + np.append(0, column[1, :0:-1]))[: order + 1]
+
     def colour(self, innovations: Floats) -> Floats:
         """The inverse of `whiten`, by the Durbin-Levinson recursion, in O(n^2)."""
         n = innovations.shape[-1]
@@ -153,13 +173,19 @@ def _stage(a: Floats, b: Floats, p: float, count: int) -> None:
         a[i], b[i] = a[i] - p * b[i], b[i] - p * a[i]
 
 
-@kernel(VECTOR, VECTOR, VECTOR, MATRIX)
-def _schur_leaf(a: Floats, b: Floats, partial: Floats, column: Floats) -> None:
-    column[0, 0], length = 1.0, partial.size
-    for k in range(length):
-        p = partial[k] = a[k] / b[0]
-        _stage(a[k:], b, p, length - k)
-        _stage(column[0], column[1, length - k - 1 :], p, k + 1)
+@kernel(VECTOR, VECTOR, VECTOR)
+def _schur_leaf(a: Floats, b: Floats, partial: Floats) -> None:
+    for k in range(partial.size):
+        partial[k] = a[k] / b[0]
+        _stage(a[k:], b, partial[k], partial.size - k)
+
+
+@kernel(VECTOR, MATRIX)
+def _leaf_column(partial: Floats, column: Floats) -> None:
+    """Fills zeros with the u and v of these stages."""
+    column[0, 0] = 1.0
+    for k in range(partial.size):
+        _stage(column[0], column[1, partial.size - k - 1 :], partial[k], k + 1)
 
 
 @kernel(CUBE, VECTOR)
