@@ -110,7 +110,9 @@ class FractionalDrift(NamedTuple):
     record: Record
 
     def paths(self, count: int, seed: int) -> Floats:
-        return continuous(np.random.default_rng([seed, self.record.steps]), count, self.function, self.record, self.hurst)
+        return continuous(
+            np.random.default_rng([seed, self.record.steps]), count, self.function, self.record, self.hurst
+        )
 
 
 def line(speed: float, hurst: float, years: int = 10) -> FractionalDrift:

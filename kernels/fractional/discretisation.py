@@ -8,14 +8,14 @@ Rough noise also has swings within a step, which the mean of the ends misses and
 K dt sum(dh df) to the equation. K is known for a straight line in x, whose estimate is then free of the step.
 
 What is left for other drifts is measured by fitting every second value too. A bias of at least first order in the step
-is at most the distance between the two fits.
+is at most the distance between the two fits. That distance is stretched for a drift that jumps, whose bias is of lower
+order, and where it is a large share of the drift, since a bias that has taken most of the drift can grow little more.
 """
 
 import functools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from esseen.kernels.fractional.drift import Drift
@@ -28,9 +28,15 @@ TOO_FAST = "reverts too fast for this dt"
 _ALIASES = 24
 # Past this share beyond the logarithm, the residuals have long memory: the limit comes slowly, and se is wrong.
 _LARGEST_CORRECTION = 0.1
+# The most that the distance to the fit of every second value is taken to be, as a share of the drift.
+_LARGEST_CHANGE = 0.4
+# Measured on a double well and on sign(x): the pulls up to which that distance bounds the bias, and its order at a jump.
+_FASTEST_IF_CURVED, _FASTEST_AT_A_JUMP, _ORDER_AT_A_JUMP = 0.7, 0.25, 0.4
+# In squared standard errors. It is added to the size of the drift, so that a share of a drift near 0 is not just noise.
+_FAINT_DRIFT = 10
 _MOST_STEPS = 30
 # The last step, in standard errors.
-_SETTLED = 1e-3
+_SETTLED = 1e-2
 
 
 @dataclass(frozen=True)
@@ -40,39 +46,90 @@ class Corrected:
     Attributes:
         theta: The estimate, or NaN where its equation has no root near Euler's estimate.
         covariance: For steps whose noise has variance 1.
-        leftover: How far the estimate from every second value lies from `theta`.
+        leftover: The size of the bias that is left in `theta`, with either sign.
+        stretch: What the distance to the fit of every second value was multiplied by, to give that.
         drift: What the drift at `theta` would add in a step, at each value of the path.
         pull: The share by which the drift shrinks in a step. For a straight line it is near the speed times dt.
+        excess: Above 1, the step is too long.
+        thinned_shocks: The residuals of Euler's fit of `every_second` value, if there was one.
     """
 
     theta: Floats
     covariance: Floats
     leftover: Floats
+    stretch: Floats
     drift: Floats
     pull: Floats
+    excess: Floats
+    thinned_shocks: Floats | None = None
+
+    def covariance_for(self, variance: Floats) -> Floats:
+        """For steps whose noise has this variance, with the leftover bias counted as one more error."""
+        leftover = self.leftover[:, :, None] * self.leftover[:, None]
+        return np.asarray(variance[:, None, None] * self.covariance + leftover)
 
 
 def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats, precision: Precision) -> Corrected:
     """From Euler's estimate for the path in each row. `precision` is that of its steps."""
     times, changes = dt * np.arange(paths.shape[1]), np.diff(paths)
     noise = np.sqrt(np.mean(changes**2, axis=1, keepdims=True))
-    theta = euler
+    theta, moving = euler.copy(), np.arange(len(paths))
     along = dt * drift.along(theta, paths, times)
     equation = _Equation(paths, along, hurst, precision)
     for _ in range(_MOST_STEPS):
         step, back = equation.newton_step(along)
-        covariance = back @ equation.variance @ back.mT
-        theta = theta + step
-        along = dt * drift.along(theta, paths, times)
-        moving = (np.abs(step) > _SETTLED * noise * np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))).any(axis=1)
-        if not moving.any():
+        errors = noise * np.sqrt(np.diagonal(back @ equation.variance @ back.mT, axis1=1, axis2=2))
+        theta[moving] += step[moving]
+        moving = moving[(np.abs(step) > _SETTLED * errors).any(axis=1)[moving]]
+        if not moving.size:
             break
+        along[moving] = dt * drift.along(theta[moving], paths[moving], times)
+    theta[moving] = np.nan
     covariance = back @ (equation.variance + equation.aliased_variance(along)) @ back.mT
     halves = every_second(paths)
     coarse = 2 * every_second(along)
     thinned = _Equation(halves, coarse, hurst, Precision(hurst, halves.shape[-1] - 1))
-    leftover = thinned.newton_step(coarse)[0].mean(axis=0)
-    return Corrected(np.where(moving[:, None], np.nan, theta), covariance, leftover, along[:, 0], equation.pull)
+    distance = thinned.newton_step(coarse)[0].mean(axis=0)
+    excess = _excess(drift, np.maximum(equation.fastest_pull(), equation.pull), hurst, changes.shape[1])
+    size = equation.size + _FAINT_DRIFT * noise[:, 0] ** 2
+    stretch = _stretch(drift, np.sqrt(np.vecdot(distance, matvec(equation.variance, distance)) / size), excess)
+    return Corrected(
+        theta,
+        covariance,
+        stretch[:, None] * distance,
+        stretch,
+        along[:, 0],
+        equation.pull,
+        excess,
+        thinned.euler_shocks(coarse),
+    )
+
+
+def _stretch(drift: Drift, change: Floats, excess: Floats) -> Floats:
+    """The bias over the distance to the fit of every second value. `change` is that distance as a share of the drift."""
+    # This is right if 1 / theta grows in proportion to the step.
+    stretch = 1 / (1 - 2 * np.minimum(change, _LARGEST_CHANGE))
+    if not drift.is_straight:
+        # Near the longest step, the bias of a curved drift is up to twice as large again.
+        stretch *= 1 + np.minimum(excess, 1) ** 2
+    if drift.jumps:
+        stretch /= 2**_ORDER_AT_A_JUMP - 1
+    return np.asarray(stretch)
+
+
+def _excess(drift: Drift, pull: Floats, hurst: float, n: int) -> Floats:
+    """The pull over the most that can be corrected. A straight line has the benefit of the doubt, as its bias is known."""
+    most = _line_limits(hurst)[0][-1]
+    if drift.is_straight:
+        return np.maximum(least_pull(pull, n) / most, pull)
+    return np.asarray(pull / min(most, _FASTEST_AT_A_JUMP if drift.jumps else _FASTEST_IF_CURVED))
+
+
+def uncorrected(theta: Floats, covariance: Floats, drift: Floats, precision: Precision) -> Corrected:
+    """For paths from Euler's scheme, whose estimate has no such bias."""
+    none = np.zeros(len(theta))
+    pull = _pull(drift, precision.solve(drift[:, :-1]))
+    return Corrected(theta, covariance, np.zeros_like(theta), none, drift, pull, none)
 
 
 def every_second(values: Floats) -> Floats:
@@ -94,8 +151,10 @@ class _Equation:
         self._hurst = hurst
         self._steps = np.diff(paths)
         self._instruments = solved[..., 1:, :]
-        self.pull = pull_of(along[..., 0, :], solved[..., 0, :])
+        self.size = np.vecdot(solved[..., 0, :], along[..., 0, :-1])
+        self.pull = _pull(along[..., 0, :], solved[..., 0, :])
         self.variance = self._instruments @ along[..., 1:, :-1].mT
+        self._shrinking = -self._instruments @ changes[..., 1:, :].mT
         swings = _swing_share(self.pull, hurst, self._steps.shape[-1])[..., None, None] * changes[..., 1:, :]
         # The weight of the drift at each value.
         self._weights = np.zeros_like(along[..., 1:, :])
@@ -107,6 +166,17 @@ class _Equation:
         weighted = self._weights @ along.mT
         back = _inverse(weighted[..., 1:])
         return matvec(back, matvec(self._instruments, self._steps) - weighted[..., 0]), back
+
+    def euler_shocks(self, along: Floats) -> Floats:
+        """The residuals of Euler's scheme, after one step of Gauss and Newton toward the top of its likelihood."""
+        residuals = self._steps - along[..., 0, :-1]
+        step = matvec(_inverse(self.variance), matvec(self._instruments, residuals))
+        return np.asarray(residuals - matvec(along[..., 1:, :-1].mT, step))
+
+    def fastest_pull(self) -> Floats:
+        """The largest pull of any mix of the drift's slopes. A bias that shrinks the estimate does not shrink this."""
+        pulls = _inverse(self.variance) @ (self._shrinking + self._shrinking.mT) / 2
+        return np.asarray(np.linalg.eigvals(np.nan_to_num(pulls, posinf=0, neginf=0)).real.max(axis=-1))
 
     def aliased_variance(self, along: Floats) -> Floats:
         """What sampling adds to `variance`. It matters most for a level below H = 1/2.
@@ -120,19 +190,14 @@ class _Equation:
         return np.asarray(white * squared_slope[:, None, None] * (self._instruments @ self._instruments.mT))
 
 
-def pull_of(drift: Floats, solved: Floats) -> Floats:
+def _pull(drift: Floats, solved: Floats) -> Floats:
     """The share by which the drift shrinks in a step. `solved` is the precision times the drift at the steps' starts."""
     return np.nan_to_num(-np.vecdot(solved, np.diff(drift)) / np.vecdot(solved, drift[..., :-1]))
 
 
-def excess_pull(pull: Floats, hurst: float, n: int) -> Floats:
-    """The least plausible pull of n steps, over the most that can be corrected. Above 1 the step is too long."""
-    return np.asarray((pull - 2 * np.sqrt(2 * pull.clip(0) / n)) / _line_limits(hurst)[0][-1])
-
-
-def is_too_fast(excess: Floats) -> NDArray[np.bool_]:
-    """From `excess_pull`."""
-    return np.asarray(excess > 1)
+def least_pull(pull: Floats, n: int) -> Floats:
+    """The slowest that is plausible after n steps. It is four standard errors down, since a fit overstates a pull."""
+    return np.asarray((pull - 4 * np.sqrt(2 * pull.clip(0) / n)).clip(0, 1))
 
 
 def _swing_share(pull: Floats, hurst: float, n: int) -> Floats:

@@ -46,7 +46,8 @@ class Drift:
         nodes: How many h_k each term has, which is 1 without interpolation.
         size: The number of h_k.
         linear: The places of parameters in which the drift is linear, once the others are fixed.
-        has_state: Whether the drift depends on x.
+        has_state, is_straight: Whether the drift depends on x, and whether it is a straight line in x.
+        jumps: Whether its formula has a sign or a comparison.
         low, high: The bounds of each parameter, which are infinite where none were given.
     """
 
@@ -67,7 +68,9 @@ class Drift:
         self._shapes = [as_function(shape, [*inside, x, t], model.constants) for shape in terms.values()]
         self._factors = Formulas(self.factors, model)
         self.has_state = bool(model.drift.has(x))
+        self.jumps = bool(model.drift.has(sympy.sign, sympy.Heaviside))
         whole = model.drift[0]
+        self.is_straight = not self.jumps and not whole.diff(x).has(x)
         self._with_slopes = [
             as_function(each, [*self.parameters, x, t], model.constants)
             for each in [whole, *(whole.diff(by) for by in self.parameters)]
@@ -176,13 +179,15 @@ class Drift:
         return np.where(((theta >= self.low) & (theta <= self.high)).all(axis=-1, keepdims=True), theta, np.nan)
 
     def _spread(self, factors: Floats, theta: Floats, order: int) -> Floats:
-        """Each factor times this derivative of each Chebyshev polynomial."""
+        """Each factor times each Chebyshev polynomial, or for order 1 its slope."""
         if self.inner is None:
             return factors
         low, high = self.low[self.inner], self.high[self.inner]
-        derived = chebyshev.chebder(np.eye(self.nodes), order, 2 / (high - low))
-        values = chebyshev.chebvander((2 * theta[..., self.inner] - low - high) / (high - low), len(derived) - 1)
-        return np.asarray(factors[..., None] * (values @ derived)[..., None, :]).reshape(*factors.shape[:-1], self.size)
+        angles = np.arccos(((2 * theta[..., self.inner] - low - high) / (high - low)).clip(-1, 1))
+        values = np.cos(angles[..., None] * np.arange(self.nodes))
+        if order:
+            values = values @ _differentiation(self.nodes) * (2 / (high - low))
+        return np.asarray(factors[..., None] * values[..., None, :]).reshape(*factors.shape[:-1], self.size)
 
 
 class Formulas:
@@ -209,6 +214,12 @@ def _to_coefficients(nodes: int) -> Floats:
     matrix: Floats = fft.dct(np.eye(nodes), axis=0) / nodes
     matrix[0] /= 2
     return matrix
+
+
+@functools.lru_cache(maxsize=8)
+def _differentiation(nodes: int) -> Floats:
+    """The matrix that takes the values of the Chebyshev polynomials to their slopes."""
+    return np.asarray(chebyshev.chebder(np.eye(nodes + 1))[:, :nodes])
 
 
 def _parameters(model: Model) -> list[Expression]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from esseen.kernels.estimate import OK, Estimate, Limits, Outcomes
 from esseen.kernels.fitting.estimates import normal_reach
 from esseen.kernels.forecast import Forecast
-from esseen.kernels.fractional.discretisation import TOO_FAST, correct, excess_pull, pull_of
+from esseen.kernels.fractional.discretisation import TOO_FAST, Corrected, correct, uncorrected
 from esseen.kernels.fractional.drift import Drift
 from esseen.kernels.fractional.intervals import Line, reverting_reach
 from esseen.kernels.fractional.precision import Precision
@@ -18,8 +18,8 @@ from esseen.kernels.fractional.search import AT_A_BOUND, Sums, maximise
 from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
 
-# Of the paths in one search, and of the columns that go through the FFTs together, which should stay in the cache.
-_SEARCHED_AT_ONCE, _TRANSFORMED_AT_ONCE = 2**17, 2**15
+# So many stay in the cache on their way through the FFTs.
+_VALUES_AT_ONCE = 2**16
 # Every second value must leave a path that can be fitted.
 FEWEST_TO_CORRECT = 6
 
@@ -29,36 +29,20 @@ class Solution:
     """For each path, in the parameters of `Estimator.fitted`.
 
     Attributes:
-        theta, outcome: The estimate, and "ok" or why there is none.
-        covariance: For steps whose noise has variance 1.
-        leftover: The measured size of what is left of the step's bias.
+        outcome: "ok", or why there is no estimate.
+        corrected: The estimate.
         euler_variance: The mean square of the innovations at the top of Euler's likelihood.
-        euler_drift, drift: What the drift would add in a step at each value, at that top and at `theta`.
-        pull: The share by which the drift shrinks in a step.
-        excess: Above 1, the step is too long.
     """
 
-    theta: Floats
     outcome: Outcomes
-    covariance: Floats
-    leftover: Floats
+    corrected: Corrected
     euler_variance: Floats
-    euler_drift: Floats
-    drift: Floats
-    pull: Floats
-    excess: Floats
-
-    def covariance_for(self, variance: Floats) -> Floats:
-        """For steps whose noise has this variance, with the leftover bias counted as one more error."""
-        return np.asarray(
-            variance[:, None, None] * self.covariance + self.leftover[:, :, None] * self.leftover[:, None]
-        )
 
 
 def sums_of(drift: Drift, paths: Floats, dt: float, unit: float, precision: Precision) -> Sums:
     """All that Euler's likelihood needs of the paths in these rows, if the noise of a step has the scale `unit`."""
     n, largest, products = paths.shape[1] - 1, np.zeros(1), []
-    at_once = max(_TRANSFORMED_AT_ONCE // (n * drift.size), 1)
+    at_once = max(_VALUES_AT_ONCE // (n * drift.size), 1)
     for first in Forecast(f"whitening {len(paths):,} paths").over(range(0, len(paths), at_once)):
         columns, largest = drift.columns(paths[first : first + at_once], dt, unit, largest=largest)
         products.append(precision.products(columns))
@@ -87,7 +71,7 @@ class Estimator:
         self, paths: Floats, hurst: float, precision: Precision, debias: bool
     ) -> Iterator[tuple[slice, Solution]]:
         """A few paths at a time: which they are, and what was found."""
-        at_once = max(_SEARCHED_AT_ONCE // paths.shape[1], 1)
+        at_once = max(_VALUES_AT_ONCE // paths.shape[1], 1)
         for first in Forecast(f"fitting {len(paths):,} paths").over(range(0, len(paths), at_once)):
             rows = slice(first, first + at_once)
             with np.errstate(all="ignore"):
@@ -99,18 +83,14 @@ class Estimator:
         sums = sums_of(drift, paths, dt, 1.0, precision)
         theta, covariance, outcome = maximise(drift, sums)
         variance = sums.mean_square - 2 * sums.value(drift.weights(theta)) / sums.steps
-        euler = dt * drift.at(theta, paths, dt * np.arange(paths.shape[1]))
         if not debias:
-            pull = pull_of(euler, precision.solve(euler[:, :-1]))
-            return Solution(theta, outcome, covariance, 0 * theta, variance, euler, euler, pull, 0 * pull)
+            along = dt * drift.at(theta, paths, dt * np.arange(paths.shape[1]))
+            return Solution(outcome, uncorrected(theta, covariance, along, precision), variance)
         found = correct(drift, paths, dt, hurst, theta, precision)
         unsolved = ~np.isfinite(found.theta + found.leftover).all(axis=1)
         outside = ((found.theta < drift.low) | (found.theta > drift.high)).any(axis=1)
         outcome = np.select([outcome != OK, unsolved, outside], [outcome, TOO_FAST, AT_A_BOUND], OK)
-        excess = excess_pull(found.pull, hurst, sums.steps)
-        return Solution(
-            found.theta, outcome, found.covariance, found.leftover, variance, euler, found.drift, found.pull, excess
-        )
+        return Solution(outcome, found, variance)
 
     def estimate(
         self,

@@ -26,12 +26,20 @@ def quadratic_variations(x: ArrayLike) -> Estimate:
     but remove a smooth drift, so this suits diffusions too (Istas and Lang).
     """
     paths = read_series("x", x, FEWEST_VALUES)
-    near, far = (np.square(paths[:, 2 * a :] - 2 * paths[:, a:-a] + paths[:, : -2 * a]).mean(axis=1) for a in (1, 2))
-    with np.errstate(all="ignore"):
-        hurst = np.log2(far / near) / 2
+    hurst = rough_hurst(paths)
     outcome = np.where((hurst >= LOWEST_HURST) & (hurst <= HIGHEST_HURST), OK, AT_THE_EDGE)
     variance = _variations_variance()(hurst.clip(LOWEST_HURST, HIGHEST_HURST)) / (paths.shape[1] - 3)
     return hurst_estimate(hurst, variance, outcome, x)
+
+
+def rough_hurst(paths: Floats) -> Floats:
+    """The estimate of `quadratic_variations`, even out of range. A search starts from it.
+
+    A start from the middle of the range could take a rough path for a smooth one that reverts very fast.
+    """
+    near, far = (np.square(paths[:, 2 * a :] - 2 * paths[:, a:-a] + paths[:, : -2 * a]).mean(axis=1) for a in (1, 2))
+    with np.errstate(all="ignore"):
+        return np.asarray(np.log2(far / near) / 2)
 
 
 @functools.cache
@@ -63,7 +71,7 @@ def whittle(noise: ArrayLike) -> Estimate:
         with np.errstate(divide="ignore"):
             return np.asarray(-len(shape) * np.log(periodogram[rows] @ (1 / shape)))[None]
 
-    profile = Profile(evaluate, 1, quadratic_variations(series.cumsum(axis=1)).value)
+    profile = Profile(evaluate, 1, rough_hurst(series.cumsum(axis=1)))
     profile.climb()
     variance = profile.hurst_variance
     outcome = np.where((variance >= 0) & (variance < np.inf), OK, AT_THE_EDGE)

@@ -16,6 +16,7 @@ from esseen.kernels.fitting.estimates import normal_reach
 from esseen.kernels.fitting.formula import _INFLOW, _SPEED, _in_inflow_and_speed
 from esseen.kernels.fitting.root_test import accepted, root_score
 from esseen.kernels.formula import Expression, symbol
+from esseen.kernels.fractional.discretisation import least_pull
 from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
 from esseen.kernels.numeric import as_function
@@ -36,7 +37,7 @@ def reverting_reach(pull: Floats, n: int, level: float) -> Floats:
     """The critical value for any drift in x: the speed's larger one, at the slowest reversion that is plausible."""
     normal = normal_reach(level)
     n = max(n, _FEWEST_STEPS)
-    slowest = (pull - 2 * normal * np.sqrt(2 * pull.clip(0) / n)).clip(0, 1)
+    slowest = least_pull(pull, n)
     # The score is all but a straight line in t.
     t = np.array([-normal - 1, -normal])
     far, near = root_score(t, 1 - slowest[:, None], np.zeros(1), n, level, _SEED).T

@@ -15,7 +15,7 @@ from esseen.kernels.arguments import flag, positive
 from esseen.kernels.estimate import Estimate
 from esseen.kernels.forecast import Forecast
 from esseen.kernels.fractional.covariance import hurst_index
-from esseen.kernels.fractional.discretisation import TOO_FAST, is_too_fast
+from esseen.kernels.fractional.discretisation import TOO_FAST
 from esseen.kernels.fractional.drift import Bounds, Drift, Theta
 from esseen.kernels.fractional.estimator import FEWEST_TO_CORRECT, Estimator, sums_of
 from esseen.kernels.fractional.precision import Precision
@@ -60,9 +60,11 @@ class Likelihood:
         paths = read_series("x", x, FEWEST_TO_CORRECT if flag("debias", debias) else 3)
         precision = Precision(self.hurst, paths.shape[1] - 1)
         parts = []
-        for _, found in self._estimator.solutions(self._estimator.centred(paths), self.hurst, precision, debias):
+        centred = self._estimator.centred(paths)
+        for _, solution in self._estimator.solutions(centred, self.hurst, precision, debias):
+            found = solution.corrected
             covariance = found.covariance_for(np.full(len(found.theta), self._unit**2))
-            outcome = np.where(is_too_fast(found.excess), TOO_FAST, found.outcome)
+            outcome = np.where(found.excess > 1, TOO_FAST, solution.outcome)
             parts.append((found.theta, covariance, outcome, found.pull))
         theta, covariance, outcome, pull = (np.concatenate(each) for each in zip(*parts, strict=True))
         return self._estimator.estimate(x, paths, theta, covariance, outcome, pull, np.zeros(len(paths)))

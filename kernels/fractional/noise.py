@@ -5,7 +5,7 @@ from scipy import special
 
 from esseen.kernels.estimate import OK, Estimate, Limits
 from esseen.kernels.fitting.estimates import normal_reach
-from esseen.kernels.fractional.hurst import FEWEST_VALUES, least_error, quadratic_variations
+from esseen.kernels.fractional.hurst import FEWEST_VALUES, least_error, rough_hurst
 from esseen.kernels.fractional.intervals import student_reach
 from esseen.kernels.fractional.profile import AT_THE_EDGE, Profile
 from esseen.kernels.fractional.results import estimate_of, read_series
@@ -25,9 +25,7 @@ def fit_noise(x: Floats) -> dict[str, Estimate]:
     series = read_series("x", x, FEWEST_VALUES)
     n, average = series.shape[1], series.mean(axis=1)
     centred = series - average[:, None]
-    profile = Profile(
-        lambda hurst, rows: _given(centred[rows], hurst), 5, quadratic_variations(centred.cumsum(axis=1)).value
-    )
+    profile = Profile(lambda hurst, rows: _given(centred[rows], hurst), 5, rough_hurst(centred.cumsum(axis=1)))
     profile.climb()
     profile.stop_at_the_edges()
     hurst, hurst_se = profile.hurst, least_error(profile.hurst, n)

@@ -28,7 +28,9 @@ class Profile:
         self._evaluate, self._count = evaluate, len(guesses)
         self._table = np.full((quantities, self._count, len(_LOGITS)), np.nan)
         self._known = np.zeros(self._table.shape[1:], dtype=bool)
-        self._place = _place_of(np.nan_to_num(guesses, nan=0.5).clip(LOWEST_HURST, HIGHEST_HURST))
+        self._place = (
+            special.logit(np.nan_to_num(guesses, nan=0.5).clip(LOWEST_HURST, HIGHEST_HURST)) - _LOGITS[0]
+        ) / _SPACING
         self._centre_on(self._place)
 
     def climb(self) -> None:
@@ -42,12 +44,6 @@ class Profile:
         with np.errstate(all="ignore"):
             for _ in range(20):
                 self._place -= (self._derivative(1)[0] / -np.abs(self._derivative(2)[0])).clip(-0.5, 0.5)
-
-    def move(self, change: Floats) -> None:
-        """Add this to H."""
-        hurst = (self.hurst + change).clip(LOWEST_HURST / 2, (1 + HIGHEST_HURST) / 2)
-        self._place = _place_of(hurst)
-        self._centre_on(np.where(np.abs(self._place - self._centres) > 1, self._place, self._centres))
 
     def stop_at_the_edges(self) -> None:
         """Take the end of the range for a maximum that lies beyond it."""
@@ -97,7 +93,3 @@ class Profile:
     def _derivative(self, order: int) -> Floats:
         coefficients = polynomial.polyder(np.einsum("cn,qsn->cqs", _TO_POLYNOMIAL, self._window), order)
         return np.asarray(polynomial.polyval(self._place - self._centres, coefficients, tensor=False))
-
-
-def _place_of(hurst: Floats) -> Floats:
-    return np.asarray((special.logit(hurst) - _LOGITS[0]) / _SPACING)

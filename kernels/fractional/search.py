@@ -16,6 +16,7 @@ _SETTLED, _FOUND = 1e-8, 1e-5
 # Of the information with a unit diagonal. Below it, rounding would reach the third digit of an error.
 _LEAST_EIGENVALUE = 1e-13
 _MOST_STEPS, _SHORTEST_STEP = 200, 2.0**-30
+_BISECTIONS = 18
 _VALUES_AT_ONCE = 2**20
 
 
@@ -161,9 +162,15 @@ def _bisect(drift: Drift, sums: Sums) -> Floats:
     values = products[:, -1, :-1] @ grid.T - products[:, :-1, :-1].reshape(len(products), -1) @ pairs.T / 2
     best = np.where(np.isfinite(values), values, -np.inf).argmax(axis=1)
     low, high = candidates[np.maximum(best - 1, 0)], candidates[np.minimum(best + 1, len(grid) - 1)]
-    for _ in range(55):
+
+    def score(theta: Floats) -> Floats:
+        return matvec(drift.slopes(theta), sums.unexplained(drift.weights(theta)))
+
+    for _ in range(_BISECTIONS):
         theta = (low + high) / 2
-        score = matvec(drift.slopes(theta), sums.unexplained(drift.weights(theta)))
-        rising = np.where(np.isnan(score), theta < candidates[best], score > 0)
+        slope = score(theta)
+        rising = np.where(np.isnan(slope), theta < candidates[best], slope > 0)
         low, high = np.where(rising, theta, low), np.where(rising, high, theta)
-    return np.asarray(theta)
+    # Over so short a stretch the score is a straight line.
+    at_low = score(low)
+    return np.asarray(low + (high - low) * np.nan_to_num(at_low / (at_low - score(high))).clip(0, 1))

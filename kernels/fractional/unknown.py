@@ -10,16 +10,25 @@ from numpy.typing import ArrayLike
 from esseen.kernels.arguments import flag, positive, require_choice
 from esseen.kernels.estimate import OK, Estimate, Limits
 from esseen.kernels.fitting.estimates import normal_reach
-from esseen.kernels.fractional.discretisation import TOO_FAST, every_second, is_too_fast, shocks
+from esseen.kernels.fractional.discretisation import TOO_FAST, every_second, shocks
 from esseen.kernels.fractional.drift import Bounds, Drift
 from esseen.kernels.fractional.estimator import Estimator, Solution
-from esseen.kernels.fractional.hurst import FEWEST_VALUES, hurst_estimate, quadratic_variations, whittle_terms
+from esseen.kernels.fractional.hurst import (
+    FEWEST_VALUES,
+    hurst_estimate,
+    quadratic_variations,
+    rough_hurst,
+    whittle_terms,
+)
 from esseen.kernels.fractional.precision import Precision
 from esseen.kernels.fractional.profile import AT_THE_EDGE, Profile
 from esseen.kernels.fractional.results import estimate_of, read_series
 from esseen.kernels.fractional.whitening import fgn_whitener
 from esseen.kernels.lanes import Floats, Integers
 from esseen.kernels.model import Model
+
+# Of the step's bias in H and sigma. It is 2 for a short step, and less for a long one.
+_ORDER = 1.5
 
 
 @dataclass(frozen=True)
@@ -40,14 +49,12 @@ class Fit:
 
 
 class _Noise(NamedTuple):
-    """What a fit at one H says of the noise, for each path. Slopes are those of a log likelihood in H."""
+    """What a fit at one H says of the noise, for each path."""
 
     objective: Floats
     """Euler's log likelihood, at its top in theta and sigma."""
-    slope_gained: Floats
-    """What the residuals of the corrected fit add to the objective's slope."""
     slope_left: Floats
-    """What is left of the step's bias in that slope."""
+    """What is left of the step's bias in the objective's slope in H."""
     log_sigma: Floats
     log_sigma_left: Floats
     kurtosis: Floats
@@ -94,21 +101,19 @@ def fit(
             failed = found.outcome != OK
             reasons[rows[part][failed]] = found.outcome[failed]
             with np.errstate(all="ignore"):
-                noise = _noise(centred[rows[part]], dt, hurst, precision, found, debias)
-                covariance = found.covariance_for(np.exp(2 * noise.log_sigma) * dt ** (2 * hurst))
+                noise = _noise(centred[rows[part]], dt, hurst, precision, found)
+                covariance = found.corrected.covariance_for(np.exp(2 * noise.log_sigma) * dt ** (2 * hurst))
             parts.append(
-                np.column_stack([*noise, np.where(failed[:, None], np.nan, found.theta), _log_cholesky(covariance)])
+                np.column_stack(
+                    [*noise, np.where(failed[:, None], np.nan, found.corrected.theta), _log_cholesky(covariance)]
+                )
             )
         return np.concatenate(parts).T
 
-    rough = quadratic_variations(paths)
-    profile = Profile(evaluate, fields + count + count**2, rough.value)
+    profile = Profile(evaluate, fields + count + count**2, rough_hurst(paths))
     if method == "joint":
         profile.climb()
-        hurst_variance = profile.hurst_variance
-        profile.move(hurst_variance * _Noise(*profile.values[:fields]).slope_gained)
-    else:
-        hurst_variance = rough.se**2
+    hurst_variance = profile.hurst_variance if method == "joint" else quadratic_variations(paths).se ** 2
     hurst, values, slopes = profile.hurst, profile.values, profile.slopes
     noise, sigma_slope = _Noise(*values[:fields]), _Noise(*slopes[:fields]).log_sigma
     theta, theta_slope = values[fields : fields + count].T, slopes[fields : fields + count].T
@@ -125,7 +130,7 @@ def fit(
         # A level's error is about sigma T^(H-1), whose log moves by log n for each unit of H.
         doubt = math.log(n) * np.sqrt(hurst_variance)
     found &= np.isfinite(theta[:, None] + covariance).all(axis=(1, 2))
-    outcome = np.select([is_too_fast(noise.excess), found], [TOO_FAST, OK], reasons.astype(str))
+    outcome = np.select([noise.excess > 1, found], [TOO_FAST, OK], reasons.astype(str))
     drift = estimator.estimate(x, paths, theta, covariance, outcome, noise.pull, doubt)
     outcome = np.atleast_1d(drift.outcome)
 
@@ -141,28 +146,29 @@ def fit(
     )
 
 
-def _noise(paths: Floats, dt: float, hurst: float, precision: Precision, found: Solution, debias: bool) -> _Noise:
+def _noise(paths: Floats, dt: float, hurst: float, precision: Precision, solution: Solution) -> _Noise:
     """What the step leaves is measured on every second value, by residuals with and without the value in between.
 
     The two hold the same noise, so their difference has little of it.
     """
-    n = paths.shape[1] - 1
-    objective = -n / 2 * np.log(found.euler_variance) - precision.log_spread
-    residuals = np.diff(paths) - found.euler_drift[:, :-1]
-    slope_gained = slope_left = log_sigma_left = np.zeros(len(paths))
-    if debias:
-        euler, residuals = residuals, shocks(paths, found.drift)
-        slope_gained = n * (whittle_terms(residuals, hurst) - whittle_terms(euler, hurst))[1]
+    n, found = paths.shape[1] - 1, solution.corrected
+    objective = -n / 2 * np.log(solution.euler_variance) - precision.log_spread
+    if found.thinned_shocks is None:
+        residuals = np.diff(paths) - found.drift[:, :-1]
+        slope_left = log_sigma_left = np.zeros(len(paths))
+    else:
+        residuals = shocks(paths, found.drift)
         coarse = shocks(every_second(paths), 2 * every_second(found.drift))
         summed = every_second(residuals[:, :-1] + residuals[:, 1:])[..., : coarse.shape[-1]]
-        log_sigma_left, slope_left = (whittle_terms(coarse, hurst) - whittle_terms(summed, hurst)).mean(axis=1)
+        log_scales, slopes = whittle_terms(np.stack([summed, coarse, found.thinned_shocks]), hurst).mean(axis=2)
+        share = found.stretch / (2**_ORDER - 1)
+        log_sigma_left = share * (log_scales[1] - log_scales[0])
+        slope_left = share * n * (slopes[2] - slopes[0])
     squares = fgn_whitener(hurst, n).whiten(residuals) ** 2
     variance = squares.mean(axis=1)
     log_sigma = np.log(variance) / 2 - hurst * math.log(dt)
     kurtosis = np.mean(squares**2, axis=1) / variance**2
-    return _Noise(
-        objective, slope_gained, n * slope_left, log_sigma, log_sigma_left, kurtosis, found.pull, found.excess
-    )
+    return _Noise(objective, slope_left, log_sigma, log_sigma_left, kurtosis, found.pull, found.excess)
 
 
 def _log_cholesky(covariance: Floats) -> Floats:
