@@ -1,4 +1,4 @@
-"""Fractional Gaussian noise against the `stochastic` package, and a recursive estimate in pieces against one piece."""
+"""Fractional Gaussian noise against the `stochastic` package, a recursive estimate in pieces, and an MLE."""
 
 from functools import partial
 
@@ -18,6 +18,7 @@ def main() -> None:
     noise()
     for drift in ("theta*x", "theta1*(theta2 - x)"):
         feeding(drift)
+    inner_parameter()
 
 
 def noise() -> None:
@@ -53,3 +54,13 @@ def feeding(drift: str) -> None:
         f"{judged(split / whole, MOST_FOR_PIECES)}; the estimates differ by {gap:.0e}",
         flush=True,
     )
+
+
+def inner_parameter() -> None:
+    """The MLE of a drift that does not separate, with its correction for the step and its interval."""
+    model = Model("-tanh(theta*x)")
+    likelihood = fractional.Likelihood(model, HURST, DT, bounds=(0.25, 4))
+    for count, steps in [(256, 512), (16, 4096), (1, 65_536)]:
+        x = fractional.euler(np.random.default_rng(0), count, steps, HURST, model=model, theta=1, dt=DT)
+        (seconds,) = best_cpu_seconds(partial(likelihood.mle, x))
+        print(f"MLE, {model.drift[0]}: {count} x {steps:,} steps take {1e3 * seconds:.0f} ms", flush=True)

@@ -30,7 +30,7 @@ _ALIASES = 24
 _LARGEST_CORRECTION = 0.1
 # The most that the distance to the fit of every second value is taken to be, as a share of the drift.
 _LARGEST_CHANGE = 0.4
-# Measured on a double well and on sign(x): the pulls up to which that distance bounds the bias, and its order at a jump.
+# Measured on a double well and on sign(x): the pulls up to which that distance bounds the bias, and a jump's order.
 _FASTEST_IF_CURVED, _FASTEST_AT_A_JUMP, _ORDER_AT_A_JUMP = 0.7, 0.25, 0.4
 # In squared standard errors. It is added to the size of the drift, so that a share of a drift near 0 is not just noise.
 _FAINT_DRIFT = 10
@@ -71,10 +71,10 @@ class Corrected:
 
 def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats, precision: Precision) -> Corrected:
     """From Euler's estimate for the path in each row. `precision` is that of its steps."""
-    times, changes = dt * np.arange(paths.shape[1]), np.diff(paths)
+    changes = np.diff(paths)
     noise = np.sqrt(np.mean(changes**2, axis=1, keepdims=True))
     theta, moving = euler.copy(), np.arange(len(paths))
-    along = dt * drift.along(theta, paths, times)
+    along = drift.along(theta, paths, dt)
     equation = _Equation(paths, along, hurst, precision)
     for _ in range(_MOST_STEPS):
         step, back = equation.newton_step(along)
@@ -83,7 +83,7 @@ def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats,
         moving = moving[(np.abs(step) > _SETTLED * errors).any(axis=1)[moving]]
         if not moving.size:
             break
-        along[moving] = dt * drift.along(theta[moving], paths[moving], times)
+        along[moving] = drift.along(theta[moving], paths[moving], dt)
     theta[moving] = np.nan
     covariance = back @ (equation.variance + equation.aliased_variance(along)) @ back.mT
     halves = every_second(paths)
@@ -106,7 +106,7 @@ def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats,
 
 
 def _stretch(drift: Drift, change: Floats, excess: Floats) -> Floats:
-    """The bias over the distance to the fit of every second value. `change` is that distance as a share of the drift."""
+    """The bias over the distance to the fit of every second value. `change` is that distance over the drift."""
     # This is right if 1 / theta grows in proportion to the step.
     stretch = 1 / (1 - 2 * np.minimum(change, _LARGEST_CHANGE))
     if not drift.is_straight:
@@ -118,10 +118,10 @@ def _stretch(drift: Drift, change: Floats, excess: Floats) -> Floats:
 
 
 def _excess(drift: Drift, pull: Floats, hurst: float, n: int) -> Floats:
-    """The pull over the most that can be corrected. A straight line has the benefit of the doubt, as its bias is known."""
+    """The pull over the most that can be corrected. A straight line, whose bias is known, has the benefit of doubt."""
     most = _line_limits(hurst)[0][-1]
     if drift.is_straight:
-        return np.maximum(least_pull(pull, n) / most, pull)
+        return np.asarray(np.maximum(least_pull(pull, n) / most, pull))
     return np.asarray(pull / min(most, _FASTEST_AT_A_JUMP if drift.jumps else _FASTEST_IF_CURVED))
 
 
@@ -144,7 +144,7 @@ def shocks(paths: Floats, drift: Floats) -> Floats:
 
 
 class _Equation:
-    """The estimating equation, with its instruments fixed. `along` is `Drift.along` times the step."""
+    """The estimating equation, with its instruments fixed. `along` is what `Drift.along` gives."""
 
     def __init__(self, paths: Floats, along: Floats, hurst: float, precision: Precision) -> None:
         solved, changes = precision.solve(along[..., :-1]), np.diff(along)
@@ -191,8 +191,8 @@ class _Equation:
 
 
 def _pull(drift: Floats, solved: Floats) -> Floats:
-    """The share by which the drift shrinks in a step. `solved` is the precision times the drift at the steps' starts."""
-    return np.nan_to_num(-np.vecdot(solved, np.diff(drift)) / np.vecdot(solved, drift[..., :-1]))
+    """The share by which the drift shrinks in a step. `solved` is the precision times the drift at each start."""
+    return np.asarray(np.nan_to_num(-np.vecdot(solved, np.diff(drift)) / np.vecdot(solved, drift[..., :-1])))
 
 
 def least_pull(pull: Floats, n: int) -> Floats:

@@ -121,18 +121,15 @@ class Drift:
             raise InputError(f"{name} must be {one}, or one for each of the {count} paths.")
         return np.broadcast_to(values, (count, len(names)))
 
-    def at(self, theta: Floats, x: Floats, t: Floats) -> Floats:
-        """The drift itself along paths of shape (count, n), each at its own row of theta."""
-        return self._with_slopes[0](*theta.T[:, :, None], x, t)
-
-    def along(self, theta: Floats, x: Floats, t: Floats) -> Floats:
-        """As `at`, followed on a middle axis by the slope in each parameter."""
-        return np.stack([each(*theta.T[:, :, None], x, t) for each in self._with_slopes], axis=1)
+    def along(self, theta: Floats, paths: Floats, dt: float) -> Floats:
+        """At each value of each path: dt times the drift at that path's theta, and then times each of its slopes."""
+        times = dt * np.arange(paths.shape[1])
+        return dt * np.stack([each(*theta.T[:, :, None], paths, times) for each in self._with_slopes], axis=1)
 
     def columns(
         self, paths: Floats, dt: float, unit: float, first_step: int = 0, largest: Floats | float = 0.0
     ) -> tuple[Floats, Floats]:
-        """The h_k times dt and then the steps, in this unit, with shape (paths, size + 1, steps); and `_fill`'s sizes."""
+        """The h_k times dt and then the steps, in this unit, with shape (paths, size + 1, steps); and the sizes."""
         steps = paths.shape[1] - 1
         columns = np.empty((len(paths), self.size + 1, steps))
         largest = self._fill(paths[:, :-1], dt * (first_step + np.arange(steps)), columns, largest)

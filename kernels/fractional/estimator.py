@@ -84,7 +84,7 @@ class Estimator:
         theta, covariance, outcome = maximise(drift, sums)
         variance = sums.mean_square - 2 * sums.value(drift.weights(theta)) / sums.steps
         if not debias:
-            along = dt * drift.at(theta, paths, dt * np.arange(paths.shape[1]))
+            along = drift.along(theta, paths, dt)[:, 0]
             return Solution(outcome, uncorrected(theta, covariance, along, precision), variance)
         found = correct(drift, paths, dt, hurst, theta, precision)
         unsolved = ~np.isfinite(found.theta + found.leftover).all(axis=1)

@@ -100,7 +100,7 @@ def whittle_terms(noise: Floats, hurst: float) -> Floats:
 
 def least_error(hurst: Floats, n: int) -> Floats:
     """The standard error of H from n values of noise, by the information in their periodogram."""
-    return np.interp(hurst, _GRID, _root_errors(min(n, _LONG))) / np.sqrt(n)
+    return np.asarray(np.interp(hurst, _GRID, _root_errors(min(n, _LONG))) / np.sqrt(n))
 
 
 @functools.lru_cache(maxsize=8)

@@ -71,7 +71,7 @@ class Line:
     def limits(
         self, line: Floats, covariance: Floats, centre: Floats, doubt: Floats, n: int, dt: float, level: float
     ) -> Limits:
-        """The range of each parameter over the speeds accepted, each with the inflows that the rest of the test accepts.
+        """Each parameter's range over the speeds accepted, each with the inflows that the rest of the test accepts.
 
         `doubt` is the error in the log of the inflow's standard error.
         """

@@ -10,7 +10,7 @@ from esseen.kernels.fractional.intervals import student_reach
 from esseen.kernels.fractional.profile import AT_THE_EDGE, Profile
 from esseen.kernels.fractional.results import estimate_of, read_series
 from esseen.kernels.fractional.whitening import fgn_whitener
-from esseen.kernels.lanes import Floats, Integers
+from esseen.kernels.lanes import Floats
 
 # In standard errors: a likelihood that still rises so steeply at the end of the range of H is not that of such noise.
 _BEYOND_DOUBT = 5

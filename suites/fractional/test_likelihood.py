@@ -297,7 +297,7 @@ def test_step_bias_of_a_curved_drift(hurst: float) -> None:
     for debias, expect in [(True, "pass"), (False, "fail")]:
         study = Study.batched(partial(estimate, debias), truth=1.0, block=128, settings={"H": hurst, "dt": dt, "n": n})
         title = f"{'With' if debias else 'Without'} the correction for the step, a 95% interval covers at least 90%"
-        reason = "The bias of second order in the step stays."
+        reason = "What is left of the bias widens the interval, so it may cover more than 95%."
         assert checks.coverage(study, at_least=0.9, expect=expect, title=title, reason=reason)
 
 

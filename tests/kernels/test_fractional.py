@@ -14,6 +14,7 @@ from esseen.kernels.fractional import Fundamental, Likelihood, Recursive
 from esseen.kernels.fractional.covariance import autocovariance
 from esseen.kernels.fractional.hurst import _variations_variance
 from esseen.kernels.fractional.online import OnlineWhitener
+from esseen.kernels.fractional.precision import Precision
 from esseen.kernels.fractional.whitening import fgn_whitener
 from esseen.suites.fractional import oracles
 
@@ -71,6 +72,18 @@ def test_long_whitening_solves_the_toeplitz_system(n):
     np.testing.assert_allclose(
         white @ white.T, x @ linalg.solve_toeplitz(oracles.fgn_autocovariance(n, 0.85), x.T), 1e-5
     )
+
+
+@pytest.mark.parametrize("hurst", [0.01, 0.7, 0.99])
+@pytest.mark.parametrize("n", [2, 3, 512, 513, 1100, 1600])
+def test_the_precision_is_the_inverse_covariance(hurst, n):
+    """The oracle's autocovariance loses too many digits at long lags for an inverse at H = 0.99."""
+    x, precision = rng().standard_normal((2, n)) + np.array([[100], [0]]), Precision(hurst, n)
+    lower = linalg.cholesky(linalg.toeplitz(autocovariance(hurst, n)), lower=True)
+    solved = linalg.cho_solve((lower, True), x.T).T
+    np.testing.assert_allclose(precision.solve(x), solved, atol=1e-7 * np.abs(solved).max())
+    np.testing.assert_allclose(precision.products(x), x @ solved.T, rtol=1e-6)
+    assert precision.log_spread == pytest.approx(np.log(np.diag(lower)).sum())
 
 
 @given(st.sampled_from([0.02, 0.3, 0.98]), st.integers(0, 3000), st.sets(st.integers(1, 5999), max_size=12))
@@ -262,7 +275,7 @@ X = np.sin(np.arange(40.0))
         (lambda: Likelihood(TANH, 0.7, 0.1), "Give bounds="),
         (lambda: Likelihood(TANH, 0.7, 0.1, bounds=(-50, 50)).mle(X), "do not resolve"),
         (lambda: Likelihood(Model("-x"), 0.7, 0.1), "1 to 8 parameters"),
-        (lambda: Likelihood(OU, 0.7, 0.1).mle([0, 1, np.nan, 2]), r"first at index \[2\]"),
+        (lambda: Likelihood(OU, 0.7, 0.1).mle([0, 1, np.nan, 2, 3, 4]), r"first at index \[2\]"),
         (lambda: Likelihood(OU, 0.7, 0.1).mle(X[:, None]), "shape"),
         (lambda: Recursive(Likelihood(OU, 0.7, 0.1), "evolution", start_time=0), "start_time must be a positive"),
         (lambda: Fundamental(0.7, 0.1, 10).semimartingale(X), "11 values"),
