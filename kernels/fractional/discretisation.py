@@ -93,10 +93,12 @@ def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats,
     excess = _excess(drift, np.maximum(equation.fastest_pull(), equation.pull), hurst, changes.shape[1])
     size = equation.size + _FAINT_DRIFT * noise[:, 0] ** 2
     stretch = _stretch(drift, np.sqrt(np.vecdot(distance, matvec(equation.variance, distance)) / size), excess)
+    # A fixed straight line has no bias left, so there the distance is only noise.
+    leftover = np.zeros_like(theta) if drift.is_straight and not drift.has_time else stretch[:, None] * distance
     return Corrected(
         theta,
         covariance,
-        stretch[:, None] * distance,
+        leftover,
         stretch,
         along[:, 0],
         equation.pull,

@@ -46,7 +46,7 @@ class Drift:
         nodes: How many h_k each term has, which is 1 without interpolation.
         size: The number of h_k.
         linear: The places of parameters in which the drift is linear, once the others are fixed.
-        has_state, is_straight: Whether the drift depends on x, and whether it is a straight line in x.
+        has_state, has_time, is_straight: Whether the drift depends on x, and on t, and is a straight line in x.
         jumps: Whether its formula has a sign or a comparison.
         low, high: The bounds of each parameter, which are infinite where none were given.
     """
@@ -68,6 +68,7 @@ class Drift:
         self._shapes = [as_function(shape, [*inside, x, t], model.constants) for shape in terms.values()]
         self._factors = Formulas(self.factors, model)
         self.has_state = bool(model.drift.has(x))
+        self.has_time = bool(model.drift.has(t))
         self.jumps = bool(model.drift.has(sympy.sign, sympy.Heaviside))
         whole = model.drift[0]
         self.is_straight = not self.jumps and not whole.diff(x).has(x)

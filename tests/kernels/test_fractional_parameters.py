@@ -134,9 +134,7 @@ def test_the_step_bias_is_removed_alike_in_any_names():
     fit = Likelihood(LEVEL, 0.5, 0.4).mle(x)
     assert fit.value == pytest.approx([speed, level], rel=1e-4)
     errors = [math.sqrt((root**-2 - 1) / 2000) / 0.4, 1 / (speed * math.sqrt(800))]
-    # The noise in the fit of every second value adds a little.
-    assert (np.array(errors) * 0.95 < fit.se).all()
-    assert (fit.se < np.array(errors) * 1.25).all()
+    assert fit.se == pytest.approx(errors, rel=0.05)
     for formula, values, jacobian in [
         ("theta1 - theta2*x", [speed * level, speed], [[level, speed], [1, 0]]),
         ("(theta2 - x)/theta1", [1 / speed, level], [[-(speed**-2), 0], [0, 1]]),
