@@ -35,6 +35,7 @@ _FASTEST_IF_CURVED, _FASTEST_AT_A_JUMP, _ORDER_AT_A_JUMP = 0.7, 0.25, 0.4
 # In squared standard errors. It is added to the size of the drift, so that a share of a drift near 0 is not just noise.
 _FAINT_DRIFT = 10
 _MOST_STEPS = 30
+_NUDGE = 0.01
 # The last step, in standard errors.
 _SETTLED = 1e-2
 
@@ -86,6 +87,9 @@ def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats,
         along[moving] = drift.along(theta[moving], paths[moving], dt)
     theta[moving] = np.nan
     covariance = back @ (equation.variance + equation.aliased_variance(along)) @ back.mT
+    # K moves with the pull, and so with the estimate's own error.
+    nudged, share = (_swing_share(each * equation.pull, hurst, changes.shape[1]) for each in (1 + _NUDGE, 1))
+    covariance *= (1 + 2 * equation.pull * (nudged - share) / _NUDGE)[:, None, None] ** 2
     halves = every_second(paths)
     coarse = 2 * every_second(along)
     thinned = _Equation(halves, coarse, hurst, Precision(hurst, halves.shape[-1] - 1))
