@@ -11,7 +11,8 @@ import numpy as np
 from scipy import signal, special
 
 from esseen.kernels.errors import InputError
-from esseen.kernels.fitting.estimates import Parameter, noise_scale, student_score
+from esseen.kernels.estimate import Estimate
+from esseen.kernels.fitting.estimates import noise_scale, student_score
 from esseen.kernels.fitting.root_test import accepted, root_score
 from esseen.kernels.fitting.steps import Steps
 from esseen.kernels.lanes import Floats
@@ -140,7 +141,7 @@ class Autoregression:
         speed = -np.log(root) / self._dt
         return (end - root * self._centre) / (self._dt * special.exprel(-speed * self._dt)), speed
 
-    def estimate(self, function: Callable[[Floats, Floats], Floats], *, pole: bool = False) -> Parameter:
+    def estimate(self, function: Callable[[Floats, Floats], Floats], *, pole: bool = False) -> Estimate:
         """Of function(inflow, speed). With a `pole` at speed 0, it has no limits unless that speed is ruled out."""
         roots, ends = self._outline
         with np.errstate(all="ignore"):
@@ -159,9 +160,9 @@ class Autoregression:
             # Near a unit root the bias can put the estimate just outside the region, so the interval stretches to it.
             lower = np.where(open_ended, -np.inf, np.minimum(values.min(axis=1), value))
             upper = np.where(open_ended, np.inf, np.maximum(values.max(axis=1), value))
-            return self._where_fitted(Parameter(value, se[:, 0], lower, upper))
+            return self._where_fitted(Estimate(value, se[:, 0], lower, upper))
 
-    def sigma(self) -> Parameter:
+    def sigma(self) -> Estimate:
         # The same shocks mean a larger sigma at a higher speed, which damps them more within a step.
         damping = self.estimate(lambda _, speed: 1 / special.exprel(-2 * speed * self._dt))
         with np.errstate(all="ignore"):
@@ -172,7 +173,7 @@ class Autoregression:
             inherited = damping.se / (2 * damping.value), below, above
             return self._where_fitted(noise_scale(sigma, shocks, self._n - 2, self._level, inherited))
 
-    def _where_fitted(self, parameter: Parameter) -> Parameter:
+    def _where_fitted(self, parameter: Estimate) -> Estimate:
         fitted = ((self.root > 0) & (self.root_se > 0))[:, 0]
         if self._square_root:
             fitted &= np.minimum(self._steps.before.min(axis=1), self._steps.after[:, -1]) >= 0

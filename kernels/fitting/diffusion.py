@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from esseen.kernels.errors import InputError
+from esseen.kernels.estimate import Estimate
 from esseen.kernels.euler import Euler
 from esseen.kernels.fitting.equation import Equation
-from esseen.kernels.fitting.estimates import QUASI, Estimates, Likelihood, Parameter, Values, gaussian_likelihood
+from esseen.kernels.fitting.estimates import QUASI, Estimates, Likelihood, Values, gaussian_likelihood
 from esseen.kernels.fitting.maximum import moments_of
 from esseen.kernels.fitting.profiles import Profiles
 from esseen.kernels.fitting.shapes import normal_scores
@@ -45,7 +46,7 @@ class Diffusion:
                 except InputError:
                     if len(x) == 1:
                         raise
-        return {name: Parameter(*out[:, index].T) for index, name in enumerate(self._model.parameters)}
+        return {name: Estimate(*out[:, index].T) for index, name in enumerate(self._model.parameters)}
 
     def residuals(self, x: Floats, dt: float, at: Values) -> Floats:
         steps = Steps.of(x, dt)

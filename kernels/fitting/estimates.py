@@ -1,12 +1,12 @@
-"""What every fitter returns, and the one convention for the error of sigma."""
+"""What every fitter does, and the one convention for the error of sigma."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from esseen.kernels.estimate import Estimate
 from esseen.kernels.lanes import Floats
 
 LARGEST_SHIFT = 3
@@ -15,33 +15,7 @@ HIGHEST_LEVEL = 0.99
 """Beyond it too few replicates lie in the tails, so they are extended as normal ones."""
 
 
-class Parameter(NamedTuple):
-    """One parameter's estimate, standard error and interval, each with an entry for each series.
-
-    A limit is infinite where there is none, and NaN where the fit failed. The value and standard error are also NaN
-    where the series leaves them undefined, as for the mean at speed 0.
-    """
-
-    value: Floats
-    se: Floats
-    lower: Floats
-    upper: Floats
-
-    def within(self, lowest: float, highest: float = np.inf) -> "Parameter":
-        """With the value and limits clipped to this range."""
-        value, lower, upper = (each.clip(lowest, highest) for each in (self.value, self.lower, self.upper))
-        return Parameter(value, self.se, lower, upper)
-
-    def failing(self, rows: NDArray[np.bool_]) -> "Parameter":
-        """With NaN for these series."""
-        return Parameter(*(np.where(rows, np.nan, each) for each in self))
-
-    def covers(self, truth: float) -> Floats:
-        """1 or 0 for each series. A failed fit is a miss."""
-        return ((self.lower <= truth) & (truth <= self.upper)).astype(np.float64)
-
-
-Estimates = dict[str, Parameter]
+Estimates = dict[str, Estimate]
 Values = Mapping[str, float]
 
 
@@ -110,7 +84,7 @@ def noise_scale(
     freedom: int,
     level: float,
     inherited: tuple[Floats | float, Floats | float, Floats | float] = (0.0, 0.0, 0.0),
-) -> Parameter:
+) -> Estimate:
     """Sigma, from a row of shocks in any one unit, with the variance sigma^2 (kurtosis - 1) / (4 freedom).
 
     The kurtosis is that of the shocks, and at least the normal law's 3. The limits are those of the chi-square law with
@@ -121,7 +95,7 @@ def noise_scale(
     kurtosis = np.maximum((squares**2).mean(axis=-1) / squares.mean(axis=-1) ** 2, 3)
     matched = 2 * freedom / (kurtosis - 1)
     below, above = (np.log(special.chdtri(matched, (1 + side * level) / 2) / matched) / 2 for side in (-1, 1))
-    return Parameter(
+    return Estimate(
         sigma,
         sigma * np.hypot(np.sqrt(0.5 / matched), inherited[0]),
         sigma * np.exp(-np.hypot(below, inherited[1])),

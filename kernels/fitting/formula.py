@@ -15,7 +15,7 @@ from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
 from esseen.kernels.numeric import as_function
 
-_INFLOW, _SPEED = sympy.Dummy("inflow"), sympy.Dummy("speed")
+INFLOW, SPEED = sympy.Dummy("inflow"), sympy.Dummy("speed")
 
 
 def formula_fitter(drift: str, diffusion: str | None = None) -> Fitter:
@@ -35,7 +35,7 @@ def formula_fitter(drift: str, diffusion: str | None = None) -> Fitter:
     equation = f"dX = ({drift}) dt + {noise} dW"
     if len(of_diffusion) == 1 and of_diffusion[0] not in of_drift:
         shape = model.diffusion[0] / symbol(of_diffusion[0])
-        if shape in (1, sympy.sqrt(symbol("x"))) and (solved := _in_inflow_and_speed(model.drift[0], of_drift)):
+        if shape in (1, sympy.sqrt(symbol("x"))) and (solved := in_inflow_and_speed(model.drift[0], of_drift)):
             return Linear(equation, model.drift[0], solved, of_diffusion[0], square_root=shape != 1)
     return Diffusion(equation, model)
 
@@ -47,14 +47,14 @@ def _parameters_of(role: str, formula: object) -> list[str]:
     return [name for name in names if name not in {"x", "t", "pi", *FUNCTIONS}]
 
 
-def _in_inflow_and_speed(drift: Expression, names: Sequence[str]) -> dict[str, Expression] | None:
+def in_inflow_and_speed(drift: Expression, names: Sequence[str]) -> dict[str, Expression] | None:
     """The two parameters of a drift that is inflow - speed x, if both are defined at every speed other than 0."""
     x, unknowns = symbol("x"), [symbol(name) for name in names]
     if len(names) != 2 or drift.has(symbol("t")) or not drift.is_polynomial(x) or sympy.degree(drift, x) != 1:
         return None
     if not drift.is_rational_function(*unknowns):
         return None
-    equations = [drift.subs(x, 0) - _INFLOW, drift.diff(x) + _SPEED]
+    equations = [drift.subs(x, 0) - INFLOW, drift.diff(x) + SPEED]
     numerators = [sympy.numer(sympy.together(each)) for each in equations]
     # Higher powers have several solutions, which can take long to find.
     if any(sympy.degree(each, unknown) > 1 for each in numerators for unknown in unknowns):
@@ -64,7 +64,7 @@ def _in_inflow_and_speed(drift: Expression, names: Sequence[str]) -> dict[str, E
         return None
     solved = {name: sympy.cancel(solutions[0][symbol(name)]) for name in names}
     denominators = [sympy.denom(each) for each in solved.values()]
-    return solved if all(each.is_number or (each / _SPEED).is_number for each in denominators) else None
+    return solved if all(each.is_number or (each / SPEED).is_number for each in denominators) else None
 
 
 class Linear(LinearDrift):
@@ -77,8 +77,8 @@ class Linear(LinearDrift):
         self.square_root = square_root
         self._drift = drift
         self._noise = noise
-        self._functions = {name: as_function(each, [_INFLOW, _SPEED], {}) for name, each in solved.items()}
-        self._poles = {name: sympy.denom(each).has(_SPEED) for name, each in solved.items()}
+        self._functions = {name: as_function(each, [INFLOW, SPEED], {}) for name, each in solved.items()}
+        self._poles = {name: sympy.denom(each).has(SPEED) for name, each in solved.items()}
 
     def fit(self, x: Floats, dt: float, level: float, seed: int) -> Estimates:
         regression = Autoregression(x, dt, level, seed, square_root=self.square_root)

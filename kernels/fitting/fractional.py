@@ -7,7 +7,7 @@ import numpy as np
 from esseen.kernels import fractional
 from esseen.kernels.errors import InputError
 from esseen.kernels.estimate import OK, Estimate
-from esseen.kernels.fitting.estimates import EXACT, Estimates, Likelihood, Parameter, Values, gaussian_likelihood
+from esseen.kernels.fitting.estimates import EXACT, Estimates, Likelihood, Values, gaussian_likelihood
 from esseen.kernels.fitting.reverting import explosive, mean_given
 from esseen.kernels.fractional.whitening import fgn_whitener
 from esseen.kernels.lanes import Floats
@@ -52,7 +52,7 @@ class FractionalOU:
         if len(x) == 1 and fit.theta.outcome[0] != OK:
             raise InputError(f"Fractional OU does not fit this series: {fit.theta.outcome[0]}. Try fgn or ou.")
         speed, mean = (
-            Parameter(*each)
+            Estimate(*each)
             for each in np.transpose([fit.theta.value, fit.theta.se, *fit.theta.interval(level)], (2, 0, 1))
         )
         growing = explosive(-speed.value, speed.se)
@@ -93,8 +93,8 @@ def _require_no_gap(x: Floats) -> None:
         )
 
 
-def _at(estimate: Estimate, level: float) -> Parameter:
-    return Parameter(estimate.value, estimate.se, *estimate.interval(level))
+def _at(estimate: Estimate, level: float) -> Estimate:
+    return Estimate(estimate.value, estimate.se, *estimate.interval(level))
 
 
 def _level(at: Values) -> float:

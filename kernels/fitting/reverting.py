@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esseen.kernels.errors import InputError
+from esseen.kernels.estimate import Estimate
 from esseen.kernels.fitting.autoregression import Autoregression
-from esseen.kernels.fitting.estimates import Estimates, Parameter, Values
+from esseen.kernels.fitting.estimates import Estimates, Values
 from esseen.kernels.fitting.linear import LinearDrift
 from esseen.kernels.lanes import Floats
 
@@ -50,8 +51,8 @@ def explosive(growth: Floats, se: Floats) -> NDArray[np.bool_]:
     return growing
 
 
-def mean_given(speed: Parameter, mean: Parameter) -> Parameter:
+def mean_given(speed: Estimate, mean: Estimate) -> Estimate:
     """At speed 0 every mean gives the same law. So it has no value there, and no limits unless 0 is ruled out."""
     value, se = (np.where(speed.value == 0, np.nan, each) for each in (mean.value, mean.se))
     open_ended = speed.lower == 0
-    return Parameter(value, se, np.where(open_ended, -np.inf, mean.lower), np.where(open_ended, np.inf, mean.upper))
+    return Estimate(value, se, np.where(open_ended, -np.inf, mean.lower), np.where(open_ended, np.inf, mean.upper))

@@ -13,7 +13,7 @@ from scipy import special
 
 from esseen.kernels.estimate import Limits
 from esseen.kernels.fitting.estimates import normal_reach
-from esseen.kernels.fitting.formula import _INFLOW, _SPEED, _in_inflow_and_speed
+from esseen.kernels.fitting.formula import INFLOW, SPEED, in_inflow_and_speed
 from esseen.kernels.fitting.root_test import accepted, root_score
 from esseen.kernels.formula import Expression, symbol
 from esseen.kernels.fractional.discretisation import least_pull
@@ -100,12 +100,12 @@ class Line:
 
 @functools.lru_cache(maxsize=32)
 def _line(drift: Expression, names: tuple[str, ...]) -> Line | None:
-    solved = _in_inflow_and_speed(drift, names)
+    solved = in_inflow_and_speed(drift, names)
     if solved is None:
         return None
-    variables = [_INFLOW, _SPEED]
+    variables = [INFLOW, SPEED]
     return Line(
         [as_function(each, variables, {}) for each in solved.values()],
         [as_function(each.diff(by), variables, {}) for each in solved.values() for by in variables],
-        [each.as_numer_denom()[1].has(_SPEED) for each in solved.values()],
+        [each.as_numer_denom()[1].has(SPEED) for each in solved.values()],
     )

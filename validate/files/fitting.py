@@ -19,7 +19,8 @@ from esseen.checks.normality import quantile_figure
 from esseen.errors import UsageError
 from esseen.files.series import Series, read_series
 from esseen.intervals import dkw_margin
-from esseen.kernels.fitting import FITTERS, Estimates, Fitter, Parameter, formula_fitter
+from esseen.kernels.estimate import Estimate
+from esseen.kernels.fitting import FITTERS, Estimates, Fitter, formula_fitter
 from esseen.kernels.forecast import Forecast
 from esseen.performance.measures import measures_of
 from esseen.reports.formats import with_error
@@ -105,7 +106,7 @@ def fit(
         "level": level,
         "seed": seed,
         "estimates": {
-            name: {field: finite_or_none(column[0]) for field, column in each._asdict().items()}
+            name: {field: finite_or_none(column[0]) for field, column in _figures(each).items()}
             for name, each in found.items()
         },
         "likelihood": kind,
@@ -163,6 +164,10 @@ def _diagnostics(residuals: Floats) -> dict[str, float | None]:
     }
 
 
+def _figures(estimate: Estimate) -> dict[str, Floats]:
+    return {"value": estimate.value, "se": estimate.se, "lower": estimate.lower, "upper": estimate.upper}
+
+
 def _failed(found: Estimates) -> NDArray[np.bool_]:
     return np.asarray(np.isnan([(each.lower, each.upper) for each in found.values()]).any(axis=(0, 1)))
 
@@ -179,7 +184,9 @@ def _validation(fitter: Fitter, series: Series, at: dict[str, float], level: flo
             simulated = fitter.simulate(rng, max(min(block, count - first), 2), series.values, series.dt, at)
             simulated[:, np.isnan(series.values)] = np.nan
             blocks.append(fitter.fit(simulated, series.dt, level, seed))
-    found = {name: Parameter(*np.hstack([each[name] for each in blocks])[:, :count]) for name in at}
+    found = {
+        name: Estimate(*np.hstack([list(_figures(each[name]).values()) for each in blocks])[:, :count]) for name in at
+    }
     failed = int(_failed(found).sum())
     if count - failed < 2:
         raise UsageError(
@@ -189,7 +196,7 @@ def _validation(fitter: Fitter, series: Series, at: dict[str, float], level: flo
     return {"replicates": count, "failed": failed, "estimates": measures}
 
 
-def _measures(found: Parameter, truth: float, level: float) -> dict[str, float | None]:
+def _measures(found: Estimate, truth: float, level: float) -> dict[str, float | None]:
     count = len(found.value)
     bias, bias_error = measures_of({"estimate": found.value, "truth": np.full(count, truth)}, level)["bias"]
     coverage = math.nan if math.isnan(truth) else found.covers(truth).mean()
