@@ -1,5 +1,6 @@
 """A drift as a sum of c_k(theta) h_k(x, t), so that each h_k is whitened once for all values of theta."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -45,6 +46,8 @@ class Drift:
         nodes: How many h_k each term has, which is 1 without interpolation.
         size: The number of h_k.
         linear: The places of parameters in which the drift is linear, once the others are fixed.
+        has_state, has_time, is_straight: Whether the drift depends on x, and on t, and is a straight line in x.
+        jumps: Whether its formula has a sign or a comparison.
         low, high: The bounds of each parameter, which are infinite where none were given.
     """
 
@@ -64,6 +67,15 @@ class Drift:
         inside = [] if self.inner is None else [self.parameters[self.inner]]
         self._shapes = [as_function(shape, [*inside, x, t], model.constants) for shape in terms.values()]
         self._factors = Formulas(self.factors, model)
+        self.has_state = bool(model.drift.has(x))
+        self.has_time = bool(model.drift.has(t))
+        self.jumps = bool(model.drift.has(sympy.sign, sympy.Heaviside))
+        whole = model.drift[0]
+        self.is_straight = not self.jumps and not whole.diff(x).has(x)
+        self._with_slopes = [
+            as_function(each, [*self.parameters, x, t], model.constants)
+            for each in [whole, *(whole.diff(by) for by in self.parameters)]
+        ]
 
     def _expand(self, x: Expression, t: Expression) -> tuple[int | None, dict[Expression, Expression]]:
         drift, names = self.model.drift[0], self.model.parameters
@@ -110,7 +122,23 @@ class Drift:
             raise InputError(f"{name} must be {one}, or one for each of the {count} paths.")
         return np.broadcast_to(values, (count, len(names)))
 
-    def shapes(self, x: Floats, t: Floats, out: Floats, largest: Floats | float = 0.0) -> Floats:
+    def along(self, theta: Floats, paths: Floats, dt: float) -> Floats:
+        """At each value of each path: dt times the drift at that path's theta, and then times each of its slopes."""
+        times = dt * np.arange(paths.shape[1])
+        return dt * np.stack([each(*theta.T[:, :, None], paths, times) for each in self._with_slopes], axis=1)
+
+    def columns(
+        self, paths: Floats, dt: float, unit: float, first_step: int = 0, largest: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """The h_k times dt and then the steps, in this unit, with shape (paths, size + 1, steps); and the sizes."""
+        steps = paths.shape[1] - 1
+        columns = np.empty((len(paths), self.size + 1, steps))
+        largest = self._fill(paths[:, :-1], dt * (first_step + np.arange(steps)), columns, largest)
+        columns[:, :-1] *= dt / unit
+        columns[:, -1] = np.diff(paths) / unit
+        return columns, largest
+
+    def _fill(self, x: Floats, t: Floats, out: Floats, largest: Floats | float) -> Floats:
         """Fills `out`, of shape (count, size, n), with the h_k along paths of shape (count, n).
 
         An error of interpolation is judged against the largest size of its term. That is returned, to be given as
@@ -124,8 +152,7 @@ class Drift:
             low, high = self.low[self.inner], self.high[self.inner]
             nodes = (high + low + (high - low) * np.cos(np.pi * (np.arange(self.nodes) + 0.5) / self.nodes)) / 2
             series = out[:, term * self.nodes : (term + 1) * self.nodes]
-            np.divide(fft.dct(shape(nodes[:, None], x[:, None], t), axis=1, overwrite_x=True), self.nodes, out=series)
-            series[:, 0] /= 2
+            np.matmul(_to_coefficients(self.nodes), shape(nodes[:, None], x[:, None], t), out=series)
             sizes[term] = np.abs(series[:, :2]).max(initial=sizes[term])
             if np.abs(series[:, -2:]).max(initial=0) > _INTERPOLATION_ERROR * sizes[term]:
                 raise InputError(
@@ -150,13 +177,15 @@ class Drift:
         return np.where(((theta >= self.low) & (theta <= self.high)).all(axis=-1, keepdims=True), theta, np.nan)
 
     def _spread(self, factors: Floats, theta: Floats, order: int) -> Floats:
-        """Each factor times this derivative of each Chebyshev polynomial."""
+        """Each factor times each Chebyshev polynomial, or for order 1 its slope."""
         if self.inner is None:
             return factors
         low, high = self.low[self.inner], self.high[self.inner]
-        derived = chebyshev.chebder(np.eye(self.nodes), order, 2 / (high - low))
-        values = chebyshev.chebvander((2 * theta[..., self.inner] - low - high) / (high - low), len(derived) - 1)
-        return np.asarray(factors[..., None] * (values @ derived)[..., None, :]).reshape(*factors.shape[:-1], self.size)
+        angles = np.arccos(((2 * theta[..., self.inner] - low - high) / (high - low)).clip(-1, 1))
+        values = np.cos(angles[..., None] * np.arange(self.nodes))
+        if order:
+            values = values @ _differentiation(self.nodes) * (2 / (high - low))
+        return np.asarray(factors[..., None] * values[..., None, :]).reshape(*factors.shape[:-1], self.size)
 
 
 class Formulas:
@@ -175,6 +204,20 @@ class Formulas:
         """With shape (..., parameters, expressions)."""
         slopes = np.stack([each(*np.moveaxis(theta, -1, 0)) for each in self._slopes], axis=-1)
         return slopes.reshape(*theta.shape, len(self._values))
+
+
+@functools.lru_cache(maxsize=8)
+def _to_coefficients(nodes: int) -> Floats:
+    """The matrix that takes values at the Chebyshev nodes to the coefficients of their interpolant."""
+    matrix: Floats = fft.dct(np.eye(nodes), axis=0) / nodes
+    matrix[0] /= 2
+    return matrix
+
+
+@functools.lru_cache(maxsize=8)
+def _differentiation(nodes: int) -> Floats:
+    """The matrix that takes the values of the Chebyshev polynomials to their slopes."""
+    return np.asarray(chebyshev.chebder(np.eye(nodes + 1))[:, :nodes])
 
 
 def _parameters(model: Model) -> list[Expression]:

@@ -45,6 +45,10 @@ class Profile:
             for _ in range(20):
                 self._place -= (self._derivative(1)[0] / -np.abs(self._derivative(2)[0])).clip(-0.5, 0.5)
 
+    def stop_at_the_edges(self) -> None:
+        """Take the end of the range for a maximum that lies beyond it."""
+        self._place = self._place.clip(0, len(_LOGITS) - 1)
+
     @property
     def hurst(self) -> Floats:
         """NaN where the maximum is at or beyond the end of the range."""
