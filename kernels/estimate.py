@@ -39,6 +39,10 @@ class Estimate:
     reasons: Outcomes | None = field(default=None, repr=False)
     limits: Callable[[float], Limits] | None = field(default=None, repr=False)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Compiled formulas cannot be pickled, so a copy keeps its limits only at the level of the fit."""
+        return vars(self) | {"limits": None}
+
     @property
     def outcome(self) -> Outcomes:
         """The word "ok", or why there is no estimate. All figures are then NaN."""

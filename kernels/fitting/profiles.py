@@ -48,7 +48,8 @@ class Profiles:
         """A row for each parameter: its value, standard error and limits."""
         count = len(self._errors)
         ladders = [
-            [self._ladder(index, side) for side in (-1, 1)] for index in Forecast("the intervals").over(range(count))
+            [self._ladder(index, side) for side in (-1, 1)]
+            for index in Forecast("finding the intervals").over(range(count))
         ]
         floors = self._floors(ladders)
         limits = [self._limits(ladders[index], index, floors[index]) for index in range(count)]
