@@ -63,7 +63,8 @@ def test_the_fit_needs_no_starting_values_in_any_unit(scale):
     fitter = formula_fitter("k*(m - x)", "s*x^g")
     plain, scaled = (fitter.fit(each, 0.25, 0.95, 0) for each in (x, scale * x))
     for name, factor in {"k": 1, "m": scale, "g": 1}.items():
-        assert np.ravel(scaled[name]) == pytest.approx(factor * np.ravel(plain[name]), rel=0.01)
+        for field in ("value", "se", "lower", "upper"):
+            assert getattr(scaled[name], field) == pytest.approx(factor * getattr(plain[name], field), rel=0.01)
 
 
 def ou_with_gaps(rng, count):
