@@ -56,10 +56,10 @@ def ours(x: Floats) -> Floats:
     return top.values
 
 
-def theirs(density: str, x: Floats) -> Floats:
-    fitter = AnalyticalMLE(x, [(0.01, 10)] * 3, CASE.dt, getattr(TransitionDensity, f"{density}Density")(DoubleWell()))
+def theirs(name: str, x: Floats) -> Floats:
     with contextlib.redirect_stdout(io.StringIO()):
-        return fitter.estimate_params(np.ones(3)).params
+        density = getattr(TransitionDensity, f"{name}Density")(DoubleWell())
+        return AnalyticalMLE(x, [(0.01, 10)] * 3, CASE.dt, density).estimate_params(np.ones(3)).params
 
 
 def main() -> None:
