@@ -266,7 +266,8 @@ def _reach(
             continue
         if not reached and procedure.bound is None:
             raise InputError(
-                "f had one value on all paths, which gives no interval. If it marks a rare event, raise n."
+                "f had one value on all paths, which gives no interval. If it marks a rare event, raise n. If the "
+                "drift and the diffusion are both 0 at x0, the paths stay there: give another x0."
             )
         if reached <= target:
             return n, estimate, reached

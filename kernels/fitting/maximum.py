@@ -39,6 +39,7 @@ def maximum(equation: Equation, steps: Steps) -> tuple[QuasiLikelihood, Point]:
         finer = likelihood.at(point.values, point.scales)
         if coarser and point.is_top and finer.deviance < math.inf and finer.gain(everything) < _NUMERICAL_ERROR**2:
             _require_distinct(equation, steps.thinned(_FOR_A_START), point.values)
+            _require_memory(equation, steps, point.values)
             if equation.depends_on_time:
                 _require_closure(equation, steps, point, refinement)
             return coarser, point
@@ -56,9 +57,12 @@ def _start(equation: Equation, steps: Steps) -> Point:
     likelihood = QuasiLikelihood(functools.partial(_euler, equation, steps), steps, int(equation.in_drift.sum()))
     x, span = steps.before, steps.lengths.sum()
     sizes = np.array([1, -1, 0.5, np.median(x), x.std(), 1 / x.std(), 0.5 * x.min(), 2 * x.max(), 10 / span, span / 10])
-    others = np.random.default_rng(0).choice(sizes[sizes != 0], (10 * _STARTS, len(equation.names)))
+    count = len(equation.names)
+    # Any one parameter may be a location, which is found only from near the series.
+    centred = np.where(np.eye(count, dtype=bool), np.median(x) or 1, 1)
+    others = np.random.default_rng(0).choice(sizes[sizes != 0], (10 * _STARTS, count))
     best, climbs = None, 0
-    for values in [np.ones(len(equation.names)), *others]:
+    for values in [np.ones(count), *centred, *others]:
         point = likelihood.at(values, np.abs(values))
         if point.deviance == math.inf:
             continue
@@ -68,7 +72,7 @@ def _start(equation: Equation, steps: Steps) -> Point:
         if best is None or point.deviance < best.deviance - 1:
             best = point
         climbs += 1
-        if climbs == _STARTS or (equation.is_linear and best.is_top):
+        if climbs == _STARTS + count or (equation.is_linear and best.is_top):
             break
     if best is None:
         raise InputError(_why_undefined(equation, steps))
@@ -115,6 +119,15 @@ def _require_distinct(equation: Equation, steps: Steps, values: Floats) -> None:
     if len(names) == 1:
         raise InputError(f"This series says nothing of the parameter {names[0]}. Replace it by a number.")
     raise InputError(f"This series cannot tell the parameters {' and '.join(names)} apart. Replace one by a number.")
+
+
+def _require_memory(equation: Equation, steps: Steps, values: Floats) -> None:
+    """Refuse a fit at which the correlation of successive values, exp(-speed dt), is below its error of 1 / sqrt(n)."""
+    if equation.speed(steps.thinned(_FOR_A_START), values) * steps.lengths.min() > math.log(len(steps)) / 2:
+        raise InputError(
+            "The fitted reversion is over within a step, so this series cannot show its speed. Use a series with a "
+            "shorter step."
+        )
 
 
 def _require_closure(equation: Equation, steps: Steps, top: Point, refinement: int) -> None:

@@ -12,7 +12,8 @@ from esseen.kernels.fitting.equation import Equation
 from esseen.kernels.fitting.steps import Steps
 from esseen.kernels.lanes import Floats
 
-_MOST_STARTS, _STAGES = 32, 24
+_MOST_STARTS = 32
+_FEWEST_STAGES, _STAGES_A_REVERSION, _MOST_STAGES = 24, 4, 1024
 _FEWEST_PATHS, _MOST_PATHS = 2**11, 2**15
 _SCORES = np.linspace(-3, 3, 13)
 
@@ -20,14 +21,19 @@ _SCORES = np.linspace(-3, 3, 13)
 def normal_scores(equation: Equation, steps: Steps, values: Floats, shocks: Floats) -> Floats:
     """The standard normal quantile with the probability that each shock has under the model."""
     rng, domain = np.random.default_rng(0), equation.domain(steps, values)
-    paths = int(np.clip(4 * len(steps) / _MOST_STARTS, _FEWEST_PATHS, _MOST_PATHS))
+    # The scheme is sound only in stages that are short beside the fastest reversion.
+    x = np.linspace(steps.lowest, steps.highest, _MOST_STARTS)
+    steepest = np.nan_to_num(np.abs(np.diff(equation.drift(x, steps.times[0], *values)) / np.diff(x))).max()
     scores = np.zeros(len(steps))
     for length in np.unique(steps.lengths):
         places = np.flatnonzero(steps.lengths == length)
         ordered = places[np.argsort(steps.before[places])]
-        ranks = np.linspace(0, len(places) - 1, -(-_MOST_STARTS * len(places) // len(steps))).astype(int)
+        # A rare length needs as many starts as a common one, since the skew can change its sign along x.
+        ranks = np.linspace(0, len(places) - 1, min(_MOST_STARTS, len(places))).astype(int)
+        paths = int(np.clip(4 * len(places) / _MOST_STARTS, _FEWEST_PATHS, _MOST_PATHS))
         starts = steps.take(ordered[ranks])
-        ends = _ends(equation, starts, values, domain, rng, paths)
+        stages = int(np.clip(_STAGES_A_REVERSION * steepest * length, _FEWEST_STAGES, _MOST_STAGES))
+        ends = _ends(equation, starts, values, domain, rng, paths, stages)
         ends = (ends - ends.mean(axis=1, keepdims=True)) / ends.std(axis=1, keepdims=True)
         quantiles = np.quantile(ends, special.ndtr(_SCORES), axis=1, method="hazen").T
         position = np.interp(np.arange(len(places)), ranks, np.arange(len(ranks)))
@@ -46,14 +52,20 @@ def _scored(shocks: Floats, quantiles: Floats) -> Floats:
 
 
 def _ends(
-    equation: Equation, starts: Steps, values: Floats, domain: tuple[float, float], rng: np.random.Generator, paths: int
+    equation: Equation,
+    starts: Steps,
+    values: Floats,
+    domain: tuple[float, float],
+    rng: np.random.Generator,
+    paths: int,
+    stages: int,
 ) -> Floats:
     """The ends of simulated steps, with a row for each start."""
     x = np.repeat(starts.before[:, None], paths, axis=1)
-    stage = starts.lengths[0] / _STAGES
+    stage = starts.lengths[0] / stages
     to_go = np.tile(np.sqrt(starts.lengths[0]) * special.ndtri((np.arange(paths) + 0.5) / paths), (len(x), 1))
-    for left in range(_STAGES, 0, -1):
-        time = starts.times[:, None] + (_STAGES - left) * stage
+    for left in range(stages, 0, -1):
+        time = starts.times[:, None] + (stages - left) * stage
         noise = to_go / left + np.sqrt(stage * (left - 1) / left) * rng.standard_normal(x.shape)
         to_go -= noise
         diffusion = equation.diffusion(x, time, *values)

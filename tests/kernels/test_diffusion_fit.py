@@ -139,6 +139,42 @@ def test_the_residuals_of_a_formula_are_normal_under_the_model_and_not_under_ano
     assert rejections(formula_fitter("a - b*x"), series, case.dt) > 0.9
 
 
+WELL = bench.CASES["double well, dt 0.1"]._replace(dt=0.3, values=1500, finest=0.02)
+
+
+@pytest.mark.slow
+def test_scattered_gaps_leave_the_residuals_of_a_formula_normal_tails():
+    rng = np.random.default_rng(0)
+    series, fitter = bench.simulate(WELL, 40, rng), formula_fitter(*WELL.formulas)
+    series[rng.random(series.shape) < 0.4] = np.nan
+    scores = np.concatenate([fitter.residuals(x, WELL.dt, WELL.truth) for x in series])
+    assert np.sum(np.abs(scores) > 4) <= stats.binom.isf(1e-6, len(scores), 2 * stats.norm.sf(4))
+
+
+def test_the_residual_after_a_long_gap_is_the_score_of_the_invariant_law():
+    ends = np.array([-1.4, 0.5, -0.8, 1.3, 0.1])
+    x = np.full(2 + 200 * len(ends), np.nan)
+    x[:2], x[201::200] = 1, ends
+    grid = np.linspace(-3, 3, 6001)
+    cdf = np.cumsum(np.exp((grid**2 - grid**4 / 2) / WELL.truth["sigma"] ** 2))
+    expected = stats.norm.ppf(np.interp(ends, grid, cdf / cdf[-1]))
+    assert formula_fitter(*WELL.formulas).residuals(x, WELL.dt, WELL.truth)[1:] == pytest.approx(expected, abs=0.25)
+
+
+def test_a_location_far_from_0_is_found():
+    x = bench.simulate(WELL, 1, np.random.default_rng(0))
+    fitter = formula_fitter("a*(x - m) - b*(x - m)^3")
+    near, far = (fitter.fit(x + shift, WELL.dt, 0.95, 0) for shift in (0, 300))
+    assert far["m"].value - 300 == pytest.approx(near["m"].value, abs=0.01)
+    assert far["b"].value == pytest.approx(near["b"].value, rel=0.01)
+
+
+def test_values_with_no_memory_are_refused():
+    x = 5 + np.random.default_rng(0).normal(size=500)
+    with pytest.raises(ValueError, match="over within a step"):
+        esseen.fit(x, drift="a - b*x", diffusion="sigma*x^gamma")
+
+
 def test_a_step_too_long_for_a_curved_model_in_time_is_refused():
     case = bench.CASES["double well, dt 0.5"]._replace(dt=1, values=5000, finest=0.05)
     with pytest.raises(ValueError, match="step is too long"):
