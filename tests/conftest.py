@@ -10,8 +10,10 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from scipy import stats
 
 import esseen
 from esseen.backends.lifetime import family_of, send_to_all
@@ -152,3 +154,15 @@ def command(capsys):
         return printed.err if status == 2 else json.loads(printed.out)
 
     return run
+
+
+@pytest.fixture
+def seed():
+    """Fresh for each test. pytest shows it with a failure."""
+    return int(np.random.default_rng().integers(2**32))
+
+
+@pytest.fixture
+def least_share():
+    """`least_share(rate, count)`: a share with this rate falls below it once in a million times."""
+    return lambda rate, count: stats.binom.ppf(1e-6, count, rate) / count

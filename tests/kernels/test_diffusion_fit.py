@@ -21,11 +21,6 @@ bench = SimpleNamespace(**runpy.run_path(str(BENCHMARKS / "diffusion_coverage.py
 exact = SimpleNamespace(**runpy.run_path(str(BENCHMARKS / "fit_coverage.py")))
 
 
-def least_share(rate, count):
-    """A share with this rate falls below it once in a million times."""
-    return stats.binom.ppf(1e-6, count, rate) / count
-
-
 @pytest.mark.parametrize("dt", [1e-4, 0.01, 0.5, 0.66, 1, 2, 20])
 @pytest.mark.parametrize(("diffusion", "sigma"), [("s", 0.3), ("s*sqrt(x)", 0.5), ("s*sqrt(x)", 2.5)])
 def test_the_moments_of_ou_and_cir_are_their_closed_forms(diffusion, sigma, dt):
@@ -51,7 +46,7 @@ def test_the_moments_of_a_drift_with_a_trend_are_their_closed_forms():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["double well, dt 0.1", "double well, dt 0.5", "OU about 0", "CKLS"])
-def test_intervals_cover_at_a_long_step(name):
+def test_intervals_cover_at_a_long_step(name, least_share):
     shares = bench.measure(bench.CASES[name]._replace(finest=0.02), 40, seed=0)
     assert shares.pop("refused") == 0
     assert min(shares.values()) >= least_share(0.93, 40)
@@ -92,7 +87,7 @@ def test_ou_with_gaps_is_fitted_by_its_exact_likelihood():
     assert figures["log_likelihood"] == pytest.approx(-deviance([each["value"] for each in found]))
 
 
-def test_intervals_cover_across_gaps():
+def test_intervals_cover_across_gaps(least_share):
     found = FITTERS["ou"].fit(ou_with_gaps(np.random.default_rng(0), 1000), 0.25, 0.95, 0)
     for name, truth in {"speed": 1, "mean": 5, "sigma": 1}.items():
         assert least_share(0.94, 1000) < found[name].covers(truth).mean() < 0.985
@@ -126,13 +121,13 @@ def rejections(fitter, series, dt):
 
 
 @pytest.mark.parametrize("sigma", [1.0, 3.0], ids=["within Feller's condition", "beyond it"])
-def test_the_residuals_of_cir_are_normal_under_the_model(sigma):
+def test_the_residuals_of_cir_are_normal_under_the_model(sigma, least_share):
     series = exact.cir(np.random.default_rng(0), 300, exact.Setting(0.5, 600, 1 / 12, None), sigma)
     assert 1 - rejections(FITTERS["cir"], series, 1 / 12) >= least_share(0.945, 300)
 
 
 @pytest.mark.slow
-def test_the_residuals_of_a_formula_are_normal_under_the_model_and_not_under_another():
+def test_the_residuals_of_a_formula_are_normal_under_the_model_and_not_under_another(least_share):
     case = bench.CASES["CKLS"]._replace(values=2000, finest=0.02)
     fitter, series = formula_fitter(*case.formulas), bench.simulate(case, 40, np.random.default_rng(0))
     assert 1 - rejections(fitter, series, case.dt) >= least_share(0.945, 40)

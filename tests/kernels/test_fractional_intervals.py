@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import linalg, optimize, stats
+from scipy import linalg, optimize
 
 import esseen
 from esseen.kernels import InputError, Model, fractional
@@ -14,17 +14,6 @@ from esseen.suites.fractional import oracles
 
 bench = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/fit_coverage.py")))
 LEVEL, TOO_FAST = Model("theta1*(theta2 - x)"), "reverts too fast for this dt"
-
-
-@pytest.fixture
-def seed():
-    """Fresh for each test. pytest shows it with a failure."""
-    return int(np.random.default_rng().integers(2**32))
-
-
-def least_share(rate, count):
-    """A share with this rate falls below it once in a million times."""
-    return stats.binom.ppf(1e-6, count, rate) / count
 
 
 @pytest.mark.parametrize(("speed", "hurst"), [(0.2, 0.5), (4, 0.5), (0.126, 0.1), (4, 0.1)])
@@ -45,7 +34,7 @@ def test_both_ways_to_fit_fractional_ou_give_the_same_intervals(speed, hurst, le
 
 
 @pytest.mark.parametrize(("speed", "hurst"), [(1, 0.5), (1, 0.1)])
-def test_a_path_of_two_reversion_times_is_fitted_and_covered(speed, hurst, seed):
+def test_a_path_of_two_reversion_times_is_fitted_and_covered(speed, hurst, seed, least_share):
     drift = bench.line(speed, hurst, years=2)
     for shares in bench.measure_drift(drift, drift.paths(200, seed)).values():
         assert shares.pop("refused") < 0.05
@@ -66,7 +55,7 @@ def test_a_level_is_unbounded_only_while_the_speed_may_be_0():
     assert fast.upper[1] - fast.lower[1] == pytest.approx(2 * 1.96 / (20 * 10**0.5), rel=0.35)
 
 
-def test_a_short_path_of_any_drift_in_x_has_a_wider_interval_than_the_normal_law(seed):
+def test_a_short_path_of_any_drift_in_x_has_a_wider_interval_than_the_normal_law(seed, least_share):
     x = bench.line(0.2, 0.5, years=2).paths(200, seed)
     fit = fractional.Likelihood(Model("theta1*(theta2 - x) + 0.01*sin(t)"), 0.5, 1 / 252).mle(x)
     assert fit.covers(0.2)[:, 0].mean() >= least_share(0.95, 200)
@@ -75,7 +64,7 @@ def test_a_short_path_of_any_drift_in_x_has_a_wider_interval_than_the_normal_law
 
 
 @pytest.mark.parametrize(("hurst", "sigma"), [(0.3, 0.7), (0.5, 0.9)])
-def test_what_a_long_step_leaves_of_its_bias_is_in_the_interval(hurst, sigma, seed):
+def test_what_a_long_step_leaves_of_its_bias_is_in_the_interval(hurst, sigma, seed, least_share):
     drift = bench.double_well(hurst, sigma, steps=2000)
     x = drift.paths(100, seed)
     likelihood = fractional.Likelihood(Model(drift.formula, sigma), hurst, drift.record.dt)
@@ -94,7 +83,7 @@ def test_a_step_that_hides_the_shape_of_the_drift_is_refused(hurst, dt):
     assert fractional.fit(Model(drift.formula), x, dt).hurst.counts == {TOO_FAST: 2}
 
 
-def test_a_drift_that_jumps_is_covered_at_a_short_step_and_refused_at_a_long_one(seed):
+def test_a_drift_that_jumps_is_covered_at_a_short_step_and_refused_at_a_long_one(seed, least_share):
     x = bench.continuous(np.random.default_rng(seed), 100, lambda x: -np.sign(x), bench.Record(2000, 0.05, 1, 0.0), 0.3)
     model = Model("-theta*sign(x)")
     assert fractional.Likelihood(model, 0.3, 0.05).mle(x).covers(1).mean() >= least_share(0.95, 100)
@@ -102,7 +91,7 @@ def test_a_drift_that_jumps_is_covered_at_a_short_step_and_refused_at_a_long_one
 
 
 @pytest.mark.parametrize("hurst", [0.1, 0.9])
-def test_short_noise_is_fitted_and_covered_near_the_ends_of_the_range(hurst, seed):
+def test_short_noise_is_fitted_and_covered_near_the_ends_of_the_range(hurst, seed, least_share):
     x = 5 + bench.fgn(np.random.default_rng(seed), 2000, 120, hurst)
     shares = bench.measure("fgn", x, 1, {"hurst": hurst, "mean": 5, "sigma": 1}, seed)
     assert shares.pop("failed") < 0.01

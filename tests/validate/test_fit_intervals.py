@@ -24,12 +24,6 @@ WAVES = np.sin(np.arange(120) ** 2)
 
 
 @pytest.fixture
-def seed():
-    """Fresh for each test. pytest shows it with a failure."""
-    return int(np.random.default_rng().integers(2**32))
-
-
-@pytest.fixture
 def fit(command, tmp_path):
     def run(values, *arguments):
         pd.DataFrame({"x": values}).to_csv(tmp_path / "x.csv")
@@ -42,14 +36,9 @@ def dickey_fuller(x, trend):
     return OLS(np.diff(x), add_trend(x[:-1, None], trend)).fit().tvalues[0]
 
 
-def least_share(rate, count):
-    """A share with this rate falls below it once in a million times."""
-    return stats.binom.ppf(1e-6, count, rate) / count
-
-
 @pytest.mark.parametrize("setting", bench.SETTINGS)
 @pytest.mark.parametrize("case", ["ou", "cir", "k*(m-x)", "a - b*x"])
-def test_intervals_cover_at_slow_speeds_and_fast(case, setting, seed):
+def test_intervals_cover_at_slow_speeds_and_fast(case, setting, seed, least_share):
     shares = bench.measure_case(bench.CASES[case], bench.SETTINGS[setting], 1000, seed)
     above, _ = shares.pop("above"), shares.pop("failed")
     assert min(shares.values()) >= least_share(0.93, 1000)
@@ -57,7 +46,7 @@ def test_intervals_cover_at_slow_speeds_and_fast(case, setting, seed):
 
 
 @pytest.mark.parametrize(("case", "count"), [("fou 0.7", 500), ("trend", 40)])
-def test_other_models_cover_at_a_slow_speed(case, count, seed):
+def test_other_models_cover_at_a_slow_speed(case, count, seed, least_share):
     shares = bench.measure_case(bench.CASES[case], bench.SETTINGS["10 years monthly"], count, seed)
     del shares["above"], shares["failed"]
     assert min(shares.values()) >= least_share(0.93, count)
