@@ -8,8 +8,8 @@ from unittest import mock
 from scipy import stats
 
 from esseen import Finding, Study, checks
-from esseen.studies import screening
-from esseen.studies.sources import SubjectSource
+from esseen.studies.replicates.sources import SubjectSource
+from esseen.studies.screens import screening
 
 SEEDS, ROUNDS = 1000, 20
 LAWS: dict[str, Callable[..., Any]] = {

@@ -146,7 +146,7 @@ def describe_start(start: Start) -> str:
     return "drawn at random" if callable(start) else ", ".join(f"{value:g}" for value in np.ravel(start))
 
 
-class Outcome(NamedTuple):
+class Stops(NamedTuple):
     """At each stop: paths and riders of shape (count, stops, their width), and the time since the burn-in."""
 
     paths: Floats
@@ -184,9 +184,9 @@ class Simulation:
 
     def run(
         self, key: Words, x0: Floats, starts: Floats, stops: Integers, decay: float = 0.0, burn_in: int = 0
-    ) -> Outcome:
+    ) -> Stops:
         paths, riders = (np.empty((len(x0), len(stops), each.shape[1])) for each in (x0, starts))
-        outcome = Outcome(paths, riders, np.empty(len(stops)))
+        outcome = Stops(paths, riders, np.empty(len(stops)))
         job, steps = self.job(key, x0, starts, stops), -(-len(x0) // LANES) * int(stops[-1])
         run_watched(
             f"simulating {len(x0):,} paths of {stops[-1]:,} steps",

@@ -7,7 +7,6 @@ import numpy as np
 from numba import types
 
 from esseen.kernels.arguments import path_count, require_choice, whole_number
-from esseen.kernels.borrowing import borrowed, keep_alive
 from esseen.kernels.compiling import inlined, jitted, kernel
 from esseen.kernels.elementary import expm1_of_moderate, nearest_power_of_two
 from esseen.kernels.lanes import KEY, LANES, MATRIX, Floats, Words, new_rows, packs_of
@@ -26,6 +25,7 @@ from esseen.kernels.packs import (
 )
 from esseen.kernels.philox import BIT_ROWS, draw_key, fill_bits
 from esseen.kernels.series import atanh_term, cosine_term, economised, sine_term
+from esseen.kernels.uncounted_arrays import borrowed, keep_alive
 
 DRAWS_PER_COUNTER = 4
 GAUSSIAN, RADEMACHER, STUDENT = range(3)

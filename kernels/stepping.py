@@ -8,7 +8,6 @@ import sympy
 from numba import types
 
 from esseen.kernels import elementary
-from esseen.kernels.borrowing import borrowed, keep_alive
 from esseen.kernels.codegen import LANE_FUNCTION, LaneCode, LaneFunction, generate, rows_of
 from esseen.kernels.compiling import jitted, kernel
 from esseen.kernels.errors import InputError
@@ -32,6 +31,7 @@ from esseen.kernels.model import Model
 from esseen.kernels.noise import DRAWS_PER_COUNTER, fill_noise
 from esseen.kernels.philox import BIT_ROWS
 from esseen.kernels.schemes import Scheme
+from esseen.kernels.uncounted_arrays import borrowed, keep_alive
 
 DT = sympy.Symbol("<dt>", positive=True)
 

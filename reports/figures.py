@@ -13,7 +13,7 @@ from esseen.reports.formats import number
 from esseen.reports.kinds import NEEDS
 from esseen.reports.reading import FigureData
 
-Table = dict[str, Any]
+Columns = dict[str, Any]
 """A figure's columns and values, by name."""
 
 _PALE, _SHEER = "var(--pale)", "var(--sheer)"
@@ -47,16 +47,16 @@ def draw(figure: FigureData | None) -> Drawing | None:
     return Drawing(markup, plot.caption, table)
 
 
-def _sizes(data: Table) -> Axis:
+def _sizes(data: Columns) -> Axis:
     return logarithmic(data.get("size_name", "size"), data["size"], ticks=data["size"])
 
 
-def _in_unit(name: str, data: Table) -> str:
+def _in_unit(name: str, data: Columns) -> str:
     """For an axis in the units of the estimate."""
     return f"{name} ({data['unit']})" if "unit" in data else name
 
 
-def looks(data: Table) -> Plot:
+def looks(data: Columns) -> Plot:
     replicates, limits = data["replicates"], [data["at_least"], data["at_most"]]
     shown = (data["estimate"], data["lower"][-4:], data["upper"][-4:], limits)
     plot = Plot(
@@ -69,7 +69,7 @@ def looks(data: Table) -> Plot:
     return plot
 
 
-def histogram(data: Table) -> Plot:
+def histogram(data: Columns) -> Plot:
     value, marks = data["value"], [name for name in ("truth", "stated", "mean", "measured") if name in data]
     shown = (value, [data[name] for name in marks])
     plot = Plot(
@@ -84,7 +84,7 @@ def histogram(data: Table) -> Plot:
     return plot
 
 
-def rate(data: Table) -> Plot:
+def rate(data: Columns) -> Plot:
     size, claimed = data["size"], data["claimed"]
     smooth = np.geomspace(size[0], size[-1], 41)
     centre = np.exp(np.interp(np.log(smooth), np.log(size), np.log(claimed)))
@@ -102,7 +102,7 @@ def rate(data: Table) -> Plot:
     return plot
 
 
-def shrinkage(data: Table) -> Plot:
+def shrinkage(data: Columns) -> Plot:
     size, error = data["size"], data["error"]
     plot = Plot(
         _sizes(data),
@@ -117,7 +117,7 @@ def shrinkage(data: Table) -> Plot:
     return plot
 
 
-def distances(data: Table) -> Plot:
+def distances(data: Columns) -> Plot:
     size, shown = data["size"], (data["distance"], data["upper"], np.minimum(data["limit"], 1), data["noise_floor"])
     plot = Plot(
         _sizes(data),
@@ -132,7 +132,7 @@ def distances(data: Table) -> Plot:
     return plot
 
 
-def qq(data: Table) -> Plot:
+def qq(data: Columns) -> Plot:
     normal = data["normal"]
     plot = Plot(
         linear("normal quantile", normal),
@@ -145,7 +145,7 @@ def qq(data: Table) -> Plot:
     return plot
 
 
-def tail(data: Table) -> Plot:
+def tail(data: Columns) -> Plot:
     threshold = data["threshold"]
     plot = Plot(
         linear("threshold x", threshold),
@@ -158,7 +158,7 @@ def tail(data: Table) -> Plot:
     return plot
 
 
-def gap(data: Table) -> Plot:
+def gap(data: Columns) -> Plot:
     value, gaps, margin, tolerance = data["value"], data["gap"], data["margin"], data["tolerance"]
     plot = Plot(
         linear(data["name"], value),
@@ -173,7 +173,7 @@ def gap(data: Table) -> Plot:
     return plot
 
 
-def shape(data: Table) -> Plot:
+def shape(data: Columns) -> Plot:
     edges, noise = np.column_stack([data["start"], data["end"]]).ravel(), np.repeat(data["noise"], 2)
     ticks = {score: label for score, label in _PERCENTILES.items() if edges[0] <= score <= edges[-1]}
     plot = Plot(
@@ -192,7 +192,7 @@ def shape(data: Table) -> Plot:
     return plot
 
 
-def matrix(data: Table) -> Plot:
+def matrix(data: Columns) -> Plot:
     rows, columns = data["row"].astype(int), data["column"].astype(int)
     side = rows.max() + 1
     errors = np.zeros((side, side))
@@ -213,7 +213,7 @@ def matrix(data: Table) -> Plot:
     return plot
 
 
-def lags(data: Table) -> Plot:
+def lags(data: Columns) -> Plot:
     lag, low, high = data["lag"], data["stated"] - data["tolerance"], data["stated"] + data["tolerance"]
     shown = (data["estimate"], data["lower"], data["upper"], low, high)
     plot = Plot(
@@ -227,7 +227,7 @@ def lags(data: Table) -> Plot:
     return plot
 
 
-def intervals(data: Table) -> Plot:
+def intervals(data: Columns) -> Plot:
     lower, upper, truth = data["lower"], data["upper"], data["truth"]
     place, missed = np.linspace(0, 100, len(lower)), (lower > truth) | (upper < truth)
     plot = Plot(
@@ -241,7 +241,7 @@ def intervals(data: Table) -> Plot:
     return plot
 
 
-def values(data: Table) -> Plot:
+def values(data: Columns) -> Plot:
     place = data["place"]
     plot = Plot(
         linear(data["name"], place),
@@ -253,7 +253,7 @@ def values(data: Table) -> Plot:
     return plot
 
 
-def own(data: Table) -> Plot:
+def own(data: Columns) -> Plot:
     """A user's own. The series -1 is the claimed one."""
     across, up = (logarithmic if data[name] else linear for name in ("log_x", "log_y"))
     shown = (data["y"], data["lower"], data["upper"])
@@ -274,7 +274,7 @@ def own(data: Table) -> Plot:
     return plot
 
 
-def series(data: Table) -> Plot:
+def series(data: Columns) -> Plot:
     x, y, band = data["x"], data["y"], [-data["band"], data["band"]] if "band" in data else []
     plot = Plot(linear(data["x_name"], x), linear(data["y_name"], y, band), str(data["caption"]))
     if band:
@@ -285,7 +285,7 @@ def series(data: Table) -> Plot:
     return plot
 
 
-_PAINTERS: dict[str, Callable[[Table], Plot]] = {
+_PAINTERS: dict[str, Callable[[Columns], Plot]] = {
     painter.__name__: painter
     for painter in (
         looks,

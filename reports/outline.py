@@ -8,7 +8,7 @@ from typing import Any
 
 from esseen.reports import words
 
-Claim = dict[str, Any]
+ClaimRecord = dict[str, Any]
 
 # What fits on a cover of a page or two.
 _CLAIMS_ON_COVER, _TOPICS_ON_COVER, _MODULES_ON_COVER = 30, 40, 8
@@ -28,7 +28,7 @@ class Topic:
     title: str
     module: str
     about: str
-    claims: list[Claim]
+    claims: list[ClaimRecord]
     unfinished: bool
 
     @property
@@ -49,7 +49,7 @@ class Suite:
     topics: list[Topic]
 
     @property
-    def claims(self) -> list[Claim]:
+    def claims(self) -> list[ClaimRecord]:
         return [claim for topic in self.topics for claim in topic.claims]
 
 
@@ -126,11 +126,11 @@ def _standing(theorem: Mapping[str, Any], outcomes: set[str]) -> str:
     return "consequence" if theorem["consequence"] else "corrected" if theorem["correction"] else "printed"
 
 
-def _module(claim: Claim) -> str:
+def _module(claim: ClaimRecord) -> str:
     return str(claim["test"].partition(":")[0])
 
 
-def _function(claim: Claim) -> str:
+def _function(claim: ClaimRecord) -> str:
     return str(claim["test"].partition("[")[0].partition(":")[2] or claim["test"])
 
 
@@ -139,9 +139,9 @@ def _words_of(test: str) -> tuple[str, ...]:
     return tuple(re.findall(r"\w+", test.partition("[")[0].rpartition("/")[2]))
 
 
-def _order(claim: Claim) -> tuple[Any, ...]:
+def _order(claim: ClaimRecord) -> tuple[Any, ...]:
     return claim["suite"], _module(claim), claim["position"][0], claim["test"], claim["position"][1]
 
 
-def _rank(claim: Claim) -> int:
+def _rank(claim: ClaimRecord) -> int:
     return _RANKS[words.outcome(claim)]

@@ -22,12 +22,12 @@ ROOT = Path(__file__).parent.parent
 
 # Classes that nobody imports, but that public functions take or return.
 RELATED = {
-    "esseen": ["esseen.studies.sample.Sample", "esseen.experiments.solving.Solution", "esseen.files.fitting.Fit"],
+    "esseen": ["esseen.studies.sample.Sample", "esseen.experiments.solving.Solution", "esseen.fitting.Fit"],
     "esseen.checks": ["esseen.checks.judging.options.Options", "esseen.checks.judging.options.Description"],
 }
 # Names without an underscore that only esseen's own layers call. To list one would make it a promise.
 INTERNAL = {
-    "esseen.files.fitting.Fit": ["show"],
+    "esseen.fitting.Fit": ["show"],
     "esseen.intervals": ["effective_replicates", "widened_quantile", "withhold"],
     "esseen.kernels.Model": ["clip", "clipped", "constant_values", "drift_code", "floor", "lane_code"],
     "esseen.kernels.american.Option": [

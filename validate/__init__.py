@@ -12,13 +12,13 @@ from esseen.studies.settings import RunSettings, profile
 
 if TYPE_CHECKING:
     from esseen import checks, intervals
+    from esseen.assessing.assessment import assess
     from esseen.checks.judging.finding import Finding
     from esseen.checks.judging.judge import judge
     from esseen.experiments.experiment import Experiment
-    from esseen.files.assessment import assess
-    from esseen.files.fitting import fit
-    from esseen.files.reporting import report
+    from esseen.fitting import fit
     from esseen.performance.table import Performance
+    from esseen.reporting import report
     from esseen.stats.figure import Figure
     from esseen.stats.measure import Look, Measure
     from esseen.stats.planning import replicates_needed, tolerance_reached
@@ -56,11 +56,11 @@ _HOMES = {
     "Measure": "stats.measure",
     "Performance": "performance.table",
     "Study": "studies.study",
-    "assess": "files.assessment",
-    "fit": "files.fitting",
+    "assess": "assessing.assessment",
+    "fit": "fitting",
     "judge": "checks.judging.judge",
     "replicates_needed": "stats.planning",
-    "report": "files.reporting",
+    "report": "reporting",
     "tolerance_reached": "stats.planning",
 }
 

@@ -12,7 +12,6 @@ from esseen.kernels.american.paths import ONWARD, RULE_FUNCTION, new_bits, noise
 from esseen.kernels.american.policy import Policy
 from esseen.kernels.american.threads import cores, on_all_cores
 from esseen.kernels.american.training import FITTED_PATHS
-from esseen.kernels.borrowing import borrowed, keep_alive
 from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import any_int, jitted, kernel, part
 from esseen.kernels.forecast import Forecast, Progress
@@ -33,6 +32,7 @@ from esseen.kernels.lanes import (
 from esseen.kernels.noise import GAUSSIAN, fill_noise
 from esseen.kernels.packs import lane_sum, read, spread, where, write
 from esseen.kernels.philox import draw_key
+from esseen.kernels.uncounted_arrays import borrowed, keep_alive
 
 _MOST_VALUES = 2**27
 _RIDGE = 1e-11

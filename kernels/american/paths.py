@@ -7,12 +7,12 @@ from numba import types
 
 from esseen.kernels.american.assets import multiply
 from esseen.kernels.american.option import CONTRACT, Contract, Quotes, new_quotes, quote
-from esseen.kernels.borrowing import borrowed, keep_alive
 from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import any_int, jitted, kernel
 from esseen.kernels.lanes import KEY, LANES, MATRIX, TABLE, VECTOR, Floats, Integers, Words, load, new_rows, packs_of
 from esseen.kernels.noise import DRAWS_PER_COUNTER, GAUSSIAN, fill_noise, new_noise
 from esseen.kernels.packs import WIDTH, any_lane, lane_sum, read, spread, where, write
+from esseen.kernels.uncounted_arrays import borrowed, keep_alive
 
 RuleFunction = Callable[[Floats, Integers, Floats, Floats, Floats, Floats, Floats], None]
 """`rule(parameters, table, state, draws, prices, payoff, out)` fills the rows of `out` below, and may use later ones.

@@ -25,7 +25,7 @@ from numba import types
 
 from esseen.kernels.arguments import fraction, positive, require_choice, whole_number
 from esseen.kernels.compiling import kernel
-from esseen.kernels.ergodic.along import MEAN_SQUARE, PathMeans, largest, taylor_moments
+from esseen.kernels.ergodic.path_terms import MEAN_SQUARE, PathMeans, largest, taylor_moments
 from esseen.kernels.ergodic.steps import Steps, require_steps
 from esseen.kernels.ergodic.tails import Deviation, QuarticDeviation
 from esseen.kernels.errors import InputError

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from esseen.kernels.arguments import fraction, increasing_counts, positive, vector, whole_number
-from esseen.kernels.ergodic.along import PathMeans, WatchedMean
 from esseen.kernels.ergodic.bounds import NAMES, DeviationBound, Margins, SupNorms
 from esseen.kernels.ergodic.extremes import require_light_tails, value_range
 from esseen.kernels.ergodic.means import ErgodicMean, ExplosionWarning
 from esseen.kernels.ergodic.mixing import MixingCheck, TooShort
 from esseen.kernels.ergodic.norms import GridNorms
+from esseen.kernels.ergodic.path_terms import PathMeans, WatchedMean
 from esseen.kernels.ergodic.steps import Steps, require_steps
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import LANES, Floats, Integers

@@ -3,11 +3,11 @@
 from esseen.kernels.estimate import Estimate
 from esseen.kernels.fractional.calculus import Fundamental, anticipative_density, integral
 from esseen.kernels.fractional.hurst import quadratic_variations, whittle
+from esseen.kernels.fractional.joint_fit import fit
 from esseen.kernels.fractional.likelihood import Likelihood
 from esseen.kernels.fractional.noise import fit_noise
 from esseen.kernels.fractional.recursive import Recursive
 from esseen.kernels.fractional.samplers import euler, fbm, fgn, fou, stationary
-from esseen.kernels.fractional.unknown import fit
 
 __all__ = [
     "Estimate",

@@ -16,8 +16,8 @@ from playwright.sync_api import sync_playwright
 import esseen
 from esseen.reports.page import render_report
 from esseen.reports.words import OUTCOMES, outcome
-from esseen.results.evidence import read_evidence
-from esseen.results.publishing import write_history
+from esseen.results.outputs.evidence import read_evidence
+from esseen.results.outputs.publishing import write_history
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FULL = os.environ.get("ESSEEN_FULL_REPORT")

@@ -8,7 +8,7 @@ import pytest
 import esseen
 from esseen import Study, checks
 from esseen.reports.history import render_history
-from esseen.results.evidence import read_evidence
+from esseen.results.outputs.evidence import read_evidence
 
 
 def text_of(markup):

@@ -8,21 +8,21 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from esseen import Figure, Look, Measure, Study, UsageError, checks, intervals, judge
+from esseen.options import RunOptions
 from esseen.reports.canvas import Axis, Plot
 from esseen.reports.figures import _PAINTERS, draw
 from esseen.reports.kinds import NEEDS
 from esseen.reports.page import render_report
 from esseen.reports.typesetting import paragraphs, typeset
-from esseen.results.events import entry_of
-from esseen.results.evidence import build_evidence, read_evidence
-from esseen.results.runs import Run
-from esseen.results.settings import Settings
+from esseen.results.gathering.events import entry_of
+from esseen.results.gathering.runs import Run
+from esseen.results.outputs.evidence import build_evidence, read_evidence
 
 HOSTILE = r'<img src=x onerror="alert(1)"> {{ 7*7 }} $5 and $\oops'
 
 
 def run_of(*findings):
-    run = Run(Settings(), 0.0)
+    run = Run(RunOptions(), 0.0)
     for position, finding in enumerate(findings):
         place = {"suite": HOSTILE, "test": HOSTILE, "topic": HOSTILE, "position": [0, position]}
         run.add({"event": "claims", "claims": [entry_of(finding, place)], "seconds": 0.0})

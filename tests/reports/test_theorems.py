@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from esseen import checks
+from esseen.options import RunOptions
 from esseen.reports.outline import Outline
 from esseen.reports.page import render_report
 from esseen.reports.typesetting import typeset
-from esseen.results.events import entry_of
-from esseen.results.evidence import build_evidence
-from esseen.results.runs import Run
-from esseen.results.settings import Settings
-from esseen.results.theorems import contents
+from esseen.results.gathering.events import entry_of
+from esseen.results.gathering.runs import Run
+from esseen.results.outputs.evidence import build_evidence
+from esseen.results.outputs.theorems import contents
 
 SUITES = Path(__file__).parents[2] / "suites"
 THEOREMS = [theorem for subject in contents()["subject"] for theorem in subject["theorem"]]
@@ -36,7 +36,7 @@ def test_every_formula_of_the_contents_can_be_set():
 
 def summary_of(*claims, built_in=True):
     """Each claim is its source, whether it is true, and what is expected."""
-    run = Run(Settings(), 0.0)
+    run = Run(RunOptions(), 0.0)
     for label, (source, is_true, expect) in enumerate(claims):
         finding = checks.close(1, int(is_true), 0, source=source, expect=expect, label=label)
         location = {"suite": "sgdct", "test": "test_a:test_theorem_5_2[x]", "topic": "", "position": [0, label]}

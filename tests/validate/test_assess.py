@@ -9,7 +9,7 @@ import xarray as xr
 
 from esseen.command.main import main
 from esseen.performance.measures import relative_precision
-from esseen.results.evidence import read_evidence
+from esseen.results.outputs.evidence import read_evidence
 
 COUNT = 400
 SHARED, OWN = np.random.default_rng(0).standard_normal((2, COUNT))

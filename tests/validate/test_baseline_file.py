@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from esseen import Study, UsageError
-from esseen.checks.baseline.pinning import pin
-from esseen.checks.baseline.series import unpack
-from esseen.results.baseline_file import read_baseline, write_baseline
+from esseen.baselines.file import read_baseline, write_baseline
+from esseen.baselines.pinning import pin
+from esseen.baselines.series import unpack
 
 # Written by 0.2.0 from source.py beside it, as test_old.py, and never to be renewed.
 OLD = Path(__file__).parents[1] / "data/baseline1"

@@ -14,7 +14,7 @@ from scipy import special, stats
 import esseen
 from esseen import Experiment, Study, UsageError, checks
 from esseen.performance.exhibits import tables_of
-from esseen.studies import shared_data
+from esseen.studies.subjects import shared_data
 
 LAWS = {"normal": np.random.Generator.normal, "Laplace": np.random.Generator.laplace}
 

@@ -9,7 +9,7 @@ from scipy import signal, stats
 
 import esseen
 from esseen import Study, UsageError, checks
-from esseen.studies.dependence import dependence
+from esseen.studies.screens.dependence import dependence
 
 SEEDS = range(100)
 

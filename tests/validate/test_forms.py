@@ -13,7 +13,7 @@ import pytest
 from scipy import special, stats
 
 from esseen import Study, UsageError, checks
-from esseen.studies.forms import Form
+from esseen.studies.values.flattening import Form
 
 Fit = collections.namedtuple("Fit", "mu sigma")
 NAMED = {

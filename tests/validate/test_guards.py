@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from esseen import RunSettings, Study
-from esseen.checks.baseline import comparing
-from esseen.checks.baseline.comparing import lacks, mismatch
-from esseen.checks.baseline.pinning import pin
-from esseen.checks.baseline.renaming import repeats
+from esseen.baselines import comparing
+from esseen.baselines.comparing import lacks, mismatch
+from esseen.baselines.pinning import pin
+from esseen.baselines.renaming import repeats
 
 
 def study(draw, seed=0, name="a", **options):

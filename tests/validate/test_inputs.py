@@ -12,8 +12,8 @@ import pytest
 from esseen import Study, UsageError
 from esseen.backends import pools, reads
 from esseen.backends.packing import Packed
-from esseen.results.checkpoint import Checkpoint
-from esseen.results.settings import Settings
+from esseen.options import RunOptions
+from esseen.results.resuming.checkpoint import Checkpoint
 
 SAVED = Path("study/0-1.npz")
 DATA = Path("data.txt")
@@ -33,7 +33,7 @@ def folder(tmp_path, monkeypatch):
 def cut_short():
     """A run that saves something at the end of the block, and whenever the block asks it to."""
     with reads.noting() as noted:
-        checkpoint = Checkpoint.of_new_run(Settings(), noted)
+        checkpoint = Checkpoint.of_new_run(RunOptions(), noted)
         # The clock that dates files is coarser than the one that tells the time.
         noted.started -= 10**8
         yield lambda: checkpoint.save(SAVED, b"replicates")
@@ -43,7 +43,7 @@ def cut_short():
 
 def obstacle():
     try:
-        checkpoint = Checkpoint.of_new_run(Settings(resume=True))
+        checkpoint = Checkpoint.of_new_run(RunOptions(resume=True))
     except UsageError as error:
         return str(error)
     assert checkpoint.resumed
@@ -121,7 +121,7 @@ def test_the_runs_own_logs_caches_and_temporary_files_do_not_count():
 def test_an_input_that_the_resumed_run_rebuilds_otherwise_is_drawn_afresh(rebuilt):
     with cut_short():
         DATA.read_text()
-    checkpoint = Checkpoint.of_new_run(Settings(resume=True))
+    checkpoint = Checkpoint.of_new_run(RunOptions(resume=True))
     DATA.write_text(rebuilt)
     assert checkpoint.replicates(SAVED.parent).exists() == (rebuilt == "1\n")
     checkpoint.close(complete=True)

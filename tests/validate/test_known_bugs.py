@@ -12,7 +12,7 @@ from esseen import Study, checks
 from esseen.command.main import main
 from esseen.reports import words
 from esseen.reports.history import render_history
-from esseen.results.evidence import read_evidence
+from esseen.results.outputs.evidence import read_evidence
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from esseen import Study, UsageError
-from esseen.studies import memory
+from esseen.studies.replicates import memory
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has cgroups.")
 

@@ -29,7 +29,7 @@ def notices(monkeypatch):
     said = []
     monkeypatch.setattr(Recorder, "notify", lambda self, text: said.append(text))
     for name in ("SECONDS_FOR_THREADS", "SECONDS_FOR_PROCESSES", "SHORTEST_THREADED_CALL"):
-        monkeypatch.setattr(f"esseen.studies.drawing._{name}", 1e-9)
+        monkeypatch.setattr(f"esseen.studies.replicates.dispatch._{name}", 1e-9)
     with supplying(lambda: RunSettings(cores=2)):
         yield said
 
@@ -200,7 +200,7 @@ def test_bad_input_in_another_process_is_raised_here():
 
 @pytest.mark.parametrize("parallel", [False, True])
 def test_a_subject_that_hangs_ends_at_its_time_limit(monkeypatch, parallel):
-    monkeypatch.setattr("esseen.studies.watchdog.GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("esseen.studies.replicates.watchdog.GRACE_SECONDS", 0.1)
 
     def subject(rng):
         while (u := rng.random()) < 0.002:

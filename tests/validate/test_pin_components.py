@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from esseen import RunSettings, Study
-from esseen.checks.baseline.comparing import compare, lacks, mismatch
-from esseen.checks.baseline.pinning import pin
-from esseen.checks.baseline.renaming import repeats
+from esseen.baselines.comparing import compare, lacks, mismatch
+from esseen.baselines.pinning import pin
+from esseen.baselines.renaming import repeats
 
 TRUTH = {"alpha": 1, "beta": 2}
 

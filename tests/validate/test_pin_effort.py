@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from esseen import RunSettings, Study, checks
-from esseen.checks.baseline import comparing, pinning
-from esseen.checks.baseline.pinning import pin
+from esseen.baselines import comparing, pinning
+from esseen.baselines.pinning import pin
 
 
 def study(scale=1.0, seed=0, replicates=None, sd=0.1):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from esseen import RunSettings, Study
-from esseen.checks.baseline.comparing import compare, mismatch
-from esseen.checks.baseline.pinning import pin
+from esseen.baselines.comparing import compare, mismatch
+from esseen.baselines.pinning import pin
 
 
 def normal(rng, count):

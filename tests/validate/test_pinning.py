@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from esseen.baselines.file import read_baseline
 from esseen.command.main import main
-from esseen.results.baseline_file import read_baseline
 
 PIN, COMPARE = "--esseen-pin=b.json", "--esseen-baseline=b.json"
 A, B = "test_a:test_a:1", "test_b:test_b:1"

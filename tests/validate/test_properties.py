@@ -74,7 +74,7 @@ def test_chunking_changes_no_finding(seed, chunk, drawn):
 
     expected = checks.bias(study(), tolerance=0.2, label="x").to_json()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("esseen.studies.drawing._LARGEST_CHUNK", chunk)
+        patch.setattr("esseen.studies.replicates.dispatch._LARGEST_CHUNK", chunk)
         chunked = study()
         chunked.draw(drawn)
         assert checks.bias(chunked, tolerance=0.2, label="x").to_json() == expected

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from esseen import RunSettings, Study, checks
-from esseen.studies.repeats import repeating_lag
+from esseen.studies.screens.cycles import repeating_lag
 from esseen.studies.settings import Recorder
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from esseen.assessing.assessment import assess
 from esseen.command.main import main
-from esseen.files.assessment import assess
 from esseen.paths import relative
 
 # Both plugins claim the marker `flaky`, so each runs without the other.
@@ -214,8 +214,8 @@ def test_other_codes_messages_reach_the_terminal_and_no_file(project, command):
 def test_where_nothing_can_be_written_the_tests_still_run(project, limit, status):
     """A file in the folder's place stands in for a read-only folder, which would not stop root."""
     source = f"""
-    import esseen.studies.journal
-    esseen.studies.journal._SECONDS_BETWEEN_SAVES = 0
+    import esseen.studies.replicates.journal
+    esseen.studies.replicates.journal._SECONDS_BETWEEN_SAVES = 0
     def test_a():
         assert checks.mean(Study.batched(normal), at_most={limit})
     """

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from esseen import RunSettings, Study, UsageError
-from esseen.checks.baseline.comparing import compare
+from esseen.baselines.comparing import compare
+from esseen.baselines.file import read_baseline
 from esseen.command.main import main
-from esseen.results.baseline_file import read_baseline
-from esseen.results.settings import Settings
+from esseen.options import RunOptions
 
 STORED = Path(__file__).parents[1] / "data/format1"
 
@@ -101,4 +101,4 @@ def test_a_spoilt_baseline_gets_a_clear_message(tmp_path, spoil, message):
 def test_bad_settings_get_a_clear_message(tmp_path, table, message):
     (tmp_path / "pyproject.toml").write_text(f"[tool.esseen]\n{table}")
     with pytest.raises(UsageError, match=message):
-        Settings.of({}, tmp_path)
+        RunOptions.of({}, tmp_path)

@@ -16,16 +16,16 @@ import pytest
 
 from esseen import RunSettings, Study, UsageError
 from esseen.command.main import main
-from esseen.results.checkpoint import Checkpoint
-from esseen.results.settings import Settings
+from esseen.options import RunOptions
+from esseen.results.resuming.checkpoint import Checkpoint
 from esseen.studies.settings import supplying
 
 # The long test waits while a file `hold` exists, so each run is cut at a known place. It saves without delay.
 TESTS = """
     import pathlib, time
-    import esseen.studies.journal
+    import esseen.studies.replicates.journal
     from library import SHIFT
-    esseen.studies.journal._SECONDS_BETWEEN_SAVES = 0
+    esseen.studies.replicates.journal._SECONDS_BETWEEN_SAVES = 0
 
     def test_short():
         with open("short.calls", "a") as file:
@@ -139,8 +139,8 @@ def test_a_pass_is_not_carried_over_a_change_of_data_or_environment(project, mon
     """One of 300 numbers is used by one replicate in 20,000, which no replay of a few would find."""
     source = """
     import json, pathlib
-    import esseen.studies.journal
-    esseen.studies.journal._SECONDS_BETWEEN_SAVES = 0
+    import esseen.studies.replicates.journal
+    esseen.studies.replicates.journal._SECONDS_BETWEEN_SAVES = 0
     NUMBERS = json.loads(pathlib.Path("numbers.json").read_text())
     def test_rare():
         def subject(rng, count):
@@ -213,29 +213,31 @@ def test_two_runs_in_one_folder_leave_one_of_them_whole(project):
 
 @pytest.mark.parametrize("platform", ["linux", "win32"])
 def test_a_run_that_is_still_going_is_not_taken_over(tmp_path, monkeypatch, platform):
-    monkeypatch.setattr("esseen.results.locks.sys", SimpleNamespace(platform=platform))
-    monkeypatch.setattr("esseen.results.checkpoint._SECONDS_FOR_KILLED_PROCESSES", 0.1)
-    running = Checkpoint.of_new_run(Settings(tmp_path))
+    monkeypatch.setattr("esseen.locks.sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr("esseen.results.resuming.checkpoint._SECONDS_FOR_KILLED_PROCESSES", 0.1)
+    running = Checkpoint.of_new_run(RunOptions(tmp_path))
     running.hold()
     with pytest.raises(UsageError, match="still running"):
-        Checkpoint.of_new_run(Settings(tmp_path, resume=True))
-    Checkpoint.of_new_run(Settings(tmp_path)).close(complete=True)
+        Checkpoint.of_new_run(RunOptions(tmp_path, resume=True))
+    Checkpoint.of_new_run(RunOptions(tmp_path)).close(complete=True)
     assert running.folder.exists()
 
 
 def test_on_windows_a_killed_run_is_taken_over(tmp_path, monkeypatch):
     source = """
     import os, pathlib, sys, types
-    from esseen.results import checkpoint, locks, settings
+    from esseen.results.resuming import checkpoint
+    from esseen import locks
+    from esseen.options import RunOptions
     locks.sys = types.SimpleNamespace(platform="win32")
-    running = checkpoint.Checkpoint.of_new_run(settings.Settings(pathlib.Path(sys.argv[1])))
+    running = checkpoint.Checkpoint.of_new_run(RunOptions(pathlib.Path(sys.argv[1])))
     running.hold()
     os._exit(0)
     """
     subprocess.run([sys.executable, "-P", "-c", textwrap.dedent(source), tmp_path], check=True, timeout=60)
     assert list(tmp_path.glob(".unfinished/*/.lock*"))
-    monkeypatch.setattr("esseen.results.locks.sys", SimpleNamespace(platform="win32"))
-    resumed = Checkpoint.of_new_run(Settings(tmp_path, resume=True))
+    monkeypatch.setattr("esseen.locks.sys", SimpleNamespace(platform="win32"))
+    resumed = Checkpoint.of_new_run(RunOptions(tmp_path, resume=True))
     assert resumed.resumed
     resumed.close(complete=True)
     assert not list(tmp_path.iterdir())
@@ -244,10 +246,10 @@ def test_on_windows_a_killed_run_is_taken_over(tmp_path, monkeypatch):
 @pytest.fixture
 def saved(tmp_path, monkeypatch):
     """Gives what a subject draws in a run that resumes the one before."""
-    monkeypatch.setattr("esseen.studies.journal._SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr("esseen.studies.replicates.journal._SECONDS_BETWEEN_SAVES", 0)
 
     def run(subject, count):
-        checkpoint = Checkpoint(tmp_path / "out/.unfinished/run", Settings(), resumed=True)
+        checkpoint = Checkpoint(tmp_path / "out/.unfinished/run", RunOptions(), resumed=True)
         with supplying(None):
             study = Study(subject, name="a", run=RunSettings(journal=checkpoint))
         study.draw(count)

@@ -7,8 +7,8 @@ from scipy import stats
 
 import esseen
 from esseen import RunSettings, Study, checks
-from esseen.checks.baseline.comparing import compare
-from esseen.checks.baseline.pinning import pin
+from esseen.baselines.comparing import compare
+from esseen.baselines.pinning import pin
 
 
 def tenths(p, dtype=np.float64, **options):

@@ -9,8 +9,8 @@ import pytest
 from scipy import signal, stats
 
 from esseen import Study, checks
-from esseen.studies import screening
-from esseen.studies.dependence import dependence
+from esseen.studies.screens import screening
+from esseen.studies.screens.dependence import dependence
 
 LAWS = {
     "normal": lambda rng, count: rng.standard_normal(count),

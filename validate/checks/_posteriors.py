@@ -9,13 +9,13 @@ from esseen import intervals
 from esseen.arguments import Floats
 from esseen.checks._shared import distance_measure
 from esseen.checks.laws.figures import gap_figure, shape_figure
-from esseen.checks.laws.standard import Standard
+from esseen.checks.laws.strictness import Strictness
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
 from esseen.stats.rivals import CUTS, Rivalry
-from esseen.studies.posteriors import LIKELIHOOD, RIVALS, Ranks
 from esseen.studies.sample import Sample
+from esseen.studies.subjects.posteriors import LIKELIHOOD, RIVALS, Ranks
 
 # About what 8 independent draws in a long chain give. Ranks among fewer hardly see the width of a posterior.
 _MOST_UNEVEN = 1 / 8
@@ -40,7 +40,7 @@ class Calibration:
     """If `conservative`, only too many low ranks count against the claim."""
 
     posterior: Ranks
-    standard: Standard
+    strictness: Strictness
     conservative: bool
     _latest: dict[int, tuple[int, Rivalry]] = field(default_factory=dict)
 
@@ -56,23 +56,23 @@ class Calibration:
             rivalry = Rivalry(sample.estimate, rivals, sample.failed, self.conservative)
             self._latest[component] = sample.replicates, rivalry
         rivalry = self._latest[component][1]
-        bounds = 2 * self.standard.shares
+        bounds = 2 * self.strictness.shares
         distance = rivalry.distance(level / bounds)
 
         sides = {}
-        if self.standard.strict:
-            exact = self.standard.pvalue(rivalry.log_evidence(), sample.dimension)
+        if self.strictness.strict:
+            exact = self.strictness.pvalue(rivalry.log_evidence(), sample.dimension)
             if exact.verdict == "fail":
                 exact = replace(exact, told=_told(rivalry, sample, rivals))
             sides = {"the posterior is calibrated": exact}
 
         def figure() -> Figure:
-            if not self.standard.strict:
-                return gap_figure(*rivalry.gaps, distance.upper - distance.estimate, self.standard.tolerance, "rank")
+            if not self.strictness.strict:
+                return gap_figure(*rivalry.gaps, distance.upper - distance.estimate, self.strictness.tolerance, "rank")
             return shape_figure(_cdf(rivals), _cdf(sample.estimate) * len(rivals), "rank")
 
         found = Look(
-            [distance_measure(distance, self.standard.tolerance)],
+            [distance_measure(distance, self.strictness.tolerance)],
             figure,
             remark=_NO_LIKELIHOOD if self.posterior.log_likelihood is None else "",
             detail=_among(self.posterior.draws),

@@ -22,7 +22,7 @@ from esseen.studies.sample import PerSize, Sample, at_size
 from esseen.studies.study import Study
 
 Scaling = float | Callable[[float], float]
-Range = tuple[float, float]
+Bounds = tuple[float, float]
 
 
 def sizes_up_to(study: Study, check: str, at: float | None, fewest: int) -> list[float]:
@@ -38,7 +38,7 @@ def sizes_up_to(study: Study, check: str, at: float | None, fewest: int) -> list
     return sizes
 
 
-def stated_limits(check: str, at_least: float | None, at_most: float | None, tolerance: float) -> tuple[Range, Range]:
+def stated_limits(check: str, at_least: float | None, at_most: float | None, tolerance: float) -> tuple[Bounds, Bounds]:
     """The limits widened by the tolerance, and as they were stated."""
     if at_least is None and at_most is None:
         raise UsageError(f"{check} needs at_least=, at_most= or both.")
@@ -173,11 +173,11 @@ def strictly(look: Callable[..., Look], strict: bool, exactly: str) -> Callable[
     return strict_look if strict else look
 
 
-def within(stated: Range, tolerance: float) -> Range:
+def within(stated: Bounds, tolerance: float) -> Bounds:
     return stated[0] - tolerance, stated[1] + tolerance
 
 
-def around(nominal: float, tolerance: float, conservative: bool) -> Range:
+def around(nominal: float, tolerance: float, conservative: bool) -> Bounds:
     """The error rates within a fraction `tolerance` of the nominal one, or merely not above that if conservative."""
     return -math.inf if conservative else nominal * (1 - tolerance), nominal * (1 + tolerance)
 

@@ -10,7 +10,7 @@ from esseen.intervals import Interval
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look
 from esseen.studies.sample import Sample
-from esseen.studies.screening import is_sorted
+from esseen.studies.screens.screening import is_sorted
 from esseen.studies.study import Study
 
 # A 16-fold range, with room for sizes such as 64 and 1025. Smaller sizes add curvature, a bias that no M cures.

@@ -10,7 +10,7 @@ from esseen.checks._shared import one_bool_each, proportion
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.checks.judging.options import Options
-from esseen.checks.laws.standard import violations
+from esseen.checks.laws.strictness import violations
 from esseen.errors import UsageError
 from esseen.stats.measure import Look, Measure
 from esseen.stats.planning import Cost

@@ -15,9 +15,9 @@ from esseen.errors import UsageError
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
 from esseen.stats.planning import Cost
-from esseen.studies.labels import axes_of, numbered
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.studies.values.labels import axes_of, numbered
 
 
 def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, **options: Unpack[Options]) -> Finding:

@@ -14,9 +14,9 @@ from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Measure
-from esseen.studies.forms import LARGEST_INTEGER
-from esseen.studies.labels import axes_of, require_same_axes
 from esseen.studies.settings import default_settings
+from esseen.studies.values.flattening import LARGEST_INTEGER
+from esseen.studies.values.labels import axes_of, require_same_axes
 
 _SHOWN = 200
 

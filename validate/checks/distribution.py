@@ -20,7 +20,7 @@ from esseen.checks.laws.reading import (
     marginals_of,
     name_of,
 )
-from esseen.checks.laws.standard import Standard
+from esseen.checks.laws.strictness import Strictness
 from esseen.checks.laws.two_samples import TwoSamples
 from esseen.errors import UsageError
 from esseen.stats.measure import Look
@@ -58,7 +58,7 @@ def distribution(
         strict: Any proved difference refutes the claim, however small. The default without a `tolerance`.
     """
     require_study(study, "distribution")
-    standard = Standard.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
+    strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
     if (law is None) == (logpdf is None):
         raise UsageError("distribution needs a law, or logpdf= in its place, and not both.")
     limits = None if support is None else _limits(support)
@@ -74,17 +74,17 @@ def distribution(
     settings: dict[str, Any]
     if isinstance(other, Study):
         exactly = f"the draws have the law of {name}"
-        look, more = TwoSamples(study, other, standard, exactly, reference_is_private=other is not law).look, ""
-        settings = standard.for_judge(factor=TWO_SAMPLES) | {"against": other, "joint": True}
+        look, more = TwoSamples(study, other, strictness, exactly, reference_is_private=other is not law).look, ""
+        settings = strictness.for_judge(factor=TWO_SAMPLES) | {"against": other, "joint": True}
     else:
-        marginals = Marginals(study, LogDensity(logpdf) if logpdf else marginals_of(law), limits, standard)
+        marginals = Marginals(study, LogDensity(logpdf) if logpdf else marginals_of(law), limits, strictness)
         outcomes = None if (table := listed_outcomes(law)) is None else Outcomes(table)
         look, more = (
             marginals.look,
             ", with the outcomes in the order given" * bool(outcomes and not outcomes.are_ordered),
         )
         more += ", and nearer in the tails" * marginals.in_tails
-        settings = standard.for_judge(factor=_TAILS if marginals.in_tails else 1.0)
+        settings = strictness.for_judge(factor=_TAILS if marginals.in_tails else 1.0)
         settings |= {"joint": bool(outcomes and outcomes.are_tuples), "allowances": marginals}
 
     def claim(most: float) -> str:

@@ -7,8 +7,8 @@ from esseen.checks.judging.judge import judge, require_study
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats.measure import Look
-from esseen.studies import screening
 from esseen.studies.sample import Sample
+from esseen.studies.screens import screening
 from esseen.studies.study import Study
 
 

@@ -9,16 +9,16 @@ import numpy as np
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge, require_study
 from esseen.checks.judging.options import Options
-from esseen.checks.laws.standard import Standard
+from esseen.checks.laws.strictness import Strictness
 from esseen.checks.laws.two_samples import TwoSamples
 from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.forgetting import FEWEST_CHAINS, Memory
 from esseen.stats.measure import Look, Measure
-from esseen.studies.chains import MOST_MEMORY, MOST_UNMOVED, Chain
-from esseen.studies.forms import places_in
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study, StudyOptions
+from esseen.studies.subjects.chains import MOST_MEMORY, MOST_UNMOVED, Chain
+from esseen.studies.values.flattening import places_in
 
 _DEFAULT_TOLERANCE = 0.02
 # A chain that remembers its start can still be refuted, if it moves some component wrongly.
@@ -45,10 +45,10 @@ def invariance(
     chain = study.subject
     if not isinstance(chain, Chain):
         raise UsageError("invariance judges an MCMC kernel. Make the study with Study.chain(step, draw).")
-    standard = Standard.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
+    strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
     block = study.source.stride if chain.batched else None
     target = study.reference(chain.draw, block)
-    comparison = TwoSamples(study, target, standard, "the kernel keeps its target")
+    comparison = TwoSamples(study, target, strictness, "the kernel keeps its target")
     forgetting = _Forgetting(_starts_of(study, target, chain))
 
     def steps() -> str:
@@ -69,7 +69,7 @@ def invariance(
         )
 
     return judge(
-        study, "invariance", claim, look, against=target, joint=True, **standard.for_judge("invariance"), **options
+        study, "invariance", claim, look, against=target, joint=True, **strictness.for_judge("invariance"), **options
     )
 
 

@@ -17,7 +17,7 @@ from esseen.checks.laws.grid import grid_of, grid_of_outcomes
 from esseen.checks.laws.law import DOUBLE_ERROR, Law
 from esseen.checks.laws.marginals import places_between
 from esseen.checks.laws.one_sample import CountedLaw, Wording, grid_step
-from esseen.checks.laws.standard import Standard
+from esseen.checks.laws.strictness import Strictness
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.cells import Events, log_mean_exp
@@ -25,9 +25,9 @@ from esseen.stats.coverage import at_most
 from esseen.stats.measure import Look, Measure
 from esseen.stats.planning import SIZE_TOLERANCE_RATIO
 from esseen.stats.precision import Precision
-from esseen.studies.posteriors import Ranks
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.studies.subjects.posteriors import Ranks
 
 _DEFAULT_TOLERANCE = 0.02
 _TEST_SIZES = (0.05, 0.01)
@@ -62,18 +62,18 @@ def uniformity(
     if isinstance(study.subject, Ranks):
         if ranks is not None:
             raise UsageError("A study from Study.posterior knows its own ranks. Leave out ranks=.")
-        standard = Standard.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
-        calibration = Calibration(study.subject, standard, conservative)
-        return judge(study, "uniformity", calibration.claim, calibration.look, **standard.for_judge(), **options)
+        strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
+        calibration = Calibration(study.subject, strictness, conservative)
+        return judge(study, "uniformity", calibration.claim, calibration.look, **strictness.for_judge(), **options)
     draws = None if ranks is None else whole_number("ranks", ranks)
     of_ranks = bool(draws)
-    standard = Standard.of(tolerance, _DEFAULT_TOLERANCE, strict if of_ranks else bool(strict), options)
-    uniform = _Uniform(standard, draws, conservative, study.failure_rate or 0.0)
+    strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict if of_ranks else bool(strict), options)
+    uniform = _Uniform(strictness, draws, conservative, study.failure_rate or 0.0)
 
     def look(level: float, sample: Sample) -> Look:
         return uniform.look(level, sample, _ranks_of(sample, draws) if draws else pvalues_of(sample, "uniformity"))
 
-    settings = standard.for_judge("distribution" if of_ranks else "uniformity")
+    settings = strictness.for_judge("distribution" if of_ranks else "uniformity")
     return judge(study, "uniformity", uniform.claim, look, **settings, **options)
 
 
@@ -81,7 +81,7 @@ def uniformity(
 class _Uniform:
     """Ranks are whole numbers up to `draws` if that is given. Otherwise the values are p-values."""
 
-    standard: Standard
+    strictness: Strictness
     draws: int | None
     conservative: bool
     failure_rate: float
@@ -101,7 +101,7 @@ class _Uniform:
 
     @property
     def _slack(self) -> float:
-        return SIZE_TOLERANCE_RATIO * self.standard.tolerance
+        return SIZE_TOLERANCE_RATIO * self.strictness.tolerance
 
     def claim(self, tolerance: float) -> str:
         nearness = f"at most {tolerance:g} above" if self.conservative else f"within {tolerance:g} of"
@@ -116,23 +116,23 @@ class _Uniform:
         if self.of_ranks and not self.conservative:
             return self._in_cells(precision).look(level, values, sample.failed, sample.dimension)
         ordered = (np.sort(values) + 1) / (self.draws + 1) if self.draws else np.sort(values)
-        if self.standard.strict and not self.conservative:
+        if self.strictness.strict and not self.conservative:
             sides = self._in_cells(precision).look(min(level, 1), values, sample.failed, sample.dimension).side_claims
         else:
-            sides = self._excess(ordered, precision, sample.dimension) if self.standard.strict or self._sizes else {}
+            sides = self._excess(ordered, precision, sample.dimension) if self.strictness.strict or self._sizes else {}
         level /= (shares := (1 + bool(sides)) * (1 + len(self._sizes)))
         steps = np.arange(len(ordered) + 1) / len(ordered)
         gaps, margin = steps[1:] - ordered, intervals.dkw_margin(sample.replicates, level, sample.failed)
         distance = gaps.max() if self.conservative else max(gaps.max(), (ordered - steps[:-1]).max())
         kind = "the excess of small values" if self.conservative else "the Kolmogorov distance"
-        measures = [distance_measure(intervals.dkw(float(distance), margin), self.standard.tolerance, kind)]
+        measures = [distance_measure(intervals.dkw(float(distance), margin), self.strictness.tolerance, kind)]
         for size in self._sizes:
             share = proportion(sample, at_most(values, size, sample.rounding), level)
             measure = near_nominal(f"the size at {size:g}", share, size, self._slack, self.conservative)
             measures.append(replace(measure, per_tolerance=SIZE_TOLERANCE_RATIO * size))
         return Look(
             measures,
-            lambda: gap_figure(ordered, gaps, margin, self.standard.tolerance, self._name),
+            lambda: gap_figure(ordered, gaps, margin, self.strictness.tolerance, self._name),
             side_claims=sides,
             bounds=2 * shares,
         )
@@ -142,19 +142,19 @@ class _Uniform:
             if self.draws:
                 grid = grid_of_outcomes(np.full(self.draws + 1, 1 / (self.draws + 1)), DOUBLE_ERROR)
             else:
-                grid = grid_of(_UNIFORM, precision, 0.5, grid_step(self.standard))
+                grid = grid_of(_UNIFORM, precision, 0.5, grid_step(self.strictness))
 
             def shape(words: str) -> str:
                 return posterior_with_ranks(words) if self.of_ranks else f"they are {words}"
 
             place, things = places_between(grid.cuts, 0 if self.draws else None), f"{self._name}s"
             wording = Wording(f"the {things} are uniform", self._name, place, shape, things)
-            self._counted[precision] = CountedLaw(grid, self.standard, wording, self.failure_rate, in_tails=False)
+            self._counted[precision] = CountedLaw(grid, self.strictness, wording, self.failure_rate, in_tails=False)
         return self._counted[precision]
 
     def _excess(self, ordered: Floats, precision: Precision, tests: int) -> dict[str, Measure]:
         """Against P(p <= t) <= factor t, at each t down to where 1 - t rounds to 1."""
-        factor, top = (1.0, 0.5) if self.standard.strict else (1 + self._slack, _TEST_SIZES[-1])
+        factor, top = (1.0, 0.5) if self.strictness.strict else (1 + self._slack, _TEST_SIZES[-1])
         levels = top * 2.0 ** np.arange(-precision.bits, 1, dtype=np.float64)
         # A p-value that was computed as 1 - CDF, or printed, is known only so well.
         most = np.r_[0, factor * (levels + precision.reach(np.array(0.5))) / (1 - self.failure_rate), 1].clip(max=1)
@@ -168,9 +168,9 @@ class _Uniform:
             told += "0"
         else:
             told += f"{level:.2g} or less, where {sentences.expected(len(ordered) * level)}"
-        share = "t" if self.standard.strict else f"{factor:g} t"
+        share = "t" if self.strictness.strict else f"{factor:g} t"
         claim = f"at most a share {share} of the {self._name}s are t or less, for every t up to {top:g}"
-        return {claim: replace(self.standard.pvalue(log_mean_exp(ratios), tests), told=told)}
+        return {claim: replace(self.strictness.pvalue(log_mean_exp(ratios), tests), told=told)}
 
 
 def _ranks_of(sample: Sample, draws: int) -> Floats:

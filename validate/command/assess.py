@@ -47,10 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _assess(as_json: bool, **options: Any) -> int:
     from rich.console import Console
 
-    from esseen.files.assessment import assessed
+    from esseen.assessing.assessment import assessed
     from esseen.performance import tables
     from esseen.performance.table import NOTE
-    from esseen.results.console import plain, print_result
+    from esseen.results.outputs.console import plain, print_result
     from esseen.stats.measure import finite_or_none
 
     found = assessed(**options)

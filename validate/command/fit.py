@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from esseen.command.options import add_file_arguments, refuse_repeats
-from esseen.results.settings import OPTIONS
+from esseen.options import OPTIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _fit(as_json: bool, **options: Any) -> int:
     from rich.console import Console
 
-    from esseen.files.fitting import fit
+    from esseen.fitting import fit
 
     fitted = fit(**options)
     if as_json:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from esseen.backends import cores
 from esseen.errors import UsageError
-from esseen.results.settings import Settings
+from esseen.options import RunOptions
 
 # Every core already has a worker, and a thread count that varied with the workers would change the last bits of sums.
 _ONE_THREAD = dict.fromkeys(cores.BLAS_VARIABLES, "1")
@@ -32,7 +32,7 @@ def built_in_suites() -> list[str]:
     return sorted(folder.name for folder in suites_home().iterdir() if any(folder.glob("test_*.py")))
 
 
-def invocations(options: Settings) -> list[Invocation]:
+def invocations(options: RunOptions) -> list[Invocation]:
     """One pytest for the built-in suites, shut off from the user's configuration, and one that obeys it for theirs."""
     home, known = suites_home(), built_in_suites()
     targets = list(dict.fromkeys(options.targets or known))

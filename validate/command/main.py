@@ -12,7 +12,7 @@ from typing import Any
 from esseen.command import assess, fit, price
 from esseen.command.options import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
 from esseen.errors import is_bad_input
-from esseen.results import settings
+from esseen.options import OPTIONS, WORKERS, RunOptions
 from esseen.studies.settings import DEFAULT_SEED
 
 _STATUSES = """\
@@ -63,9 +63,9 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     run.add_argument("targets", nargs="*", metavar="SUITE or PATH", help="default: all built-in suites")
-    for name, details in settings.OPTIONS.items():
+    for name, details in OPTIONS.items():
         run.add_argument(f"--{name}", **details)
-    run.add_argument("-n", "--workers", **settings.WORKERS)
+    run.add_argument("-n", "--workers", **WORKERS)
     run.add_argument("-k", dest="keyword", metavar="EXPRESSION", help="run only the tests that match, as in pytest")
     run.set_defaults(_command=_run)
 
@@ -73,9 +73,9 @@ def _parser() -> argparse.ArgumentParser:
         "plan", help="time the claims of some tests, and find the --replicates that fits a budget"
     )
     plan.add_argument("targets", nargs="*", metavar="SUITE or PATH", help="as for run")
-    seconds = settings.OPTIONS["time-limit"]["type"]
+    seconds = OPTIONS["time-limit"]["type"]
     plan.add_argument("--budget", type=seconds, metavar="SECONDS", help="the time for the whole run, on one core")
-    plan.add_argument("--profile", **settings.OPTIONS["profile"])
+    plan.add_argument("--profile", **OPTIONS["profile"])
     plan.add_argument("-k", dest="keyword", metavar="EXPRESSION", help="plan only the tests that match, as in pytest")
     plan.set_defaults(_command=_plan)
 
@@ -94,7 +94,7 @@ def _parser() -> argparse.ArgumentParser:
 
     pricing = commands.add_parser("price", help="bound the price of an American or Bermudan option")
     price.add_arguments(pricing)
-    pricing.add_argument("--seed", default=DEFAULT_SEED, **settings.OPTIONS["seed"])
+    pricing.add_argument("--seed", default=DEFAULT_SEED, **OPTIONS["seed"])
     pricing.set_defaults(_command=price.price)
     return parser
 
@@ -102,21 +102,21 @@ def _parser() -> argparse.ArgumentParser:
 def _run(**options: Any) -> int:
     from esseen.command.run import run
 
-    return run(settings.Settings.of(options, Path.cwd()))
+    return run(RunOptions.of(options, Path.cwd()))
 
 
 def _plan(budget: float | None = None, **options: Any) -> int:
     from esseen.command.plan import plan
 
-    return plan(settings.Settings.of(options, Path.cwd()), budget)
+    return plan(RunOptions.of(options, Path.cwd()), budget)
 
 
 def _report(folders: list[Path], out: Path | None = None) -> int:
-    from esseen.results.folder import EVIDENCE
-    from esseen.results.publishing import rebuild_report, write_history
+    from esseen.results.outputs.folder import EVIDENCE
+    from esseen.results.outputs.publishing import rebuild_report, write_history
 
     folders = [path.parent if path.name == EVIDENCE else path for path in folders]
-    folders = folders or [settings.Settings.of({}, Path.cwd()).out]
+    folders = folders or [RunOptions.of({}, Path.cwd()).out]
     if len(folders) == 1 and not out:
         print(f"Report: {rebuild_report(folders[0])}")
     else:

@@ -15,10 +15,10 @@ from esseen.command.options import INTERRUPTED
 from esseen.command.progress import Display
 from esseen.command.run import follow, why_no_claim
 from esseen.errors import UsageError
-from esseen.results.checkpoint import Checkpoint
-from esseen.results.console import plain
-from esseen.results.runs import Run
-from esseen.results.settings import Settings
+from esseen.options import RunOptions
+from esseen.results.gathering.runs import Run
+from esseen.results.outputs.console import plain
+from esseen.results.resuming.checkpoint import Checkpoint
 from esseen.stats.budget import (
     UNKNOWN_REPLICATES,
     PlannedClaim,
@@ -33,7 +33,7 @@ from esseen.stats.sentences import duration, rounded_up
 _SPARE = 0.15
 
 
-def plan(settings: Settings, budget: float | None) -> int:
+def plan(settings: RunOptions, budget: float | None) -> int:
     """Run the tests with every check only timed. The status is 1 if a test broke, or if no effort fits."""
     console = Console(highlight=False)
     with tempfile.TemporaryDirectory(prefix="esseen-") as scratch:

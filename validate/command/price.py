@@ -97,7 +97,7 @@ def price(payoff: str, seed: int, as_json: bool, out: Path | None = None, **term
         result = american.price(option, rng=seed, progress=show, **effort)
     print(json.dumps(dataclasses.asdict(result) | {"seed": seed}, indent=1) if as_json else result)
     if out:
-        from esseen.files.reporting import report
+        from esseen.reporting import report
 
         page = report(
             dataclasses.replace(result, settings=result.settings | {"seed": str(seed)}), out, title="Option price"

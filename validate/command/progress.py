@@ -8,10 +8,10 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from esseen.reports import words
-from esseen.results.console import plain
-from esseen.results.events import Event
-from esseen.results.records import Claim
-from esseen.results.runs import Run
+from esseen.results.gathering.events import Event
+from esseen.results.gathering.runs import Run
+from esseen.results.outputs.console import plain
+from esseen.results.records import ClaimRecord
 
 
 class Display:
@@ -58,5 +58,5 @@ class Display:
         return Group(self._bar, *lines)
 
 
-def _tally(claims: list[Claim]) -> str:
+def _tally(claims: list[ClaimRecord]) -> str:
     return ", ".join(words.tally(claims).values())

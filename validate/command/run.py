@@ -15,13 +15,13 @@ from esseen.command.invocations import Invocation, invocations
 from esseen.command.options import EXIT_STATUS, INTERRUPTED
 from esseen.command.progress import Display
 from esseen.errors import FullDisk, UsageError, full_disk_explained
-from esseen.results.checkpoint import Checkpoint
-from esseen.results.console import plain, print_result
-from esseen.results.events import EventLog, trouble
-from esseen.results.folder import put_back, set_aside
-from esseen.results.publishing import conclude_tests, prepare_tests, settle_tests
-from esseen.results.runs import Run
-from esseen.results.settings import Settings
+from esseen.options import RunOptions
+from esseen.results.gathering.events import EventLog, trouble
+from esseen.results.gathering.runs import Run
+from esseen.results.outputs.console import plain, print_result
+from esseen.results.outputs.folder import put_back, set_aside
+from esseen.results.outputs.publishing import conclude_tests, prepare_tests, settle_tests
+from esseen.results.resuming.checkpoint import Checkpoint
 
 _PYTEST_OK, _PYTEST_FAILED, _PYTEST_BAD_USAGE, _PYTEST_NO_TESTS = 0, 1, 4, 5
 _POLL_SECONDS = 0.1
@@ -29,7 +29,7 @@ _SECONDS_TO_STOP = 5
 _OUTPUT_LINES = 30
 
 
-def run(settings: Settings) -> int:
+def run(settings: RunOptions) -> int:
     """Run the tests, print the result, and return the exit status."""
     planned = invocations(settings)
     prepare_tests(settings)

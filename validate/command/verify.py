@@ -10,12 +10,12 @@ from typing import Literal
 from esseen.command.invocations import built_in_suites
 from esseen.command.run import run
 from esseen.errors import UsageError
+from esseen.options import RunOptions
 from esseen.reports import words
-from esseen.results.certificate import check_files
-from esseen.results.console import printable
-from esseen.results.folder import CERTIFIED, SUMMARY, aside
+from esseen.results.outputs.certificate import check_files
+from esseen.results.outputs.console import printable
+from esseen.results.outputs.folder import CERTIFIED, SUMMARY, aside
 from esseen.results.records import Summary
-from esseen.results.settings import Settings
 
 
 def verify(folder: Path, replay: bool) -> int:
@@ -35,7 +35,7 @@ def verify(folder: Path, replay: bool) -> int:
     return _replay(summary, folder) if replay else 0
 
 
-def _settings_of(summary: Summary, folder: Path, out: Path) -> Settings:
+def _settings_of(summary: Summary, folder: Path, out: Path) -> RunOptions:
     """Those that repeat the run in `folder`. None comes from pyproject.toml."""
     command, seed = summary["command"], summary["seed"]
     if not command or seed is None:
@@ -43,7 +43,7 @@ def _settings_of(summary: Summary, folder: Path, out: Path) -> Settings:
     # Under pytest a folder may be named like a suite, and version 0.2 stored no target if none was given.
     targets = [os.path.join(".", each) if any(Path(each).rglob("*.py")) else each for each in command["targets"]]
     of_suites = {claim["suite"] for claim in summary["claims"]} <= set(built_in_suites())
-    return Settings(
+    return RunOptions(
         out=out,
         seed=seed,
         profile=summary["profile"],

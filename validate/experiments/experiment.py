@@ -11,14 +11,14 @@ from esseen.arguments import fraction, whole_number
 from esseen.errors import UsageError
 from esseen.experiments.design import Condition, Design, factors_taken, name_of, with_levels
 from esseen.experiments.running import measured
-from esseen.experiments.solving import Solution, Target, solved
+from esseen.experiments.solving import Goal, Solution, solved
 from esseen.performance.table import Performance
-from esseen.studies.calls import Subject
+from esseen.studies.replicates.calls import Subject
+from esseen.studies.replicates.sources import SubjectSource
 from esseen.studies.sample import Size, kept_value
 from esseen.studies.settings import RunSettings
-from esseen.studies.shared_data import Cell, MethodCaller, Shelf
-from esseen.studies.sources import SubjectSource
 from esseen.studies.study import Study, qualified_name, reuse_in, run_for
+from esseen.studies.subjects.shared_data import MethodCaller, MethodCell, Shelf
 
 
 class Experiment:
@@ -178,7 +178,7 @@ class Experiment:
             in_use.enter_context(source.in_use())
             return source, self._at(df, condition | {factor: value})
 
-        target = Target.of(power, width, fraction("level", level))
+        target = Goal.of(power, width, fraction("level", level))
         search = (
             fraction("precision", precision),
             fraction("confidence", confidence),
@@ -202,7 +202,7 @@ class Experiment:
             cells = {}
             for size, condition in by_size.items():
                 values = self._design.values(condition)
-                cells[size] = Cell(
+                cells[size] = MethodCell(
                     self._name_of(method, condition),
                     f"{self.name}[{name_of(condition)}]",
                     with_levels(self._generate, self._generate_takes, values),

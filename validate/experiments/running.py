@@ -13,13 +13,13 @@ from esseen.experiments.design import Condition, name_of
 from esseen.performance.measures import Cell, measures_of, relative_precision
 from esseen.performance.table import Performance
 from esseen.stats.sentences import duration
-from esseen.studies import screening
-from esseen.studies.memory import free_memory
-from esseen.studies.outcomes import layout, refuse_misnamed
+from esseen.studies.replicates.memory import free_memory
+from esseen.studies.replicates.sources import SubjectSource
 from esseen.studies.sample import Sample
+from esseen.studies.screens import screening
 from esseen.studies.settings import Recorder
-from esseen.studies.shared_data import KEPT_BYTES, MethodCaller
-from esseen.studies.sources import SubjectSource
+from esseen.studies.subjects.shared_data import KEPT_BYTES, MethodCaller
+from esseen.studies.values.fields import layout, refuse_misnamed
 
 Row = tuple[Condition, Mapping[str, SubjectSource], Any, float | None]
 """A condition, the source of each method in it, its truth, and its degrees of freedom."""

@@ -20,10 +20,10 @@ from esseen.experiments.running import first_failure, sample_of
 from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.coverage import limits_of, rejections
-from esseen.studies import screening
+from esseen.studies.replicates.sources import SubjectSource
 from esseen.studies.sample import Sample
+from esseen.studies.screens import screening
 from esseen.studies.settings import Recorder
-from esseen.studies.sources import SubjectSource
 
 _MOST_VALUES, _MOST_LOOKS, _FIRST_LOOK, _GROWTH = 32, 16, 128, 1.6
 # How far beyond its levels the factor is searched.
@@ -32,7 +32,7 @@ _SECONDS_BETWEEN_LINES = 15.0
 
 
 @dataclass(frozen=True)
-class Target:
+class Goal:
     """A power that must be reached, or a mean width that must not be exceeded."""
 
     kind: str
@@ -40,7 +40,7 @@ class Target:
     level: float
 
     @classmethod
-    def of(cls, power: float | None, width: float | None, level: float) -> "Target":
+    def of(cls, power: float | None, width: float | None, level: float) -> "Goal":
         if (power is None) == (width is None):
             raise UsageError("solve needs power= or width=, and not both.")
         if width is None:
@@ -107,7 +107,7 @@ class _Point:
 
 class _Search:
     def __init__(
-        self, cell_at: Callable[[float], tuple[SubjectSource, float | None]], target: Target, miss: float, whole: bool
+        self, cell_at: Callable[[float], tuple[SubjectSource, float | None]], target: Goal, miss: float, whole: bool
     ) -> None:
         self.points: dict[float, _Point] = {}
         self._cell_at, self._target, self._whole = cell_at, target, whole
@@ -180,7 +180,7 @@ def solved(
     method: str,
     cell_at: Callable[[float], tuple[SubjectSource, float | None]],
     starts: Sequence[float],
-    target: Target,
+    target: Goal,
     precision: float,
     confidence: float,
     most: int,

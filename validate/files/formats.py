@@ -11,7 +11,7 @@ from esseen.errors import UsageError
 from esseen.files.grid import (
     HEADER_WITHIN,
     MOST_BYTES,
-    Grid,
+    RawCells,
     Wanted,
     data_rows,
     filled_cells,
@@ -30,7 +30,7 @@ _LONG_WAIT_SECONDS = 30
 _TEXT_BYTES_A_SECOND, _SHEET_BYTES_A_SECOND = 15e6, 2.5e6
 
 
-def read_grid(path: Path, wanted: Wanted, encoding: str | None, decimal: str | None) -> Grid:
+def read_grid(path: Path, wanted: Wanted, encoding: str | None, decimal: str | None) -> RawCells:
     if path.stat().st_size > MOST_BYTES:
         raise UsageError(f"{path} is above the limit of 4 GiB. Keep only the columns needed, or use Parquet.")
     suffix = path.suffix.lower()
@@ -61,7 +61,7 @@ def _forecast(path: Path, bytes_a_second: float) -> None:
         Recorder().notify(f"reading {path} will take about {duration(seconds)}. Parquet is much quicker to read.")
 
 
-def _read_sheets(path: Path, wanted: Wanted) -> Grid:
+def _read_sheets(path: Path, wanted: Wanted) -> RawCells:
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine="calamine")
     tops = {title: sheet.head(HEADER_WITHIN).to_numpy().tolist() for title, sheet in sheets.items()}
     found = {
@@ -79,10 +79,10 @@ def _read_sheets(path: Path, wanted: Wanted) -> Grid:
     end = end_of_table(rows, list, wanted, places)
     frame = data_rows(below.iloc[:end], row + 2, filled[:end], wanted.are_all(header)).infer_objects()
     notes = () if end is None else (further_tables(row + 2 + end),)
-    return without_units(Grid(frame, header, places, notes=notes), wanted)
+    return without_units(RawCells(frame, header, places, notes=notes), wanted)
 
 
-def _read_stata(path: Path, wanted: Wanted) -> Grid:
+def _read_stata(path: Path, wanted: Wanted) -> RawCells:
     """Only the wanted columns are decoded, so the labels and dates of the others cannot be in the way."""
     with pd.read_stata(path, iterator=True) as file:
         columns = _named(path, list(file.variable_labels()), wanted)
@@ -101,7 +101,7 @@ def _read_stata(path: Path, wanted: Wanted) -> Grid:
     return stored_grid(path, frame, wanted)
 
 
-def _read_parquet(path: Path, wanted: Wanted) -> Grid:
+def _read_parquet(path: Path, wanted: Wanted) -> RawCells:
     from pyarrow import parquet
 
     file = parquet.ParquetFile(path)
@@ -124,7 +124,7 @@ def _named_ranges(file: Any) -> dict[str, Any]:
     return ranges
 
 
-def _read_netcdf(path: Path, wanted: Wanted) -> Grid:
+def _read_netcdf(path: Path, wanted: Wanted) -> RawCells:
     import xarray as xr
 
     with xr.open_dataset(path, mask_and_scale=False, decode_times=False, decode_timedelta=False) as dataset:

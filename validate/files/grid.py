@@ -16,7 +16,7 @@ MOST_ROWS, MOST_BYTES = 20_000_000, 4 * 2**30
 HEADER_WITHIN = 50
 
 Mask = NDArray[np.bool_]
-Source = Path | str
+FileName = Path | str
 """What a message calls the table."""
 _Part = TypeVar("_Part")
 
@@ -49,7 +49,7 @@ class Wanted:
         extra = {name: matches[0] for name in self.optional if len(matches := _matches(cells, name)) == 1}
         return places | {name: place for name, place in extra.items() if place not in places.values()}
 
-    def among(self, path: Source, header: Sequence[object]) -> dict[str, int]:
+    def among(self, path: FileName, header: Sequence[object]) -> dict[str, int]:
         """Find the names in the only header that a file has, or refuse it."""
         places = self.find(header)
         if places is None:
@@ -60,7 +60,7 @@ class Wanted:
         """Whether the numbers are the whole table, so that a failed replicate leaves nothing in its row."""
         return len(header) == len(set(self.numeric))
 
-    def absent(self, path: Source, rows: Sequence[Sequence[object]]) -> UsageError:
+    def absent(self, path: FileName, rows: Sequence[Sequence[object]]) -> UsageError:
         keys = set(map(_key, self.required))
         likeliest = max(rows, key=lambda row: (len(keys & set(map(_key, row))), len(row)), default=[])
         name = next(name for name in self.required if not _matches(likeliest, name))
@@ -70,7 +70,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawCells:
     """The cells below a header. The index is the row's number as a spreadsheet shows it.
 
     Attributes:
@@ -88,7 +88,7 @@ class Grid:
     notes: tuple[str, ...] = ()
 
 
-def stored_grid(path: Source, frame: Any, wanted: Wanted, notes: tuple[str, ...] = ()) -> Grid:
+def stored_grid(path: FileName, frame: Any, wanted: Wanted, notes: tuple[str, ...] = ()) -> RawCells:
     """Take the wanted columns of a data frame, and count its rows from 1. An index with a name is a column too."""
     frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
     header = list(map(str, frame.columns))
@@ -96,11 +96,13 @@ def stored_grid(path: Source, frame: Any, wanted: Wanted, notes: tuple[str, ...]
     require_rows(path, len(frame))
     kept = sorted(set(places.values()))
     frame = frame.iloc[:, kept].set_axis(range(1, len(frame) + 1))
-    return Grid(frame, [header[at] for at in kept], {name: kept.index(at) for name, at in places.items()}, notes=notes)
+    return RawCells(
+        frame, [header[at] for at in kept], {name: kept.index(at) for name, at in places.items()}, notes=notes
+    )
 
 
 def only_part(
-    path: Source,
+    path: FileName,
     parts: str,
     found: Sequence[tuple[str, _Part]],
     wanted: Wanted,
@@ -130,7 +132,7 @@ def _matches(cells: Sequence[object], name: str) -> list[int]:
     return exact or [i for i, cell in enumerate(cells) if _key(cell) == _key(name)]
 
 
-def require_rows(path: Source, rows: int) -> None:
+def require_rows(path: FileName, rows: int) -> None:
     if rows > MOST_ROWS:
         raise UsageError(f"{path} has more rows than the limit of {MOST_ROWS:,}. Split it by group.")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from esseen.files.grid import Grid, Wanted
+from esseen.files.grid import RawCells, Wanted
 from esseen.files.numerals import MISSING
 
 _NUMBER = re.compile(r"\W*(?:\d[\d\We]*|inf|infinity)", re.IGNORECASE)
@@ -46,7 +46,7 @@ def further_tables(first_row: int) -> str:
     return f"Left out: row {first_row} and all below it, where another table starts."
 
 
-def without_units(grid: Grid, wanted: Wanted) -> Grid:
+def without_units(grid: RawCells, wanted: Wanted) -> RawCells:
     """Leave out the first row if it gives units or widths.
 
     Such a row has text in a column of numbers, and no number or date anywhere. None of its cells recurs in its column,

@@ -11,7 +11,7 @@ import rdata
 from rdata.parser import RObject, RObjectType
 
 from esseen.errors import UsageError
-from esseen.files.grid import Grid, Wanted, only_part, require_rows, stored_grid
+from esseen.files.grid import RawCells, Wanted, only_part, require_rows, stored_grid
 
 _BIND = "In R, save one of them. Or stack them with dplyr::bind_rows(..., .id = 'name'), and give --by name."
 
@@ -24,7 +24,7 @@ class _Frame(NamedTuple):
     siblings: list[RObject] | None
 
 
-def read_r(path: Path, wanted: Wanted) -> Grid:
+def read_r(path: Path, wanted: Wanted) -> RawCells:
     """Read the data frame that has the columns, at any depth of lists.
 
     If `wanted.stacks`, a list without names, as `lapply` gives it, holds the pieces of one table.
@@ -46,7 +46,7 @@ def read_r(path: Path, wanted: Wanted) -> Grid:
         return stored_grid(path, file.columns(node, wanted), wanted)
 
 
-def _stacked(file: "_File", pieces: list[RObject], wanted: Wanted) -> Grid:
+def _stacked(file: "_File", pieces: list[RObject], wanted: Wanted) -> RawCells:
     for place, piece in enumerate(pieces, 1):
         if not file.is_frame(piece) or not piece.value or not len(piece.value[0].value):
             raise UsageError(

@@ -15,7 +15,7 @@ from esseen.arguments import Floats
 from esseen.errors import UsageError
 from esseen.files import numerals, summaries
 from esseen.files.formats import read_grid
-from esseen.files.grid import Source, Wanted, as_shown, stored_grid
+from esseen.files.grid import FileName, Wanted, as_shown, stored_grid
 
 _WHOLE_FLOATS = 2**53
 _NO_DATA = "this row seems to be a summary or a note, since {}. Delete it; if it is data, change that cell."
@@ -28,7 +28,7 @@ _HEADER_AGAIN = (
 Label = str | int | float
 
 
-def _refusal(path: Source, name: str, row: Any, problem: str) -> UsageError:
+def _refusal(path: FileName, name: str, row: Any, problem: str) -> UsageError:
     return UsageError(f"{path}, row {row}, column {name!r}: {problem}")
 
 
@@ -39,7 +39,7 @@ class Table:
     `notes` say what was left out or put together, and belong in whatever is reported of the table.
     """
 
-    path: Source
+    path: FileName
     frame: Any
     decimal: str | None
     marks: str

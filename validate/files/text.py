@@ -18,7 +18,7 @@ from esseen.errors import UsageError
 from esseen.files import numerals
 from esseen.files.grid import (
     HEADER_WITHIN,
-    Grid,
+    RawCells,
     Wanted,
     data_rows,
     filled_cells,
@@ -158,7 +158,7 @@ class _Body:
                 raise self.misfit(columns) from None
 
 
-def read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Grid:
+def read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> RawCells:
     _screen_text(path, encoding)
     with path.open(encoding=encoding) as lines:
         top = [line.removeprefix("\ufeff") for line in itertools.islice(lines, 2 * HEADER_WITHIN)]
@@ -199,4 +199,4 @@ def read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) ->
                 separated[place] |= len(record) > 1
     frame = data_rows(frame, row + 2, filled, separated & wanted.are_all(cells))
     notes = () if body.rows is None else (further_tables(row + 2 + body.rows),)
-    return without_units(Grid(frame, cells, places, marks, doubted, notes), wanted)
+    return without_units(RawCells(frame, cells, places, marks, doubted, notes), wanted)

@@ -4,14 +4,14 @@ from typing import Any
 
 from esseen.performance.table import NOTE, Performance
 from esseen.performance.tables import grid_of
-from esseen.results.records import Table
+from esseen.results.records import StoredTable
 from esseen.stats.measure import finite_or_none
 
 _NOTE = f"{NOTE} relerror and relprec are in percent. Without p-values, power is for a test of 0."
 _OF_INTERVALS = ("becover", "width", "medwidth", "failed")
 
 
-def tables_of(measured: Performance, remark: str = "") -> list[Table]:
+def tables_of(measured: Performance, remark: str = "") -> list[StoredTable]:
     """The measures of all cells, in tables that fit a page; and forest plots of bias and coverage."""
     cells, usual = measured.cells, measured.grid()
     further = [name for name in measured.measures if name not in usual[0]]
@@ -21,7 +21,7 @@ def tables_of(measured: Performance, remark: str = "") -> list[Table]:
     for cell, row in zip(cells, more[1], strict=True):
         row.append(f"{cell.rows:,}" + f", {cell.missing:,} with missing values" * bool(cell.missing))
     more[0].append("rows")
-    found: list[Table] = [
+    found: list[StoredTable] = [
         {"title": title, "columns": header, "labels": len(factors), "rows": list[Any](texts), "note": text}
         for title, (header, texts), text in [
             ("Performance", usual, _NOTE + remark),

@@ -111,7 +111,7 @@ class Performance:
         """As `to_latex`, in Markdown."""
         return _written(tables.markdown(self.grid(measures, mcse), len(self.factors)), path)
 
-    def grid(self, measures: Sequence[str] | None = None, mcse: bool = True) -> tables.Grid:
+    def grid(self, measures: Sequence[str] | None = None, mcse: bool = True) -> tables.TextRows:
         """The header and the rows of those tables, as texts."""
         if measures is None:
             measures = [name for name in _USUAL if name in self.measures]

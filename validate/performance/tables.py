@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from esseen.performance.measures import Cell
 from esseen.reports.formats import digits_apart
 
-Grid = tuple[list[str], list[list[str]]]
+TextRows = tuple[list[str], list[list[str]]]
 """A header and rows. The labels of a cell come before its measures."""
 
 
-def grid_of(cells: Sequence[Cell], factors: Sequence[str], measures: Sequence[str], mcse: bool) -> Grid:
+def grid_of(cells: Sequence[Cell], factors: Sequence[str], measures: Sequence[str], mcse: bool) -> TextRows:
     columns = [_column([cell.measures.get(name, (math.nan,) * 2) for cell in cells], mcse) for name in measures]
     labels = [[str(cell.group.get(name, "")) for cell in cells] for name in factors]
     return [*factors, *measures], [list(row) for row in zip(*labels, *columns, strict=True)]
@@ -42,7 +42,7 @@ def _decimals(error: float) -> int:
     return max(1 - math.floor(math.log10(error)), 0)
 
 
-def plain(grid: Grid, labels: int) -> str:
+def plain(grid: TextRows, labels: int) -> str:
     rows = [[" ".join(text.split()) for text in row] for row in [grid[0], *grid[1]]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
@@ -51,7 +51,7 @@ def plain(grid: Grid, labels: int) -> str:
     )
 
 
-def markdown(grid: Grid, labels: int) -> str:
+def markdown(grid: TextRows, labels: int) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$@#:!]", r"\\\g<0>", " ".join(text.split()))
 
@@ -66,7 +66,7 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"} 
 }
 
 
-def latex(grid: Grid, labels: int) -> str:
+def latex(grid: TextRows, labels: int) -> str:
     """For the booktabs package."""
 
     def line(row: Sequence[str]) -> str:

@@ -9,18 +9,20 @@ from typing import Any
 import pytest
 
 from esseen.errors import FullDisk, UsageError
-from esseen.plugin.earlier import claimed_tests, is_outdated
+from esseen.options import DEFAULT_FOLDER, RunOptions
+from esseen.plugin.previous_run import claimed_tests, is_outdated
 from esseen.reports.words import conclusion, reservations
-from esseen.results.checkpoint import Checkpoint
-from esseen.results.events import Event, EventLog, trouble, without_folder
-from esseen.results.folder import put_back, set_aside
-from esseen.results.settings import DEFAULT_FOLDER, Settings
+from esseen.results.gathering.events import Event, EventLog, trouble, without_folder
+from esseen.results.outputs.folder import put_back, set_aside
+from esseen.results.resuming.checkpoint import Checkpoint
 
 
 class Controller:
     """Passes events to `esseen run` through `log`. Under plain pytest it keeps them, and publishes the run itself."""
 
-    def __init__(self, config: pytest.Config, settings: Settings, log: EventLog | None, checkpoint: Checkpoint) -> None:
+    def __init__(
+        self, config: pytest.Config, settings: RunOptions, log: EventLog | None, checkpoint: Checkpoint
+    ) -> None:
         self.config, self.settings, self.checkpoint = config, settings, checkpoint
         self.events: list[Event] = []
         self.emit, self._publishes = log.write if log else self.events.append, log is None
@@ -35,7 +37,7 @@ class Controller:
         self._needs_report = bool(settings.pin or config.option.esseen_out or settings.out != DEFAULT_FOLDER)
         option = config.option
         if not log and (option.esseen_out or option.esseen_baseline or option.esseen_scheduler or settings.pin):
-            from esseen.results.publishing import prepare_tests
+            from esseen.results.outputs.publishing import prepare_tests
 
             prepare_tests(settings, self._needs_report)
         self.emit({"event": "filters", "names": list(settings.filters)})
@@ -125,9 +127,9 @@ class Controller:
         """Write the run's files, and tell whether all is well. Only a run with news pays for these imports."""
         from rich.console import Console
 
-        from esseen.results.console import print_result
-        from esseen.results.publishing import conclude_tests, settle_tests
-        from esseen.results.runs import Run
+        from esseen.results.gathering.runs import Run
+        from esseen.results.outputs.console import print_result
+        from esseen.results.outputs.publishing import conclude_tests, settle_tests
 
         text, result = io.StringIO(), None
         try:

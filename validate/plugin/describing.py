@@ -11,7 +11,7 @@ from esseen.paths import relative
 from esseen.plugin.naming import short_name, within_file
 from esseen.plugin.project import Project
 from esseen.plugin.state import Made, Scope
-from esseen.results.events import Context, Entry, Module, Selection, entry_of
+from esseen.results.gathering.events import Context, Entry, Module, Rerun, entry_of
 from esseen.results.records import Location
 
 
@@ -44,7 +44,7 @@ class Describer:
         }
         return entry_of(made.finding, location, made.identity.origin, context)
 
-    def selection(self, item: pytest.Item) -> Selection:
+    def selection(self, item: pytest.Item) -> Rerun:
         if self._is_built_in(item.path):
             return {"arguments": [item.path.parent.name, "-k", item.name.partition("[")[0]], "by_pytest": False}
         return {"arguments": ["::".join([self._way(item.path), *within_file(item)])], "by_pytest": self._by_pytest}

@@ -12,18 +12,17 @@ from typing import Any, TypedDict
 import pytest
 
 from esseen.errors import UsageError
+from esseen.options import LONG, OPTIONS, THOROUGH, RunOptions
 from esseen.paths import relative
 from esseen.plugin import ordering
 from esseen.plugin.controller import Controller
-from esseen.plugin.earlier import read_summary, withdraw_claims
 from esseen.plugin.naming import make_way, scope_of_test
+from esseen.plugin.previous_run import read_summary, withdraw_claims
 from esseen.plugin.start import Start
 from esseen.plugin.worker import Worker
-from esseen.results import settings
-from esseen.results.checkpoint import Checkpoint
-from esseen.results.environment import Environment
-from esseen.results.events import Event, without_folder
-from esseen.results.settings import LONG, THOROUGH
+from esseen.results.gathering.events import Event, without_folder
+from esseen.results.resuming.checkpoint import Checkpoint
+from esseen.results.resuming.environment import Environment
 
 
 class _Plan(TypedDict):
@@ -44,7 +43,7 @@ _CONTROLLER = "esseen-controller"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("esseen", "statistical validation with esseen")
-    for name, details in settings.OPTIONS.items():
+    for name, details in OPTIONS.items():
         group.addoption(f"--esseen-{name}", **details)
     # The folders in which `esseen run` follows the events, keeps the checkpoint, and finds a run to replay.
     for name in ("events", "checkpoint", "replay"):
@@ -63,7 +62,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         given = early_config.known_args_namespace
         if not (given.help or given.version or given.collectonly):
             with contextlib.suppress(UsageError):
-                withdraw_claims(settings.Settings.of({"out": given.esseen_out}, Path.cwd()).out, error)
+                withdraw_claims(RunOptions.of({"out": given.esseen_out}, Path.cwd()).out, error)
         raise
 
 
@@ -116,7 +115,7 @@ def _set_up(config: pytest.Config, start: Start) -> None:
     config.pluginmanager.register(Worker(start, checkpoint, meetings, outbox))
 
 
-def _checkpoint(config: pytest.Config, start: Start, chosen: settings.Settings, plan: _Plan | None) -> Checkpoint:
+def _checkpoint(config: pytest.Config, start: Start, chosen: RunOptions, plan: _Plan | None) -> Checkpoint:
     if plan:
         checkpoint = Checkpoint(Path(plan["checkpoint"]), chosen, plan["resumed"], start.reads)
         checkpoint.environment = plan["environment"]

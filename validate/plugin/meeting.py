@@ -5,19 +5,19 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from esseen.baselines.held import Baselines
+from esseen.baselines.pins import Pin, Place, Standing
 from esseen.errors import UsageError
-from esseen.pins import Pin, Place, Standing
+from esseen.options import RunOptions
 from esseen.plugin.selection import Selection
 from esseen.plugin.state import Scope
-from esseen.results.baselines import Baselines
-from esseen.results.settings import Settings
 
 if TYPE_CHECKING:
     from esseen.studies.study import Study
 
 
 class Meetings:
-    def __init__(self, settings: Settings, selection: Selection, announce: Callable[[list[str]], None]) -> None:
+    def __init__(self, settings: RunOptions, selection: Selection, announce: Callable[[list[str]], None]) -> None:
         """`announce` takes the names of the studies that are due to the process that gathers the run."""
         self._announce = announce
         self.settings, self.selection, self.project = settings, selection, selection.project
@@ -51,7 +51,7 @@ class Meetings:
 
     def meet(self, study: "Study", scope: Scope, place: Place, waiting: Collection[str]) -> Standing:
         """`waiting` are the names of the studies whose turn is still to come."""
-        from esseen.checks.baseline import comparing, pinning, renaming
+        from esseen.baselines import comparing, pinning, renaming
 
         self._met.add(study.name)
         # All of this shares one set of replicates.
@@ -83,7 +83,7 @@ class Meetings:
 
     def _find(self, study: "Study", scope: Scope, place: Place, waiting: Collection[str]) -> tuple[str, bool]:
         """The name of the study's pin, if it has one, and whether only its replicates show that."""
-        from esseen.checks.baseline.renaming import repeats
+        from esseen.baselines.renaming import repeats
 
         pins = self.baselines.pins
         if study.name in pins:

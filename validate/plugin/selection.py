@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 
 import pytest
 
+from esseen.baselines.pins import Place
+from esseen.options import THOROUGH
 from esseen.paths import relative
-from esseen.pins import Place
 from esseen.plugin.naming import short_name, within_file
 from esseen.plugin.project import Project
-from esseen.results.settings import THOROUGH
 
 
 class Selection:

@@ -12,11 +12,11 @@ from typing import Any
 import pytest
 
 from esseen.backends.reads import noting
+from esseen.options import RunOptions
 from esseen.plugin.project import Project
 from esseen.plugin.state import PytestRecorder, settings_now
-from esseen.results.checkpoint import Checkpoint
-from esseen.results.events import EventLog
-from esseen.results.settings import Settings
+from esseen.results.gathering.events import EventLog
+from esseen.results.resuming.checkpoint import Checkpoint
 from esseen.studies.settings import RunSettings, supplying
 
 # xdist imports conftest.py before it hands over `workerinput`, so what a study needs comes by the environment.
@@ -51,14 +51,14 @@ class Start:
         return EventLog(self.options.esseen_events) if self.options.esseen_events else None
 
     @functools.cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> RunOptions:
         """All but the selection of tests."""
         options = vars(self.options)
         given = {name.removeprefix("esseen_"): value for name, value in options.items() if name.startswith("esseen_")}
         if self._from_controller:
             given["seed"] = self._from_controller["seed"]
         # `esseen run` has read the project's settings already.
-        return Settings.of(given, None if self.log else self.config.invocation_params.dir)
+        return RunOptions.of(given, None if self.log else self.config.invocation_params.dir)
 
     @functools.cached_property
     def project(self) -> Project:

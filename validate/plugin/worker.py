@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from esseen.plugin.broken_tests import attach_trouble
 from esseen.plugin.describing import Describer
 from esseen.plugin.naming import scope_of_fixture, scope_of_test
 from esseen.plugin.start import Start
 from esseen.plugin.state import Scope
-from esseen.plugin.troubles import attach_trouble
-from esseen.results.checkpoint import Checkpoint
-from esseen.results.events import Event
+from esseen.results.gathering.events import Event
+from esseen.results.resuming.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
     from esseen.plugin.meeting import Meetings

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from esseen.results.folder import CERTIFICATE, is_ours
+from esseen.results.outputs.folder import CERTIFICATE, is_ours
 
 
 def versions() -> dict[str, str]:

@@ -21,7 +21,7 @@ class Location(TypedDict):
     position: list[int]
 
 
-class Claim(Judgement, Location): ...
+class ClaimRecord(Judgement, Location): ...
 
 
 class Problem(TypedDict):
@@ -46,7 +46,7 @@ class Command(TypedDict):
     filters: list[str]
 
 
-class Table(TypedDict):
+class StoredTable(TypedDict):
     """One that has a `target` in place of columns is drawn as a forest plot. The first `labels` columns name a row."""
 
     title: str
@@ -63,7 +63,7 @@ class Section(TypedDict):
     title: str
     lead: str
     settings: dict[str, str]
-    tables: list[Table]
+    tables: list[StoredTable]
     plots: list[str]
 
 
@@ -79,7 +79,7 @@ class Front(TypedDict):
     tests: dict[str, str]
 
 
-class Place(TypedDict):
+class SourceLine(TypedDict):
     """Where a claim was made, from the run's working folder. One that is not as expected has a command too."""
 
     file: str
@@ -111,7 +111,7 @@ class Summary(TypedDict):
     resumed: bool
     counts: dict[str, int]
     alpha: dict[str, float]
-    claims: list[Claim]
+    claims: list[ClaimRecord]
     twins: dict[str, str | None]
     problems: list[Problem]
     skipped: list[Skip]
@@ -120,10 +120,10 @@ class Summary(TypedDict):
     command: Command | None
     provenance: dict[str, Any]
     versions: dict[str, str]
-    tables: list[Table]
+    tables: list[StoredTable]
     timings: dict[str, Any]
     cautions: list[str]
     front: Front
-    places: dict[str, Place]
+    places: dict[str, SourceLine]
     theorems: list[Theorem]
     sections: list[Section]

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from esseen.studies.outcomes import EXTRA
-from esseen.studies.sources import Source
-from esseen.studies.store import Store
+from esseen.studies.replicates.sources import Source
+from esseen.studies.replicates.store import Store
+from esseen.studies.values.fields import EXTRA
 
 
 def as_dataset(source: Source) -> xr.Dataset:

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from esseen.arguments import Floats, finite_array
 from esseen.errors import UsageError
 from esseen.stats.precision import Precision, StatedPrecision
-from esseen.studies.forms import Form
-from esseen.studies.labels import axes_of, labels_of
-from esseen.studies.outcomes import EXTRA, Fields
+from esseen.studies.values.fields import EXTRA, Fields
+from esseen.studies.values.flattening import Form
+from esseen.studies.values.labels import axes_of, labels_of
 
 Size = float | None
 PerSize = ArrayLike | Mapping[Any, ArrayLike] | Callable[[Any], ArrayLike]

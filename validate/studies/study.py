@@ -14,18 +14,18 @@ import numpy as np
 from esseen.arguments import fraction, number, true_or_false, whole_number
 from esseen.errors import UsageError
 from esseen.stats.precision import StatedPrecision, read_precision
-from esseen.studies.calls import BatchedCaller, Caller, PlainCaller, Subject, as_part, read_batch
-from esseen.studies.chains import Chain
-from esseen.studies.composites import Composite
-from esseen.studies.coupling import CoupledErrors, Sampler, Scheme, noise_axis, step_counts
-from esseen.studies.forms import Form
-from esseen.studies.outcomes import broken_rows, read_fields, stack_replicates
-from esseen.studies.posteriors import Ranks
-from esseen.studies.programs import Program
+from esseen.studies.replicates.calls import BatchedCaller, Caller, PlainCaller, Subject, as_part, read_batch
+from esseen.studies.replicates.sources import Source, SubjectSource
+from esseen.studies.replicates.store import Incidents
 from esseen.studies.sample import PerSize, Sample, Size, kept_value
 from esseen.studies.settings import Recorder, RunSettings, default_settings, supplied
-from esseen.studies.sources import Source, SubjectSource
-from esseen.studies.store import Incidents
+from esseen.studies.subjects.chains import Chain
+from esseen.studies.subjects.composites import Composite
+from esseen.studies.subjects.coupling import CoupledErrors, Sampler, Scheme, noise_axis, step_counts
+from esseen.studies.subjects.posteriors import Ranks
+from esseen.studies.subjects.programs import Program
+from esseen.studies.values.fields import broken_rows, read_fields, stack_replicates
+from esseen.studies.values.flattening import Form
 
 if TYPE_CHECKING:
     import xarray as xr

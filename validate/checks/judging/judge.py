@@ -8,9 +8,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from esseen.checks.judging.components import Looker
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.forecast import Forecast
-from esseen.checks.judging.looking import Looker
 from esseen.checks.judging.options import CAP, Defaults, Options, describe, schedule_of
 from esseen.checks.judging.reading import Allowances, Reading
 from esseen.checks.judging.timing import planned
@@ -22,9 +22,9 @@ from esseen.stats.measure import Look, Words
 from esseen.stats.planning import Cost
 from esseen.stats.stopping import FIRST_LOOK, Schedule, StoppingRule
 from esseen.stats.widening import widened
+from esseen.studies.replicates.watchdog import interrupting_after
 from esseen.studies.sample import Size
 from esseen.studies.study import Study
-from esseen.studies.watchdog import interrupting_after
 
 
 def judge(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from esseen.errors import UsageError
-from esseen.studies import screening
-from esseen.studies.dependence import NONE, Dependence
 from esseen.studies.sample import Sample, Size
+from esseen.studies.screens import screening
+from esseen.studies.screens.dependence import NONE, Dependence
 from esseen.studies.study import Study
 
 

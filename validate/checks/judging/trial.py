@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from esseen.checks.judging.looking import Looker
+from esseen.checks.judging.components import Looker
 from esseen.checks.judging.reading import Reading
 from esseen.stats.measure import Look, Measure, by_weight, rests_on_approximation, verdict_of
 from esseen.stats.stopping import Schedule
 from esseen.stats.widening import Widened
-from esseen.studies import screening
-from esseen.studies.dependence import Dependence
 from esseen.studies.sample import Sample, Size
+from esseen.studies.screens import screening
+from esseen.studies.screens.dependence import Dependence
 from esseen.studies.study import Study
 
 Target = tuple[Study, Size]

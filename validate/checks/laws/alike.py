@@ -9,8 +9,8 @@ from esseen.arguments import Floats
 from esseen.checks.laws.hints import rounding_hint
 from esseen.errors import UsageError
 from esseen.stats.precision import DOUBLE, Precision
-from esseen.studies.forms import TEXT, places_in
 from esseen.studies.sample import Sample
+from esseen.studies.values.flattening import TEXT, places_in
 
 # Rows of each sample in which values that differ only in their last bits are looked for.
 _MOST_SEARCHED = 2**15

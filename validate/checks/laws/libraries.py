@@ -13,7 +13,7 @@ from scipy import special
 
 from esseen.arguments import Floats
 from esseen.checks.laws.law import WHOLE_LINE, Offer, bounds_of
-from esseen.studies.calls import Subject
+from esseen.studies.replicates.calls import Subject
 
 # The parameters that hold the weights of a mixture, which are no part of what it draws.
 _WEIGHTS = ("mixture_distribution", "mixing_distribution", "cat")

@@ -20,14 +20,14 @@ from esseen.checks.laws.one_sample import CountedLaw, Wording, grid_step
 from esseen.checks.laws.outcomes import Outcomes
 from esseen.checks.laws.parity import Parity
 from esseen.checks.laws.reading import listed_outcomes, name_of, read_law
-from esseen.checks.laws.standard import Standard, private_generator, rounding_detail, violations
+from esseen.checks.laws.strictness import Strictness, private_generator, rounding_detail, violations
 from esseen.errors import UsageError
 from esseen.reports.formats import digits_apart
 from esseen.stats.measure import Look
 from esseen.stats.precision import OVERFLOW, Precision
-from esseen.studies.forms import TEXT
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
+from esseen.studies.values.flattening import TEXT
 
 _NOT_A_STEP_FUNCTION = (
     "Every draw is a whole number, and the law is not discrete. A discrete law has no logpdf, and its CDF must stay "
@@ -45,14 +45,14 @@ class Marginals:
     study: Study
     laws: Any
     support: tuple[float, float] | None
-    standard: Standard
+    strictness: Strictness
     _read: dict[int, "_OnTheLine | _Listed"] = field(default_factory=dict)
     _roundings: dict[str, float] = field(default_factory=dict)
 
     @property
     def in_tails(self) -> bool:
         """A failed replicate may have been anywhere, and a few of those would swamp a far tail."""
-        return self.standard.strict and self.standard.by_default and not self.study.failure_rate
+        return self.strictness.strict and self.strictness.by_default and not self.study.failure_rate
 
     def look(self, level: float, sample: Sample) -> Look:
         marginal = self._marginal(sample)
@@ -110,7 +110,7 @@ class Marginals:
         return laws[sample.component or 0]
 
     def counted(self, grid: Grid, wording: Wording) -> CountedLaw:
-        return CountedLaw(grid, self.standard, wording, self.study.failure_rate or 0.0, self.in_tails)
+        return CountedLaw(grid, self.strictness, wording, self.study.failure_rate or 0.0, self.in_tails)
 
 
 class _OnTheLine:
@@ -167,7 +167,7 @@ class _OnTheLine:
     def _parity(self, sample: Sample, kept: Floats, precision: Precision, grid: Grid) -> tuple[float, str] | None:
         """Whether it is used does not depend on the draws, since a mixture that changes its parts is no e-process."""
         law, owner = self._law, self._owner
-        if not (law.log_mass and owner.standard.strict) or owner.study.failure_rate or grid.single[1:-1].all():
+        if not (law.log_mass and owner.strictness.strict) or owner.study.failure_rate or grid.single[1:-1].all():
             return None
         parity = self._parities.setdefault(sample.component, Parity(law.log_mass, law.lattice or 0.0))
         return parity.log_evidence(kept, precision), str(parity)
@@ -178,7 +178,7 @@ class _OnTheLine:
             f"the law is at fault, since {self._name} disagrees with itself: {words}. The draws differ from its CDF, "
             "but not by more than that explains. Give a CDF or a logpdf= that you trust, or a Study of right draws"
         )
-        return replace(found, obstacle=obstacle, hopeless=margin <= _PASSING_MARGIN * self._owner.standard.tolerance)
+        return replace(found, obstacle=obstacle, hopeless=margin <= _PASSING_MARGIN * self._owner.strictness.tolerance)
 
     def _hints(self, values: Floats, precision: Precision, grid: Grid) -> list[str]:
         law, are_whole = self._law, not (values % 1).any()
@@ -201,7 +201,7 @@ class _OnTheLine:
         if precision not in self._counted:
             law = self._law
             start = float(law.fold(np.array(self._start))) if law.fold else self._start
-            grid = grid_of(law, precision, start, grid_step(self._owner.standard))
+            grid = grid_of(law, precision, start, grid_step(self._owner.strictness))
             exactly = f"the draws follow {self._name}"
             wording = Wording(exactly, "estimate", places_between(grid.cuts, law.lattice), "they are {}".format)
             counted = replace(self._owner.counted(grid, wording), is_continuous=law.lattice is None)

@@ -16,7 +16,7 @@ from esseen.checks._shared import distance_measure
 from esseen.checks.laws.figures import gap_figure, shape_figure
 from esseen.checks.laws.grid import Grid, angle
 from esseen.checks.laws.hints import ties
-from esseen.checks.laws.standard import Standard, size_of_fault
+from esseen.checks.laws.strictness import Strictness, size_of_fault
 from esseen.stats import sentences
 from esseen.stats.cells import CellEvidence, Sign, log_mean_exp
 from esseen.stats.figure import Figure
@@ -26,12 +26,12 @@ _FINE_STEP, _FINEST_STEP = 3e-4, 1e-4
 _FEWEST_FOR_A_SHAPE = 8
 
 
-def grid_step(standard: Standard) -> float:
+def grid_step(strictness: Strictness) -> float:
     """A cell's width is added to the distance, so it is a small part of the tolerance.
 
     All usual tolerances share one grid, so that the one which a finding offers does pass.
     """
-    return _FINE_STEP if standard.tolerance >= 16 * _FINE_STEP else _FINEST_STEP
+    return _FINE_STEP if strictness.tolerance >= 16 * _FINE_STEP else _FINEST_STEP
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class CountedLaw:
     """`failure_rate` of the replicates may be missing, from any cells. `in_tails` judges the arcsine distance."""
 
     grid: Grid
-    standard: Standard
+    strictness: Strictness
     wording: Wording
     failure_rate: float
     in_tails: bool
@@ -76,21 +76,21 @@ class CountedLaw:
     ) -> Look:
         """`tests` of this kind share alpha. `more` is the log of another e-process, and what it has found."""
         below = np.sort(values).searchsorted(self.grid.cuts, "right").astype(float)
-        level, expected = level / self.standard.shares, (self.grid.low + self.grid.high) / 2
+        level, expected = level / self.strictness.shares, (self.grid.low + self.grid.high) / 2
         margin = intervals.dkw_margin(len(values) + failed, level / (1 + self.in_tails), failed)
         distance = self._arcsine(below, margin, level / 2) if self.in_tails else self._kolmogorov(below, margin)
 
         def figure() -> Figure:
-            if self.standard.strict or len(expected) < 3:
+            if self.strictness.strict or len(expected) < 3:
                 return shape_figure(expected, below, self.wording.axis)
             central = np.abs(expected - 0.5) <= np.maximum(0.4995, np.abs(expected - 0.5).min())
             gaps = (below / below[-1] - expected)[central]
-            return gap_figure(self.grid.cuts[central], gaps, margin, self.standard.tolerance, self.wording.axis)
+            return gap_figure(self.grid.cuts[central], gaps, margin, self.strictness.tolerance, self.wording.axis)
 
-        if not self.standard.strict:
+        if not self.strictness.strict:
             return Look([distance], figure, bounds=2)
         evidence = self._evidence.log_evidence(below)
-        exact = self.standard.pvalue(log_mean_exp(np.array([evidence, *(more or ())[:1]])), tests)
+        exact = self.strictness.pvalue(log_mean_exp(np.array([evidence, *(more or ())[:1]])), tests)
         if exact.verdict == "fail":
             told = more[1] if more and more[0] > evidence else self._told(values, below, expected)
             exact = replace(exact, told=f"{told}; {size_of_fault(self._kolmogorov(below, margin))}")
@@ -111,7 +111,7 @@ class CountedLaw:
         shares, (ceiling, floor) = below / below[-1], self._limits()
         interval = intervals.dkw(self._at_the_cuts(shares, np.asarray), margin)
         upper = float(max((shares - ceiling).max(), (floor - shares).max(), interval.estimate)) + margin
-        return distance_measure(replace(interval, upper=min(upper, 1.0)), self.standard.tolerance)
+        return distance_measure(replace(interval, upper=min(upper, 1.0)), self.strictness.tolerance)
 
     def _arcsine(self, below: Floats, margin: float, level: float) -> Measure:
         """The upper limit is wrong only if the bound at the one worst cut is, so the cuts do not divide the level.
@@ -122,7 +122,7 @@ class CountedLaw:
         upper = _largest_excess(np.r_[below[1:], total - below[:-1]], total, np.r_[ceiling[1:], 1 - floor[:-1]], level)
         estimate, lower = self._at_the_cuts(below / total, angle), self._at_the_cuts(below / total, np.asarray) - margin
         interval = intervals.Interval(estimate, max(lower, 0.0), max(upper, estimate), "Clopper-Pearson")
-        return distance_measure(interval, self.standard.tolerance, "the arcsine distance")
+        return distance_measure(interval, self.strictness.tolerance, "the arcsine distance")
 
     def _told(self, values: Floats, below: Floats, expected: Floats) -> str:
         """The evidence that decided a refutation."""

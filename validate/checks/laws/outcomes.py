@@ -9,8 +9,8 @@ import numpy as np
 from esseen.arguments import Floats
 from esseen.errors import UsageError
 from esseen.stats.precision import Precision
-from esseen.studies.forms import TEXT, Form
 from esseen.studies.sample import Sample
+from esseen.studies.values.flattening import TEXT, Form
 
 _ROUNDING = 1e-6
 # A sum of many terms gathers more error than one draw does.

@@ -14,7 +14,7 @@ from esseen.checks.laws.law import DOUBLE_ERROR, SINGLE_ERROR, WHOLE_LINE, Funct
 from esseen.checks.laws.libraries import library_law
 from esseen.errors import UsageError
 from esseen.stats.precision import DOUBLE, SINGLE
-from esseen.studies.calls import Subject
+from esseen.studies.replicates.calls import Subject
 from esseen.studies.study import Study
 
 WANTED = "law must be a frozen scipy.stats law, an object with cdf or log_prob, a mapping, a Study, or a CDF"

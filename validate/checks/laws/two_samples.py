@@ -15,7 +15,7 @@ from esseen.checks._shared import distance_measure
 from esseen.checks.laws.alike import Column, columns_of
 from esseen.checks.laws.figures import covariance_figure, gap_figure, shape_beside
 from esseen.checks.laws.hints import ties
-from esseen.checks.laws.standard import Standard, private_generator, rounding_detail, size_of_fault
+from esseen.checks.laws.strictness import Strictness, private_generator, rounding_detail, size_of_fault
 from esseen.stats.bands import parting
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure, by_weight
@@ -47,7 +47,7 @@ class TwoSamples:
 
     study: Study
     reference: Study
-    standard: Standard
+    strictness: Strictness
     exactly: str
     reference_is_private: bool = False
     _evidence: PairEvidence | None = field(default=None, init=False)
@@ -65,7 +65,7 @@ class TwoSamples:
     def look(self, level: float, *samples: Sample) -> Look:
         names, columns = samples[0].names, columns_of(samples[0], samples[1])
         first, second = (self._rows(columns, side) for side in (0, 1))
-        level /= (shares := self.standard.shares * (len(names) + (len(names) > 1)))
+        level /= (shares := self.strictness.shares * (len(names) + (len(names) > 1)))
         reaches = [intervals.dkw_margin(sample.replicates, level / 4, sample.failed) for sample in samples]
         measures = []
         for index, name in enumerate(names):
@@ -75,7 +75,7 @@ class TwoSamples:
             interval = intervals.dkw(float(np.abs(gaps).max()), sum(reaches) + columns[index].doubt)
             of = f" of {name}" * (len(names) > 1)
             distance = replace(interval, upper=upper)
-            measures.append(distance_measure(distance, self.standard.tolerance, f"the Kolmogorov distance{of}"))
+            measures.append(distance_measure(distance, self.strictness.tolerance, f"the Kolmogorov distance{of}"))
         doubt = max(column.doubt for column in columns)
         levels = (0.25, 0.5, 0.75) if len(names) <= _MOST_FOR_QUARTILES else (0.5,)
         if len(names) > 1:
@@ -83,7 +83,7 @@ class TwoSamples:
 
         shown, sides = measures.index(by_weight(measures)[0]), {}
         is_refuted = measures[shown].verdict == "fail"
-        if self.standard.strict and not doubt:
+        if self.strictness.strict and not doubt:
             if self._can_be_paired:
                 test = self._by_pairs(first, second, samples, measures)
             else:
@@ -92,7 +92,7 @@ class TwoSamples:
             if test.measure.verdict == "fail":
                 is_refuted = True
                 shown = test.columns[0] if len(test.columns) == 1 else len(names)
-        remark = _ROUNDED_TWICE if doubt and self.standard.strict else ""
+        remark = _ROUNDED_TWICE if doubt and self.strictness.strict else ""
         if is_refuted and shown < len(names):
             remark = columns[shown].hint() or remark
 
@@ -107,9 +107,9 @@ class TwoSamples:
             if shown >= len(names):
                 return covariance_figure(first, second)
             name, mine, theirs = names[shown] if len(names) > 1 else "estimate", first[:, shown], second[:, shown]
-            if self.standard.strict:
+            if self.strictness.strict:
                 return shape_beside(mine, theirs, name)
-            return gap_figure(*gaps_between(mine, theirs)[:2], sum(reaches), self.standard.tolerance, name)
+            return gap_figure(*gaps_between(mine, theirs)[:2], sum(reaches), self.strictness.tolerance, name)
 
         look = Look(measures, figure, remark=remark, detail=detail, side_claims=sides, bounds=2 * shares)
         # Once one side is this much the larger, the other is finished results, and they alone set the precision.
@@ -128,7 +128,7 @@ class TwoSamples:
 
     def _by_pairs(self, first: Floats, second: Floats, samples: tuple[Sample, ...], measures: list[Measure]) -> _Test:
         self._evidence = self._evidence or PairEvidence(first.shape[1])
-        exact = self.standard.pvalue(self._evidence.log_evidence(*self._paired(first, second, samples)))
+        exact = self.strictness.pvalue(self._evidence.log_evidence(*self._paired(first, second, samples)))
         if exact.verdict != "fail":
             return _Test(exact)
         columns, words = self._evidence.difference()
@@ -186,7 +186,7 @@ class TwoSamples:
         above, under = (self._margin_at_one_point(level / tests, samples, placing) for tests in (2, 2 * gaps.size))
         gap = float(gaps.max())
         interval = intervals.Interval(gap, max(gap - under - 2 * doubt, 0.0), min(gap + above, 1.0), "Hoeffding")
-        return distance_measure(interval, self.standard.tolerance, f"the joint gap of {pair[0]} and {pair[1]}")
+        return distance_measure(interval, self.strictness.tolerance, f"the joint gap of {pair[0]} and {pair[1]}")
 
     def _paired(self, first: Floats, second: Floats, samples: tuple[Sample, ...]) -> tuple[Floats, Floats]:
         """Independent rows: if the two may share their noise, one takes the even streams and the other the odd ones.

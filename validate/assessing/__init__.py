@@ -1,0 +1,1 @@
+"""`assess`: performance measures and verdicts for a table of simulation results."""

@@ -1,0 +1,1 @@
+"""Baselines: pins a study, stores the pins, and judges later runs against them."""

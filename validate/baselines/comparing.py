@@ -1,0 +1,163 @@
+"""Judges a study against its pin, and says where the two do not fit."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from esseen.baselines import guards
+from esseen.baselines.mixing import journeys_of, starts_and_ends
+from esseen.baselines.pins import Pin, Reading, SizePin, series_name
+from esseen.baselines.series import Series, figures_of, is_estimator, names_of, paired, series_of, truth_of
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.judge import judge
+from esseen.checks.judging.options import CAP
+from esseen.stats import sentences
+from esseen.stats.measure import Look
+from esseen.stats.stopping import ALPHA
+from esseen.studies.sample import Sample, Size
+from esseen.studies.study import Study
+from esseen.studies.subjects.chains import Chain
+
+# A truth that is computed may differ in its last digits. This share of the RMSE is a fiftieth of the bias allowed.
+_SAME_TRUTH = 1e-3
+_FEWEST_ALLOWED = 2**15
+_NO_NAMES = "the names of the components (it has none, and matches them by place)"
+
+
+def sizes_of(study: Study) -> tuple[Size, ...]:
+    return study.sizes or (None,)
+
+
+def _glimpse(study: Study, size: Size) -> Sample:
+    """Enough replicates to show their form, unless nearly all of them raise."""
+    sample = study.sample(2, size)
+    return sample if sample.fields else study.sample(64, size)
+
+
+def mismatch(study: Study, pin: Pin) -> str:
+    """Why the study cannot be compared with its pin, or nothing."""
+    with study.source.in_use():
+        for old in pin.sizes:
+            if old.size not in sizes_of(study):
+                return f"it was pinned{sentences.at_size(old.size) or ' with no size'}, and its sizes have changed"
+            if changed := changed_form(study, _glimpse(study, old.size), old):
+                return changed
+    return ""
+
+
+def changed_form(study: Study, sample: Sample, old: SizePin) -> str:
+    """Replicates that all broke have no form, and are left for the comparison to fail."""
+    if old.steps and not isinstance(study.subject, Chain):
+        return "it is no longer a chain"
+    if not sample.fields:
+        return ""
+    if sample.dimension != old.dimension:
+        return f"its number of components has changed from {old.dimension} to {sample.dimension}"
+    if old.names and not _same_names(names_of(sample), old.names):
+        before, after = (", ".join(each) or "none" for each in (old.names, names_of(sample)))
+        return f"the names of its components have changed from {before} to {after}"
+    truth = truth_of(sample, old)
+    if old.truth is not None and not _same_truth(truth, old.truth, old):
+        before, after = (", ".join(f"{value:.8g}" for value in each) or "none" for each in (old.truth, truth))
+        return f"its truth{sentences.at_size(old.size)} has changed from {before} to {after}"
+    if lost := [field for field in old.fields or () if field not in sample]:
+        return f"its fields have changed: it no longer returns {', '.join(lost)}"
+    needed = {name for guard in old.guards for name in guards.names_read(guard)}
+    if old.fields is None and (is_estimator(sample) != old.estimator or needed - series_of(study, sample).keys()):
+        return "its truth or its fields have changed"
+    return ""
+
+
+def _same_names(new: tuple[str, ...], old: tuple[str, ...]) -> bool:
+    """In any order, unless a name stands twice, as it may in a pandas Series."""
+    return new == old or (set(new) == set(old) and len(set(old)) == len(old))
+
+
+def _same_truth(new: tuple[float, ...], before: tuple[float, ...], old: SizePin) -> bool:
+    rmse = {guard.components[0]: guard.unit for guard in old.guards if guard.kind == "rmse"}
+    return len(new) == len(before) and all(
+        math.isclose(value, before[index], abs_tol=_SAME_TRUTH * rmse.get(index, 0)) for index, value in enumerate(new)
+    )
+
+
+def lacks(study: Study, pin: Pin) -> tuple[str, ...]:
+    """What the study has, and its pin does not guard."""
+    old = pin.sizes[-1]
+    with study.source.in_use():
+        sample = _glimpse(study, old.size)
+    kinds = {guard.kind for guard in old.guards}
+    series = series_of(study, sample)
+    has = {name for name in ("values", "misses", "widths", "pvalues") if series_name(name, 0) in series}
+    wanted = {
+        "the estimate": ("estimate" in sample, {"rmse", "bias", "law"}),
+        "the coverage": ("misses" in has, {"coverage"}),
+        "the intervals' width": ("widths" in has, {"width", "wide"}),
+        "the p-values": ("pvalues" in has, {"pvalues"}),
+        "the range": ("values" in has and not is_estimator(sample), {"below"}),
+        "the largest errors": (is_estimator(sample), {"error"}),
+        "the dependence between components": ("values" in has and sample.dimension > 1, {"correlation", "dependence"}),
+        "the loss of an interval's end": ("lower" in sample and "upper" in sample and old.open_ends is None, set()),
+        "the mixing": (isinstance(study.subject, Chain), {"stayed"}),
+    }
+    sizes = [f"size {size:g}" for size in study.sizes or () if all(size != each.size for each in pin.sizes)]
+    unguarded = [name for name, (applies, guarding) in wanted.items() if applies and not guarding & kinds]
+    if sample.form.is_named and not old.names:
+        unguarded.append(_NO_NAMES)
+    return (*sizes, *unguarded)
+
+
+class Comparison(NamedTuple):
+    """The finding at one size, and the figures of the replicates that it rests on."""
+
+    finding: Finding
+    reading: Reading
+
+
+def compare(study: Study, pin: Pin, label: str = "1") -> list[Comparison]:
+    """One for each size, so that each draws only what it needs. They share one alpha."""
+    with study.source.in_use():
+        return [
+            _compare(study, old, ALPHA / len(pin.sizes), label if old is pin.sizes[-1] else f"{label} at {old.size:g}")
+            for old in pin.sizes
+        ]
+
+
+def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison:
+    glimpse = _glimpse(study, old.size)
+    journeys = journeys_of(study, glimpse, old.steps) if old.steps else None
+    # A pin with no names is matched by place, and its findings borrow the study's.
+    named = replace(old, names=old.names or names_of(glimpse))
+    latest: Series = {}
+
+    def look(level: float, sample: Sample, travelled: Sample | None = None) -> Look:
+        series = series_of(study, sample, old)
+        # Finished rows may be in any order, and a failed replicate would shift all later ones against their partners.
+        pairs = paired(series, {} if study.source.finished or sample.failed else old.stored)
+        if travelled:
+            series |= starts_and_ends(travelled, sample, old)
+        latest.update(series)
+        # Above alpha a look only tells a fixed effort whether to go on, and a false lead costs no more than replicates.
+        seeks_a_lead = level > alpha and not study.source.finished
+        level *= 1 / old.dimension if seeks_a_lead else (1 - guards.BASELINE_SHARE) / len(old.guards)
+        return Look([guards.measure(guard, series, pairs, named, level) for guard in old.guards])
+
+    reason = f"The defaults, or where wider what the baseline's {old.replicates:,} replicates support."
+    if named.names != (old.names or ()):
+        reason += " The pin has no names, so components are matched by place."
+    finding = judge(
+        study,
+        "baseline",
+        f"{guards.promise(old.guards)}, compared with its baseline",
+        look,
+        tolerance=old.guards[0].tolerance,
+        against=journeys,
+        joint=True,
+        # Beyond this the baseline's own error is nearly all that is left, and a fixed effort has had room to go on.
+        cap=min(max(8 * old.replicates, 8 * (study.run.replicates or 0), _FEWEST_ALLOWED), CAP),
+        at=old.size,
+        alpha=alpha,
+        label=label,
+        reason=reason,
+    )
+    figures = figures_of(latest, old.guards, old.dimension, old.names) if latest else {}
+    return Comparison(finding, Reading(old.size, finding.replicates, figures, finding.verdict))

@@ -1,1 +1,0 @@
-"""Pins a study, and judges a study against its pin."""

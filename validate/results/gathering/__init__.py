@@ -1,0 +1,1 @@
+"""Gathers findings, from tests or from a script, into the result of one run."""

@@ -1,0 +1,126 @@
+"""Turns results into files. What draws or reads evidence is slow to import, and so is imported late."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from esseen.baselines import file as baseline_file
+from esseen.baselines.held import Baselines
+from esseen.errors import UsageError
+from esseen.options import RunOptions
+from esseen.results.gathering.events import trouble
+from esseen.results.gathering.runs import Result, Run
+from esseen.results.outputs import exports
+from esseen.results.outputs.certificate import certificate_of, digests
+from esseen.results.outputs.folder import (
+    CERTIFICATE,
+    EVIDENCE,
+    HISTORY,
+    JUNIT,
+    MARKDOWN,
+    REPORT,
+    SUMMARY,
+    aside,
+    require_writable,
+    write_files,
+)
+from esseen.results.resuming.checkpoint import Checkpoint
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_PIN = "--pin"
+
+
+def publish(result: Result, folder: Path) -> Path:
+    """Write the files of any result, and return the report's path."""
+    from esseen.results.outputs.evidence import build_evidence
+
+    summary = result.summary
+    if summary["sections"] and not summary["claims"] and _holds_claims(folder):
+        raise UsageError(f"{folder} holds a run, whose report this would replace. Choose another folder.")
+    evidence = build_evidence(summary, result.figures, result.plots)
+    # Made in memory, because HDF5 does not survive a full disk cleanly.
+    files = _files_from(evidence, bytes(evidence.to_netcdf(engine="h5netcdf")))
+    files |= {JUNIT: exports.junit(summary).encode(), MARKDOWN: exports.markdown(summary).encode()}
+    files[CERTIFICATE] = certificate_of(files)
+    write_files(folder, files)
+    return folder / REPORT
+
+
+def _holds_claims(folder: Path) -> bool:
+    """Or is that of a run of tests, which all broke."""
+    from esseen.results.outputs.evidence import read_evidence
+
+    require_writable(folder)
+    if not (folder / EVIDENCE).exists():
+        return False
+    earlier = json.loads(read_evidence(folder / EVIDENCE).attrs["summary"])
+    return bool(earlier["claims"] or earlier["command"])
+
+
+def prepare_tests(settings: RunOptions, needs_report: bool = True) -> None:
+    """Find out before a long run of tests what would spoil it."""
+    if needs_report:
+        require_writable(settings.out)
+    if settings.pin:
+        baseline_file.require_writable(settings.pin)
+    Baselines.of(settings)
+    if settings.scheduler:
+        from esseen.backends.cluster import connect
+
+        connect(settings.scheduler)
+
+
+def settle_tests(run: Run) -> Result:
+    """The result of a run of tests. Its pins are written first, so that it says "pinned" only if they are."""
+    result = run.result()
+    if not result.summary["baseline"]["pinned"]:
+        return result
+    try:
+        run.ledger.write()
+    except (UsageError, OSError) as error:
+        run.add(trouble("usage", _PIN, "The baseline could not be written.", str(error)))
+        return run.result()
+    return result
+
+
+def conclude_tests(run: Run, result: Result, checkpoint: Checkpoint) -> Path | None:
+    """End a run of tests: publish its result if it has one, and clear its checkpoint."""
+    summary, out, report = result.summary, run.settings.out, None
+    has_news = summary["claims"] or run.interrupted or summary["status"] in ("fail", "inconclusive")
+    # Bad input gets no report of its own, but an earlier one must not stand for tests that now stop at it.
+    has_earlier = (out / SUMMARY).exists() or aside(out / SUMMARY).exists()
+    outdates = has_earlier and any(problem["test"] != "--accept" for problem in run.problems)
+    if has_news or outdates or summary["baseline"]["figures"]:
+        report = publish(result, out)
+    has_lost_work = any(problem["kind"] == "crash" or problem["test"] == _PIN for problem in run.problems)
+    checkpoint.close(complete=not summary["partial"] and not has_lost_work)
+    return report
+
+
+def rebuild_report(folder: Path) -> Path:
+    from esseen.results.outputs.evidence import read_evidence
+
+    files = _files_from(read_evidence(folder / EVIDENCE), (folder / EVIDENCE).read_bytes())
+    write_files(folder, {REPORT: files[REPORT]})
+    return folder / REPORT
+
+
+def write_history(folders: Sequence[Path], out: Path) -> Path:
+    from esseen.reports.history import render_history
+    from esseen.results.outputs.evidence import read_evidence
+
+    page = render_history([read_evidence(folder / EVIDENCE) for folder in folders])
+    write_files(out, {HISTORY: page.encode(errors="replace")})
+    return out / HISTORY
+
+
+def _files_from(evidence: "xr.DataTree", evidence_file: bytes) -> dict[str, bytes]:
+    """The evidence, the summary that it holds, and the report, which shows the digests of both."""
+    from esseen.reports.page import render_report
+
+    summary = json.dumps(json.loads(evidence.attrs["summary"]), indent=1, allow_nan=False) + "\n"
+    files = {EVIDENCE: evidence_file, SUMMARY: summary.encode()}
+    return files | {REPORT: render_report(evidence, digests(files)).encode(errors="replace")}

@@ -1,0 +1,1 @@
+"""Draws replicates from a subject on its random streams, and keeps them."""

@@ -1,0 +1,114 @@
+"""Decides where the next replicates are drawn, and in what chunks. No result depends on either."""
+
+import contextlib
+import math
+import os
+from collections.abc import Generator, Iterator
+from concurrent.futures import Executor
+
+from esseen.backends import cores, pools
+from esseen.backends.packing import Packed
+from esseen.studies.replicates.calls import Caller, Chunk, Span, watching_threads
+from esseen.studies.replicates.memory import copies_that_fit
+from esseen.studies.sample import Size
+from esseen.studies.settings import RunSettings
+
+_CHUNK_SECONDS, _LARGEST_CHUNK, _CHUNK_BYTES = 0.2, 2**14, 2**25
+# The least work that repays threads, and other processes.
+_SECONDS_FOR_THREADS, _SECONDS_FOR_PROCESSES = 0.01, 0.1
+# Shorter calls spend their time holding the GIL.
+_SHORTEST_THREADED_CALL = 3e-4
+# One call of each chunk from another process is repeated here, which should be a small share.
+_CALLS_FOR_ONE_REPEATED = 16
+
+
+class Drawer:
+    """`parallel` is the study's own wish, which comes before that of the run."""
+
+    def __init__(self, caller: Caller, run: RunSettings, parallel: bool | Executor | None) -> None:
+        self.caller, self.run = caller, run
+        self._wish, self._parallel = parallel, run.parallel if parallel is None else parallel
+        self._seconds_a_call: dict[Size, float] = {}
+        self._called: set[Size] = set()
+        self._width = 1
+
+    def forecast(self, stream_size: Size, calls: float) -> float:
+        return self._seconds_a_call.get(stream_size, 0.0) * calls / self._width
+
+    @property
+    def _cores(self) -> int:
+        return self.run.cores or cores.usable()
+
+    def cores_unasked(self) -> int:
+        """The cores that parallel=True would bring, if nothing has been asked for."""
+        unasked = self._wish is None and not (self._parallel or self.run.scheduler or self.caller.is_kernel)
+        return self._cores if unasked else 1
+
+    def stay_here(self, why: str) -> None:
+        self._wish = self._parallel = False
+        self.run.recorder.notify(f"{self.caller.name} is drawn in one process, because {why}.")
+
+    def chunks(self, missing: Span, call_bytes: int, deadline: float) -> Generator[tuple[Chunk, bool], None, None]:
+        """Some of the missing replicates, in order and from the first, each with whether it came from elsewhere."""
+        key = self.caller.stream_size(missing.size)
+        pace, most = (
+            self._seconds_a_call.get(key, math.inf),
+            min(_LARGEST_CHUNK / self.caller.stride, _CHUNK_BYTES / call_bytes),
+        )
+        # Under xdist every core has its worker.
+        crowded = self.run.neighbours > 1 and not any(name in os.environ for name in cores.BLAS_VARIABLES)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(cores.one_blas_thread(crowded))
+            try:
+                chunks, elsewhere = self._start(stack, missing, pace, most, deadline)
+                for chunk in chunks:
+                    # A first call may import or compile, so it sets no pace.
+                    if key in self._called:
+                        self._seconds_a_call[key] = chunk.seconds_a_call
+                    self._called.add(key)
+                    yield chunk, elsewhere
+            except pools.Unavailable as obstacle:
+                self.stay_here(str(obstacle))
+
+    def _start(
+        self, stack: contextlib.ExitStack, missing: Span, pace: float, most: float, deadline: float
+    ) -> tuple[Iterator[Chunk], bool]:
+        seconds = pace * missing.streams if math.isfinite(pace) and self._wish is not False else 0.0
+        if self.caller.is_kernel and not (self.run.scheduler or isinstance(self._parallel, Executor)):
+            if seconds > _SECONDS_FOR_THREADS and pace > _SHORTEST_THREADED_CALL and (width := self._local_width()) > 1:
+                stack.enter_context(watching_threads(self.caller.conditions))
+                pool, self._width = stack.enter_context(pools.threads(width)), width
+                chunks = pool.map(
+                    self.caller.draw, _split(missing, width, 1, min(most, _CHUNK_SECONDS / pace)), deadline
+                )
+                return stack.enter_context(contextlib.closing(chunks)), False
+        elif seconds > _SECONDS_FOR_PROCESSES and missing.streams > 2 and (other := self._other_processes()):
+            self._width, fewest = other.width, max(_CALLS_FOR_ONE_REPEATED, 2 * other.width)
+            fewest = min(fewest, max(math.ceil(missing.streams / other.width), 2))
+            spans = _split(missing, other.width, fewest, min(most, _CHUNK_SECONDS / pace))
+            chunks = other.map(Packed(self.caller.portable().draw), spans, deadline)
+            return stack.enter_context(contextlib.closing(chunks)), True
+        self._width, streams = 1, min(most, _CHUNK_SECONDS / pace, 8 * missing.first, missing.streams)
+        return iter([self.caller.draw(missing._replace(streams=max(1, math.ceil(streams))))]), False
+
+    def _other_processes(self) -> pools.Pool | None:
+        if isinstance(self._parallel, Executor):
+            return pools.Pool(self._parallel, getattr(self._parallel, "_max_workers", 0) or self._cores)
+        if self.run.scheduler:
+            from esseen.backends import cluster
+
+            return cluster.pool(self.run.scheduler)
+        return pools.processes(width) if self._parallel and (width := self._local_width()) > 1 else None
+
+    def _local_width(self) -> int:
+        """All cores for a study that asks for them, and otherwise this process's share."""
+        return min(self._cores // (1 if self._wish else self.run.neighbours), copies_that_fit())
+
+
+def _split(missing: Span, width: int, fewest: int, most: float) -> Iterator[Span]:
+    """Chunks shrink toward the end, so that all workers finish together."""
+    first, end = missing.first, missing.first + missing.streams
+    while first < end:
+        streams = min(max(int(min(most, (end - first) / (2 * width))), fewest), end - first)
+        yield Span(missing.size, first, streams)
+        first += streams

@@ -1,0 +1,1 @@
+"""Tests that replicates are intact and independent, before any interval is trusted."""

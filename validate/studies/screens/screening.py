@@ -1,0 +1,190 @@
+"""Looks over a study's replicates before any interval is trusted: broken, repeated or dependent ones."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from esseen.arguments import Floats
+from esseen.intervals import clopper_pearson
+from esseen.stats.measure import Measure
+from esseen.stats.sentences import at_size
+from esseen.studies.replicates.sources import Source
+from esseen.studies.sample import Sample
+from esseen.studies.screens.cycles import looks_like_a_pool, repeated_blocks, repeating_lag
+from esseen.studies.screens.dependence import NONE, Dependence, dependence
+from esseen.studies.study import NO_REPLAY, Study
+
+_MOST_WARNINGS = 5
+_MOST_COLUMNS = 16
+_FEW_SEEDS = "If the subject seeds another generator, draw that seed from a wide range, such as rng.integers(2**32)"
+_IF_ORDERED = (
+    "If the rows are independent, and were only grouped or reordered, give independent=True (--independent for the "
+    "command)"
+)
+DOUBTED = "The replicates may depend on each other, though they are too few to prove it. That would void this verdict."
+HUNG = "A call of the subject was still running long after the time limit, and was interrupted. It may hang."
+FALSE_ALARM = 1e-9
+"""Bounds the probability that one look at one size finds independent replicates dependent."""
+FINISHED_ALARM = 1e-3
+"""That bound for the refutation of finished results, which cannot clear a doubt with more rows."""
+SUSPICION = 0.05
+"""Below this bound on the p-value, a verdict waits for more replicates to clear them or to prove it."""
+
+
+def breakage(study: Study, sample: Sample) -> str:
+    """How many replicates broke, what the first did, and how to see it again."""
+    first = int(np.argmin(sample.intact))
+    text = (
+        f"{sample.failed:,} of {sample.replicates:,} replicates{at_size(sample.size)} broke; the first, "
+        f"number {first}, {study.source.stores[sample.size].describe_break(first)}"
+    )
+    if study.source.finished:
+        return text
+    at = "" if sample.size is None else f", at={sample.size!r}"
+    return (
+        f"{text}. Replay it with study.replay({first}{at}), on a study with name={study.name!r} and seed={study.seed}"
+    )
+
+
+def why_broken(study: Study, sample: Sample, failures: Measure | None, counted: bool) -> str:
+    """What makes the broken replicates unacceptable, or nothing. They are `counted` if the claim is about them."""
+    raised = study.source.stores[sample.size].incidents.first_exception
+    # An exception takes a whole block with it, and so many failures at once would wreck the count behind a rate.
+    if study.failure_rate and study.source.stride > 1 and raised and raised[0] < sample.replicates:
+        return (
+            f"the block from replicate {raised[0]} on raised {raised[1]}. failure_rate= counts replicates that fail "
+            "one by one, so catch the exception and return NaN in the rows concerned"
+        )
+    if failures and failures.verdict == "fail":
+        return f"more than the stated {study.failure_rate:g} failed: {breakage(study, sample)}"
+    allowed = counted or (study.failure_rate and sample.failed < sample.replicates)
+    return breakage(study, sample) if sample.failed and not allowed else ""
+
+
+def failure_measure(sample: Sample, stated: float | None, level: float) -> Measure:
+    interval = clopper_pearson(sample.failed, sample.replicates, level)
+    return Measure(f"the failure rate{at_size(sample.size)}", interval, at_most=stated or 0.0, per_tolerance=None)
+
+
+def repetition(study: Study, sample: Sample) -> str:
+    """Why the replicates are not as many independent ones as they seem, or nothing."""
+    found = independence(study, sample)
+    return found.symptom if found.pvalue < FALSE_ALARM else ""
+
+
+def independence(study: Study, sample: Sample) -> Dependence:
+    """The strongest evidence against it, with the cause and the fix."""
+    if sample.replicates - sample.failed < 2:
+        return NONE
+    source = study.source
+    if source.finished and (source.independent_by_design or is_sorted(sample.columns.values())):
+        return NONE
+    if repeats := cycle(source, sample):
+        return Dependence(0.0, repeats)
+    if source.independent_by_design:
+        return NONE
+    block, tests = study.source.stride, []
+    for key, columns in sample.columns.items():
+        for component, column in zip(sample.names, columns, strict=True):
+            name = repr(key) + f" of {component}" * (len(columns) > 1)
+            tests.append((dependence(column, sample.intact, block), name))
+    for column in () if sample.control is None else sample.control.T:
+        tests.append((dependence(np.nan_to_num(column), sample.intact, block), "'control'"))
+    if sample.failed:
+        tests.append((dependence(sample.intact.astype(float), np.ones_like(sample.intact), block), "failures"))
+    (pvalue, symptom), name = min(tests)
+    advice = "Make every call start afresh from rng: a chain that goes on from call to call gives no replicates"
+    if source.finished:
+        advice = f"The steps of one chain are no replicates. {_IF_ORDERED}"
+    elif block > 1:
+        advice = (
+            "Each row needs draws of its own: look for one that lacks size=count, or for rows that are sorted, "
+            "antithetic or taken from one chain"
+        )
+    return Dependence(
+        pvalue * len(tests),
+        f"the replicates{at_size(sample.size)} depend on each other: in {name}, {symptom}. {advice}",
+    )
+
+
+def cycle(source: Source, sample: Sample) -> str:
+    """How the replicates repeat themselves, with the cause and the fix; or nothing."""
+    if sample.replicates - sample.failed < 2:
+        return ""
+    rows = sample.fields.get("estimate", next(iter(sample.fields.values())))
+    advice = "Remove any seeding from the subject, and draw each replicate afresh from the rng that it is given"
+    if source.finished:
+        advice = _IF_ORDERED
+    if (rows == rows[0]).all() and source.ignores_its_stream(sample.size):
+        return (
+            f"all {len(rows):,} replicates are one and the same, because the subject reseeds itself or draws nothing. "
+            f"{advice}; compare a deterministic result with close"
+        )
+    block = source.stride
+    if block > 1 and not sample.failed and (copies := repeated_blocks(next(iter(sample.columns.values()))[0], block)):
+        return f"the replicates depend on each other: {copies:,} blocks are copies of others. {_FEW_SEEDS}"
+    # A single field or component can come from a fixed seed while the rest do not.
+    columns = [column for array in sample.columns.values() for column in array[:_MOST_COLUMNS]]
+    for values in columns + [rows] * (rows.ndim > 1):
+        if lag := repeating_lag(values):
+            if lag == 1:
+                return (
+                    "the replicates depend on each other: their values repeat in runs, as when a subject reseeds "
+                    f"itself or returns the steps of one chain. {advice}"
+                )
+            return (
+                f"the replicates depend on each other: their values repeat every {lag:,}, as when a subject reseeds "
+                f"itself or reuses draws. {advice}"
+            )
+    return ""
+
+
+def is_sorted(columns: Iterable[Floats]) -> bool:
+    """Whether the rows are sorted by one of these columns. Their order then says nothing of how they were drawn.
+
+    Each array is a column, or has one in each of its rows.
+    """
+    for values in columns:
+        rises = (values[..., 1:] > values[..., :-1]).any(axis=-1)
+        falls = (values[..., 1:] < values[..., :-1]).any(axis=-1)
+        if np.any(rises != falls):
+            return True
+    return False
+
+
+def incidents(drawn: Sequence[tuple[Study, Sample]]) -> tuple[list[str], list[str]]:
+    """A note for each kind of warning, with its count; and apart from them, what warnings and exceptions said."""
+    said: dict[str, str] = {}
+    calls: dict[str, set[tuple[object, ...]]] = {}
+    for study, sample in drawn:
+        found = study.source.stores[sample.size].incidents.between(0, sample.replicates)
+        if found.first_exception:
+            said.setdefault(*found.first_exception[1:])
+        for (category, file, line), (message, indices) in found.warnings.items():
+            said.setdefault(kind := f"{category} ({file}:{line})", message)
+            call = (study.name, study.source.stream_size(sample.size))
+            calls.setdefault(kind, set()).update((*call, index) for index in indices)
+    notes = [f"{len(warned):,} of the subject's calls warned: {kind}" for kind, warned in calls.items()]
+    if len(notes) > _MOST_WARNINGS:
+        notes[_MOST_WARNINGS:] = [f"There were {len(notes) - _MOST_WARNINGS} more kinds of warning."]
+    return notes, [f"{kind}: {message}" for kind, message in said.items() if message][: _MOST_WARNINGS + 1]
+
+
+def pooling(drawn: Sequence[tuple[Study, Sample]]) -> str:
+    """Draws from a small pool of seeds are independent, but their law is the pool's. That may explain a refutation."""
+    unrounded = [sample for _, sample in drawn if not (sample.form.dtypes or sample.precision)]
+    pooled = any(looks_like_a_pool(next(iter(sample.columns.values()))[0]) for sample in unrounded)
+    return f"Many values come up more than once. {_FEW_SEEDS}." if pooled else ""
+
+
+def cautions(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
+    """The studies that do not replay, here or elsewhere. One size of each tells as much as all."""
+    found = []
+    for study, sample in dict(drawn).items():
+        if not study.source.replays(sample.size):
+            found.append(f"{study.name} gave another value when a replicate was run again. {NO_REPLAY}")
+        if study.source.doubted:
+            found.append(
+                f"{study.name} differs in other processes, which its earlier claims used. Give it parallel=False."
+            )
+    return found

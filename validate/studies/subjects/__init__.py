@@ -1,0 +1,1 @@
+"""Subjects that esseen builds from the user's functions and programs."""

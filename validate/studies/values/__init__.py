@@ -1,0 +1,1 @@
+"""Reads whatever a subject returns into arrays of doubles."""
