@@ -62,7 +62,6 @@ def added_share(check: Callable[[], Finding]) -> float:
     with (
         mock.patch.object(screening, "dependence", timed(screening.dependence)),
         mock.patch.object(SubjectSource, "_repeats", timed(SubjectSource._repeats)),
-        mock.patch.object(SubjectSource, "_settle", timed(SubjectSource._settle)),
     ):
         started = time.process_time()
         for _ in range(ROUNDS):

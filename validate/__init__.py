@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from esseen.assessing.assessment import assess
     from esseen.checks.judging.finding import Finding
     from esseen.checks.judging.judge import judge
+    from esseen.checks.planner import replicates_needed, tolerance_reached
     from esseen.experiments.experiment import Experiment
     from esseen.fitting import fit
     from esseen.performance.table import Performance
     from esseen.reporting import report
     from esseen.stats.figure import Figure
     from esseen.stats.measure import Look, Measure
-    from esseen.stats.planning import replicates_needed, tolerance_reached
     from esseen.studies.study import Study
 
 __all__ = [
@@ -59,9 +59,9 @@ _HOMES = {
     "assess": "assessing.assessment",
     "fit": "fitting",
     "judge": "checks.judging.judge",
-    "replicates_needed": "stats.planning",
+    "replicates_needed": "checks.planner",
     "report": "reporting",
-    "tolerance_reached": "stats.planning",
+    "tolerance_reached": "checks.planner",
 }
 
 

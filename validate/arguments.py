@@ -1,7 +1,9 @@
-"""Checks on the numbers that users pass."""
+"""Checks on the numbers and functions that users pass."""
 
+import inspect
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,3 +63,23 @@ def true_or_false(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise UsageError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
+    """The parameters of a function, without their annotations. Some built-in callables have none to give."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return None
+    return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+
+
+def accepts(function: Any, /, *arguments: Any, **named: Any) -> bool:
+    """Whether this is a function that can be called so. If it has no signature, the first call will tell."""
+    if not callable(function):
+        return False
+    signature = signature_of(function)
+    try:
+        return signature is None or signature.bind(*arguments, **named) is not None
+    except TypeError:
+        return False

@@ -109,10 +109,14 @@ def test_an_inconclusive_finding_says_what_it_certifies_and_what_would_decide():
     assert not checks.bias(study, tolerance=0.85 * finding.certified, max_replicates=2048)
 
 
-def test_the_replicates_needed_follow_from_the_room_left():
-    measure = Measure("x", intervals.Interval(0.5, -1.5, 2.5, "fixed"), -1, 1)
-    assert measure.replicates_to_decide(1000) == 16_000
-    assert Measure("x", intervals.Interval(2, -1, 5, "fixed"), -1, 1).replicates_to_decide(1000) == 9000
+@pytest.mark.parametrize(("ends", "needed"), [((0.5, 0.25, 2.5), 16_000), ((2, 0.5, 3.5), 2300)])
+def test_the_replicates_needed_follow_from_the_room_left(ends, needed):
+    """An interval that reaches 4 times its room needs 16 times the replicates, and one of 1.5 times 2.25."""
+
+    def look(level, sample):
+        return Look([Measure("x", intervals.Interval(*ends, "fixed"), -1, 1)])
+
+    assert judge(normal(), "own", "x is small", look, tolerance=1, first_look=64, max_replicates=1000).needed == needed
 
 
 @pytest.mark.parametrize(("floor", "cap", "needed"), [(0, 2**17, pytest.approx(2**18, rel=0.5)), (1, 2**21, None)])

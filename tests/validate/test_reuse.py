@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from esseen import Experiment, RunSettings, Study, UsageError, checks
-from esseen.checks.judging import forecast
+from esseen.studies import waiting
 from esseen.studies.settings import Recorder
 
 HOLDERS = {
@@ -96,8 +96,8 @@ def test_reuse_must_be_true_or_false():
 def test_a_long_wait_says_what_reuse_would_save(monkeypatch, reuse, told):
     notices = []
     monkeypatch.setattr(Recorder, "notify", lambda self, notice: notices.append(notice))
-    monkeypatch.setattr(forecast, "_QUIET_SECONDS", 1e-9)
-    monkeypatch.setattr(forecast, "_LONG_WAIT_SECONDS", 1e-9)
+    monkeypatch.setattr(waiting, "QUIET_SECONDS", 1e-9)
+    monkeypatch.setattr(waiting, "LONG_SECONDS", 1e-9)
     run = RunSettings(recorder=type("Own", (Recorder,), {})())
     study = Study(lambda rng: rng.normal(), truth=0, reuse=reuse, run=run)
     for expected in told:

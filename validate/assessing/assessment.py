@@ -28,8 +28,9 @@ from esseen.results.outputs.publishing import publish
 from esseen.results.records import ClaimRecord
 from esseen.stats.coverage import limits_of
 from esseen.stats.sentences import rounded_up
+from esseen.studies import kinds
 from esseen.studies.screens.screening import is_sorted
-from esseen.studies.settings import RunSettings, inside_subject
+from esseen.studies.settings import RunSettings
 from esseen.studies.study import Study
 
 _SHIFTED = "The truth varies by row, so each row's own is subtracted: in the figure, 0 stands for the truth."
@@ -154,13 +155,11 @@ class _Results:
         low, high = self.truth.min(), self.truth.max()
         fields = self.fields if low == high else {key: values - self.truth for key, values in self.fields.items()}
         truth = low if low == high else 0.0
-        with inside_subject(RunSettings()):
-            # The rows are nobody's test, whichever one is running.
-            study = Study.from_results(
-                fields, self.sizes, truth, independent=self.independent, name=self.name, failure_rate=self.failure_rate
-            )
-        study.claims_in_run = claims_in_run
-        study.sizes_are_paired = self.sizes_are_paired
+        kind = kinds.finished(fields, self.independent)
+        kind = replace(kind, claims_in_run=claims_in_run, sizes_are_paired=self.sizes_are_paired)
+        # The rows are nobody's test, whichever one is running.
+        run = RunSettings().unheard()
+        study = Study(kind, self.sizes, truth, name=self.name, failure_rate=self.failure_rate, run=run)
         alpha = ERROR_BUDGET / claims_in_run
         finding = check(study, *arguments, replicates=max(len(self.truth), 2), alpha=alpha, **options)
         if low == high:

@@ -10,22 +10,16 @@ from esseen.baselines.pins import Pin, Reading, SizePin, series_name
 from esseen.baselines.series import Series, figures_of, is_estimator, names_of, paired, series_of, truth_of
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
-from esseen.checks.judging.options import CAP
 from esseen.stats import sentences
 from esseen.stats.measure import Look
-from esseen.stats.stopping import ALPHA
+from esseen.stats.stopping import ALPHA, CAP
 from esseen.studies.sample import Sample, Size
 from esseen.studies.study import Study
-from esseen.studies.subjects.chains import Chain
 
 # A truth that is computed may differ in its last digits. This share of the RMSE is a fiftieth of the bias allowed.
 _SAME_TRUTH = 1e-3
 _FEWEST_ALLOWED = 2**15
 _NO_NAMES = "the names of the components (it has none, and matches them by place)"
-
-
-def sizes_of(study: Study) -> tuple[Size, ...]:
-    return study.sizes or (None,)
 
 
 def _glimpse(study: Study, size: Size) -> Sample:
@@ -36,9 +30,9 @@ def _glimpse(study: Study, size: Size) -> Sample:
 
 def mismatch(study: Study, pin: Pin) -> str:
     """Why the study cannot be compared with its pin, or nothing."""
-    with study.source.in_use():
+    with study.in_use():
         for old in pin.sizes:
-            if old.size not in sizes_of(study):
+            if old.size not in study.all_sizes:
                 return f"it was pinned{sentences.at_size(old.size) or ' with no size'}, and its sizes have changed"
             if changed := changed_form(study, _glimpse(study, old.size), old):
                 return changed
@@ -47,7 +41,7 @@ def mismatch(study: Study, pin: Pin) -> str:
 
 def changed_form(study: Study, sample: Sample, old: SizePin) -> str:
     """Replicates that all broke have no form, and are left for the comparison to fail."""
-    if old.steps and not isinstance(study.subject, Chain):
+    if old.steps and study.kind.chain is None:
         return "it is no longer a chain"
     if not sample.fields:
         return ""
@@ -83,7 +77,7 @@ def _same_truth(new: tuple[float, ...], before: tuple[float, ...], old: SizePin)
 def lacks(study: Study, pin: Pin) -> tuple[str, ...]:
     """What the study has, and its pin does not guard."""
     old = pin.sizes[-1]
-    with study.source.in_use():
+    with study.in_use():
         sample = _glimpse(study, old.size)
     kinds = {guard.kind for guard in old.guards}
     series = series_of(study, sample)
@@ -97,7 +91,7 @@ def lacks(study: Study, pin: Pin) -> tuple[str, ...]:
         "the largest errors": (is_estimator(sample), {"error"}),
         "the dependence between components": ("values" in has and sample.dimension > 1, {"correlation", "dependence"}),
         "the loss of an interval's end": ("lower" in sample and "upper" in sample and old.open_ends is None, set()),
-        "the mixing": (isinstance(study.subject, Chain), {"stayed"}),
+        "the mixing": (study.kind.chain is not None, {"stayed"}),
     }
     sizes = [f"size {size:g}" for size in study.sizes or () if all(size != each.size for each in pin.sizes)]
     unguarded = [name for name, (applies, guarding) in wanted.items() if applies and not guarding & kinds]
@@ -115,7 +109,7 @@ class Comparison(NamedTuple):
 
 def compare(study: Study, pin: Pin, label: str = "1") -> list[Comparison]:
     """One for each size, so that each draws only what it needs. They share one alpha."""
-    with study.source.in_use():
+    with study.in_use():
         return [
             _compare(study, old, ALPHA / len(pin.sizes), label if old is pin.sizes[-1] else f"{label} at {old.size:g}")
             for old in pin.sizes
@@ -132,12 +126,12 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
     def look(level: float, sample: Sample, travelled: Sample | None = None) -> Look:
         series = series_of(study, sample, old)
         # Finished rows may be in any order, and a failed replicate would shift all later ones against their partners.
-        pairs = paired(series, {} if study.source.finished or sample.failed else old.stored)
+        pairs = paired(series, {} if study.kind.is_finished or sample.failed else old.stored)
         if travelled:
             series |= starts_and_ends(travelled, sample, old)
         latest.update(series)
         # Above alpha a look only tells a fixed effort whether to go on, and a false lead costs no more than replicates.
-        seeks_a_lead = level > alpha and not study.source.finished
+        seeks_a_lead = level > alpha and not study.kind.is_finished
         level *= 1 / old.dimension if seeks_a_lead else (1 - guards.BASELINE_SHARE) / len(old.guards)
         return Look([guards.measure(guard, series, pairs, named, level) for guard in old.guards])
 

@@ -8,6 +8,7 @@ import numpy as np
 from esseen.arguments import Floats
 from esseen.baselines.pins import SizePin, series_name
 from esseen.baselines.series import Series, places_of
+from esseen.studies import kinds
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 from esseen.studies.subjects.chains import Chain
@@ -32,12 +33,10 @@ class _Journey:
 
 def journeys_of(study: Study, sample: Sample, steps: int) -> Study:
     """For a chain's study, with the components in the order of its sample."""
-    chain = study.subject
-    assert isinstance(chain, Chain)
+    chain = study.kind.chain
+    assert chain is not None
     journey = _Journey(chain, steps, copy.deepcopy(sample.form))
-    journeys = study.reference(journey, study.source.stride if chain.batched else None)
-    journeys.failure_rate = study.failure_rate
-    return journeys
+    return study.companion(kinds.called(journey, study.kind.block), failure_rate=study.failure_rate)
 
 
 def starts_and_ends(journeys: Sample, sample: Sample, old: SizePin | None = None) -> Series:

@@ -65,7 +65,7 @@ def series_of(study: Study, sample: Sample, old: SizePin | None = None) -> Serie
         for name, values in _of_component(component, is_open, keeps_rounding):
             series[series_name(name, index)] = values
     series[series_name("failures", 0)] = ~sample.intact
-    if study.source.finished:
+    if study.kind.is_finished:
         return {name: np.random.default_rng(0).permutation(values) for name, values in series.items()}
     return series
 

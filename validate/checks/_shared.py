@@ -12,7 +12,7 @@ from esseen import intervals
 from esseen.arguments import Floats, finite_array, not_negative, number
 from esseen.checks._constants import constant_of
 from esseen.checks._controls import Controlled
-from esseen.checks.judging.judge import require_study
+from esseen.checks.judging.claim import require_study
 from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.clipping import CLIPPED, CLIPPED_SHARE, least_variance

@@ -68,8 +68,8 @@ def norm_slope(
 
 def _are_paired(study: Study, samples: Sequence[Sample]) -> bool:
     """Finished results that were sorted at each size by itself have lost their rows."""
-    were_sorted_apart = study.source.finished and sum(is_sorted(each.columns.values()) for each in samples) > 1
-    return study.sizes_are_paired and not were_sorted_apart
+    were_sorted_apart = study.kind.is_finished and sum(is_sorted(each.columns.values()) for each in samples) > 1
+    return study.kind.sizes_are_paired and not were_sorted_apart
 
 
 def norm_with_noise(sample: Sample, p: float) -> Interval:

@@ -7,18 +7,23 @@ from numpy.typing import ArrayLike
 
 from esseen.arguments import fraction
 from esseen.checks._shared import one_bool_each, proportion
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.strictness import violations
 from esseen.errors import UsageError
+from esseen.intervals import clopper_pearson
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import Cost, Plan, planned_by
 from esseen.stats.stopping import SMALL_FIRST_LOOK
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
+_PLAN = Plan(lambda reach: clopper_pearson(0, reach.replicates, reach.level).upper)
 
+
+@planned_by(_PLAN)
 def always(
     study: Study, condition: Callable[[Any], ArrayLike], *, tolerance: float = 1e-4, **options: Unpack[Options]
 ) -> Finding:
@@ -39,5 +44,5 @@ def always(
     def claim(most: float) -> str:
         return f"the condition fails in at most {most:g} of the replicates, and failed in none drawn"
 
-    settings: dict[str, Any] = {"first": SMALL_FIRST_LOOK, "cost": Cost("always", tolerance, loosest=0.5), **options}
-    return judge(study, "always", claim, look, tolerance=tolerance, joint=True, reads_texts=True, **settings)
+    cost = Cost(_PLAN, tolerance, loosest=0.5, first_look=SMALL_FIRST_LOOK)
+    return decide(Claim(study, "always", claim, look, tolerance, options, cost, joint=True, reads_texts=True))

@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from esseen import intervals
 from esseen.arguments import finite_array, number
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import MEAN, Cost
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 from esseen.studies.values.labels import axes_of, numbered
@@ -65,4 +66,4 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
         lags = f"each autocovariance about the truth, up to lag {len(stated) - 1},"
         return f"{lags} is within {most * stated[0]:.6g} of the stated one"
 
-    return judge(study, "autocovariance", claim, look, tolerance=tolerance, joint=True, cost=Cost("mean"), **options)
+    return decide(Claim(study, "autocovariance", claim, look, tolerance, options, Cost(MEAN), joint=True))

@@ -12,14 +12,17 @@ from esseen.arguments import Floats, not_negative, number
 from esseen.checks._distances import distance_to_normal
 from esseen.checks._shared import Scaling, sizes_up_to, standardised
 from esseen.checks._slopes import weights
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
-from esseen.checks.judging.options import LARGE_CAP, Options
+from esseen.checks.judging.judge import decide
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost, replicates_to_pass
+from esseen.stats.needed import replicates_to_pass
+from esseen.stats.planning import Cost
+from esseen.stats.stopping import LARGE_CAP
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
@@ -101,8 +104,8 @@ def berry_esseen(
             words = f"is at most {constant * (1 + allowed):.6g} / sqrt({size}) at each size drawn up to {top:g}"
         return f"the Kolmogorov distance to the normal law {words}"
 
-    cost = Cost(loosest=0.5 if constant is None else math.inf)
-    return judge(study, "berry_esseen", claim, look, tolerance=slack, sizes=sizes, cap=LARGE_CAP, cost=cost, **options)
+    cost = Cost(loosest=0.5 if constant is None else math.inf, cap=LARGE_CAP)
+    return decide(Claim(study, "berry_esseen", claim, look, slack, options, cost, sizes=sizes))
 
 
 def _foreseen(

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from esseen.arguments import Floats, fraction, not_negative, one_of, true_or_false
 from esseen.checks import _comparisons
 from esseen.checks._shared import positive_value
+from esseen.checks.judging.claim import Claim, require_study
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge, require_study
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.coverage import limits_of, misses, rejections
 from esseen.stats.measure import Look
-from esseen.stats.planning import Cost
+from esseen.stats.planning import MEAN, PROBABILITY, Cost
 from esseen.studies.sample import PerSize, Sample, Size
 from esseen.studies.study import Study
 
@@ -67,7 +68,7 @@ def better(
     if is_counted and margin >= 1:
         raise UsageError(f"For the {measure}, margin is a probability below 1. For 5 points, give 0.05.")
 
-    is_paired = true_or_false("paired", paired) or not (study.source.finished or than.source.finished)
+    is_paired = true_or_false("paired", paired) or not (study.kind.is_finished or than.kind.is_finished)
 
     def look(look_level: float, *samples: Sample) -> Look:
         found = compared(look_level, *samples)
@@ -117,8 +118,8 @@ def better(
         other = _rival(study, than, study.size_at(options.get("at")))
         return _CLAIMS[measure][allowed > 0].format(other, level=sentences.percent(nominal), **words)
 
-    cost = Cost("probability", loosest=0.5) if is_counted else Cost("mean")
-    return judge(study, "better", claim, look, tolerance=margin, against=than, cost=cost, **options)
+    cost = Cost(PROBABILITY, loosest=0.5) if is_counted else Cost(MEAN)
+    return decide(Claim(study, "better", claim, look, margin, options, cost, against=than))
 
 
 def _rival(study: Study, than: Study, size: Size) -> str:

@@ -10,13 +10,14 @@ from esseen.arguments import number
 from esseen.checks._constants import Constant, constant_of
 from esseen.checks._controls import ASSUMPTION, Controlled, controlled_mean, remark_on
 from esseen.checks._shared import histogram, mean_interval, strictly
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import MEAN, Cost, planned_by
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -30,6 +31,7 @@ _SMALL_TRUTH = (
 )
 
 
+@planned_by(MEAN)
 def bias(
     study: Study,
     *,
@@ -129,8 +131,8 @@ def bias(
         within = f"{sentences.percent(most)} of the truth" if relative else f"{most:.6g}{'' if absolute else ' sd'}"
         return f"the bias is within {own(within) if absolute else within}"
 
-    cost = Cost("" if support else "bias", None if absolute or relative else limit)
-    return judge(study, "bias", claim, strictly(look, strict, "the bias is 0"), tolerance=limit, cost=cost, **options)
+    cost = Cost(None if support else MEAN, None if absolute or relative else limit)
+    return decide(Claim(study, "bias", claim, strictly(look, strict, "the bias is 0"), limit, options, cost))
 
 
 def _of_constant(sample: Sample, constant: Constant, limit: float) -> Measure:

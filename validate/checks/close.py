@@ -1,5 +1,6 @@
 """Does a computed value match its reference?"""
 
+import functools
 import math
 from typing import Unpack
 
@@ -36,8 +37,10 @@ def close(
     For identities and quadrature. Nothing is random, so it spends no alpha. `along` is the name and the values of
     the figure's horizontal axis, which is otherwise the index; `names` are those of its two series.
     """
-    tolerance, recorder = not_negative("tolerance", tolerance), default_settings().recorder
-    described = describe("close", identity := recorder.identify_test(), recorder, options, Description)
+    tolerance = not_negative("tolerance", tolerance)
+    recorder = default_settings().recorder
+    identity = recorder.identify_test()
+    heading = describe("close", identity, recorder, options, Description)
     references = finite_array("reference", reference)
     require_same_axes("value", axes_of(value), "reference", axes_of(reference))
     try:
@@ -50,18 +53,19 @@ def close(
     except (TypeError, ValueError):
         raise UsageError(f"value must hold real numbers in the shape of reference, {references.shape}.") from None
     for given, doubles in [(value, values), (reference, references)]:
-        if np.asarray(given).dtype.kind in "iuO" and np.abs(doubles).max() > LARGEST_INTEGER:
-            raise UsageError("An integer above 2^53 would lose its low bits. Give the difference, against 0.")
+        if np.asarray(given).dtype.kind in "iuO" and np.abs(doubles).max() >= LARGEST_INTEGER:
+            raise UsageError("An integer from 2^53 on may lose its low bits. Give the difference, against 0.")
     margin = sentences.percent(tolerance) if relative else f"{tolerance:.6g}"
     claim = f"{values.size:,} values are each within {margin} of their references"
     if values.size == 1:
         claim = f"the value is within {margin} of {references[0]:.10g}"
-    described |= {"claim": claim, "tolerance": tolerance}
+    finding_with = functools.partial(Finding, **heading, claim=claim, tolerance=tolerance)
 
     if not np.isfinite(values).all():
         first = np.argmin(np.isfinite(values))
         sentence = f"{sentences.headline('broken', claim)}: NaN or inf came out, first at index {first}."
-        recorder.on_finding(broken := Finding(**described, verdict="fail", broken=True, sentence=sentence), identity)
+        broken = finding_with(verdict="fail", broken=True, cause="broken", sentence=sentence)
+        recorder.on_finding(broken, identity)
         return broken
     errors = np.abs(values - references)
     if relative:
@@ -81,6 +85,6 @@ def close(
     figure = (
         Figure("values", columns, {"name": axis, "first": names[0], "second": names[1]}) if values.size > 1 else None
     )
-    finding = Finding(**described, verdict=measure.verdict, sentence=sentence, measures=(measure,), figure_data=figure)
+    finding = finding_with(verdict=measure.verdict, sentence=sentence, measures=(measure,), figure_data=figure)
     recorder.on_finding(finding, identity)
     return finding

@@ -12,15 +12,17 @@ from esseen import intervals
 from esseen.arguments import fraction, number
 from esseen.checks._shared import errors_beyond, proportion, sizes_up_to
 from esseen.checks._slopes import is_rounding
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost, replicates_to_pass
+from esseen.stats.needed import replicates_to_pass
+from esseen.stats.planning import Cost
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -113,7 +115,7 @@ def consistency(
         )
 
     cost = Cost(loosest=1.0)
-    return judge(study, "consistency", claim, look, tolerance=tolerance, sizes=[earlier, top], cost=cost, **options)
+    return decide(Claim(study, "consistency", claim, look, tolerance, options, cost, sizes=[earlier, top]))
 
 
 def _of_errors(sample: Sample) -> Sample:
@@ -190,4 +192,4 @@ def _concentration(study: Study, within: float, probability: float, options: Opt
         )
 
     claim = f"the error is within {within:g} with probability at least {probability:g}"
-    return judge(study, "consistency", claim, look, tolerance=0.0, **options)
+    return decide(Claim(study, "consistency", claim, look, 0.0, options))

@@ -8,14 +8,16 @@ import numpy as np
 from esseen import intervals
 from esseen.arguments import Floats, number
 from esseen.checks._shared import centring_error, strictly, variance_ratio
+from esseen.checks.judging.claim import Claim, require_study
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge, require_study
-from esseen.checks.judging.options import CAP, Options
+from esseen.checks.judging.judge import decide
+from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure, verdict_of
-from esseen.stats.planning import Cost
+from esseen.stats.planning import VARIANCE, Cost, planned_by
+from esseen.stats.stopping import CAP
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
@@ -25,6 +27,7 @@ _CHUNK_VALUES = 2**22
 _MOST_SHOWN = 100
 
 
+@planned_by(replace(VARIANCE, measures=lambda dimension: dimension * (dimension + 1) // 2))
 def covariance(
     study: Study, matrix: PerSize, *, tolerance: float = 0.05, strict: bool = False, **options: Unpack[Options]
 ) -> Finding:
@@ -40,7 +43,7 @@ def covariance(
         study.run.replicates,
         study.run.time_limit,
     ]
-    is_cut_short = any(limits) or study.source.finished
+    is_cut_short = any(limits) or study.kind.is_finished
 
     def look(level: float, sample: Sample) -> Look:
         if not entries:
@@ -50,8 +53,8 @@ def covariance(
     def claim(most: float) -> str:
         return f"each covariance is within {most:g} sd_i sd_j of the stated one"
 
-    exact, cost = strictly(look, strict, "the covariances are the stated ones"), Cost("variance", tolerance)
-    return judge(study, "covariance", claim, exact, tolerance=tolerance, joint=True, cost=cost, **options)
+    exact = strictly(look, strict, "the covariances are the stated ones")
+    return decide(Claim(study, "covariance", claim, exact, tolerance, options, Cost(VARIANCE, tolerance), joint=True))
 
 
 class _Entries:

@@ -8,22 +8,25 @@ from scipy import special
 
 from esseen.arguments import fraction, number
 from esseen.checks._shared import around, near_nominal, positive_value, proportion, strictly
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.coverage import limits_of, misses
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look
-from esseen.stats.planning import Cost
+from esseen.stats.planning import Cost, Plan, planned_by
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
 _DEFAULT_TOLERANCE = 0.25
 _SHOWN = 100
+_PLAN = Plan(lambda reach: reach.relative(1 - (reach.p or 0.95)))
 
 
+@planned_by(_PLAN)
 def coverage(
     study: Study,
     level: float = 0.95,
@@ -84,9 +87,9 @@ def coverage(
         fewest, most = around(nominal, allowed, conservative)
         return f"the intervals cover the truth {sentences.percent_limits(1 - most, 1 - fewest)} of the time"
 
-    cost = Cost("coverage", slack, level, loosest=0.5 / nominal)
+    cost = Cost(_PLAN, slack, level, loosest=0.5 / nominal)
     exactly = f"the intervals cover the truth {'at least ' * conservative}{sentences.percent(level)} of the time"
-    return judge(study, "coverage", claim, strictly(look, strict, exactly), tolerance=slack, cost=cost, **options)
+    return decide(Claim(study, "coverage", claim, strictly(look, strict, exactly), slack, options, cost))
 
 
 @np.errstate(all="ignore")

@@ -1,15 +1,17 @@
 """Does a sampler have the stated law?"""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from esseen.arguments import Floats
+from esseen.checks.judging.claim import Claim, require_study
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge, require_study
-from esseen.checks.judging.options import LARGE_CAP, Options
+from esseen.checks.judging.judge import decide
+from esseen.checks.judging.options import Options
 from esseen.checks.laws.marginals import Marginals
 from esseen.checks.laws.outcomes import Outcomes
 from esseen.checks.laws.reading import (
@@ -23,8 +25,10 @@ from esseen.checks.laws.reading import (
 from esseen.checks.laws.strictness import Strictness
 from esseen.checks.laws.two_samples import TwoSamples
 from esseen.errors import UsageError
-from esseen.stats.measure import Look
-from esseen.stats.planning import TWO_SAMPLES
+from esseen.stats.measure import Words
+from esseen.stats.planning import DISTANCE, TWO_SAMPLES, planned_by
+from esseen.stats.stopping import LARGE_CAP
+from esseen.studies import kinds
 from esseen.studies.study import Study
 
 _DEFAULT_TOLERANCE = 0.005
@@ -33,6 +37,7 @@ _REFERENCE_BLOCK = 512
 _TAILS = 1.15
 
 
+@planned_by(DISTANCE)
 def distribution(
     study: Study,
     law: Any = None,
@@ -64,33 +69,61 @@ def distribution(
     limits = None if support is None else _limits(support)
     if limits and (isinstance(law, Study | Mapping) or joint_sampler(law)):
         raise UsageError(HAS_ITS_SUPPORT)
-    name, other = name_of(law), law
-    if sampler := joint_sampler(law):
-        other = study.reference(sampler, _REFERENCE_BLOCK)
-        other.source.independent_by_design, name = True, f"the sampler of {name}"
-    elif isinstance(law, Study):
-        name = law.name
-    look: Callable[..., Look]
-    settings: dict[str, Any]
-    if isinstance(other, Study):
-        exactly = f"the draws have the law of {name}"
-        look, more = TwoSamples(study, other, strictness, exactly, reference_is_private=other is not law).look, ""
-        settings = strictness.for_judge(factor=TWO_SAMPLES) | {"against": other, "joint": True}
-    else:
-        marginals = Marginals(study, LogDensity(logpdf) if logpdf else marginals_of(law), limits, strictness)
-        outcomes = None if (table := listed_outcomes(law)) is None else Outcomes(table)
-        look, more = (
-            marginals.look,
-            ", with the outcomes in the order given" * bool(outcomes and not outcomes.are_ordered),
-        )
-        more += ", and nearer in the tails" * marginals.in_tails
-        settings = strictness.for_judge(factor=_TAILS if marginals.in_tails else 1.0)
-        settings |= {"joint": bool(outcomes and outcomes.are_tuples), "allowances": marginals}
+    sampler = joint_sampler(law)
+    if sampler:
+        draws = replace(kinds.called(sampler, _REFERENCE_BLOCK), is_independent=True)
+        name = f"the sampler of {name_of(law)}"
+        return decide(_against_draws(study, study.companion(draws), name, strictness, options, is_private=True))
+    if isinstance(law, Study):
+        return decide(_against_draws(study, law, law.name, strictness, options, is_private=False))
+    marginals = Marginals(study, LogDensity(logpdf) if logpdf else marginals_of(law), limits, strictness)
+    return decide(_against_a_law(study, law, marginals, options))
 
-    def claim(most: float) -> str:
-        return f"the CDF is everywhere within {most:g} of that of {name}{more}"
 
-    return judge(study, "distribution", claim, look, reads_texts=True, cap=LARGE_CAP, **settings, **options)
+def _against_a_law(study: Study, law: Any, marginals: Marginals, options: Options) -> Claim:
+    table = listed_outcomes(law)
+    outcomes = None if table is None else Outcomes(table)
+    name = name_of(law)
+    if outcomes and not outcomes.are_ordered:
+        name += ", with the outcomes in the order given"
+    if marginals.in_tails:
+        name += ", and nearer in the tails"
+    cost = marginals.strictness.cost(factor=_TAILS if marginals.in_tails else 1.0)
+    return Claim(
+        study,
+        "distribution",
+        _nearness_to(name),
+        marginals.look,
+        marginals.strictness.tolerance,
+        options,
+        replace(cost, cap=LARGE_CAP),
+        joint=bool(outcomes and outcomes.are_tuples),
+        reads_texts=True,
+        allowances=marginals,
+    )
+
+
+def _against_draws(
+    study: Study, other: Study, name: str, strictness: Strictness, options: Options, is_private: bool
+) -> Claim:
+    """The claim that two studies have one law. The `other` is private if this check has made it."""
+    comparison = TwoSamples(study, other, strictness, f"the draws have the law of {name}", is_private)
+    return Claim(
+        study,
+        "distribution",
+        _nearness_to(name),
+        comparison.look,
+        strictness.tolerance,
+        options,
+        replace(strictness.cost(factor=TWO_SAMPLES), cap=LARGE_CAP),
+        against=other,
+        joint=True,
+        reads_texts=True,
+    )
+
+
+def _nearness_to(name: str) -> Words:
+    return lambda most: f"the CDF is everywhere within {most:g} of that of {name}"
 
 
 def _limits(support: Any) -> tuple[float, float]:

@@ -2,8 +2,9 @@
 
 from typing import Unpack
 
+from esseen.checks.judging.claim import Claim, require_study
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge, require_study
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats.measure import Look
@@ -26,4 +27,4 @@ def failure_rate(study: Study, **options: Unpack[Options]) -> Finding:
         return Look([screening.failure_measure(sample, stated, level)], remark=remark, bounds=2)
 
     claim = f"at most {stated:g} of the replicates fail"
-    return judge(study, "failure_rate", claim, look, tolerance=0.0, joint=True, counts_failures=True, **options)
+    return decide(Claim(study, "failure_rate", claim, look, 0.0, options, joint=True, counts_failures=True))

@@ -6,8 +6,9 @@ from typing import Unpack
 
 import numpy as np
 
+from esseen.checks.judging.claim import Claim, require_study
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge, require_study
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.strictness import Strictness
 from esseen.checks.laws.two_samples import TwoSamples
@@ -15,9 +16,11 @@ from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.forgetting import FEWEST_CHAINS, Memory
 from esseen.stats.measure import Look, Measure
+from esseen.stats.planning import TWO_SAMPLES, Plan, planned_by
+from esseen.studies import kinds
 from esseen.studies.sample import Sample
-from esseen.studies.study import Study, StudyOptions
-from esseen.studies.subjects.chains import MOST_MEMORY, MOST_UNMOVED, Chain
+from esseen.studies.study import Study
+from esseen.studies.subjects.chains import MOST_MEMORY, MOST_UNMOVED
 from esseen.studies.values.flattening import places_in
 
 _DEFAULT_TOLERANCE = 0.02
@@ -27,8 +30,10 @@ _TRIED_WHEN_STUCK = 512
 _MOST_MEASURED = 2**16
 _MEMORY = "the memory of the start"
 _ADVICE = "Tune the kernel, let it move every component, or give more steps="
+_PLAN = Plan(lambda reach: reach.distance() * math.sqrt(TWO_SAMPLES))
 
 
+@planned_by(_PLAN)
 def invariance(
     study: Study, *, tolerance: float | None = None, strict: bool | None = None, **options: Unpack[Options]
 ) -> Finding:
@@ -42,14 +47,16 @@ def invariance(
         strict: Any proved difference refutes the claim, however small. The default without a `tolerance`.
     """
     require_study(study, "invariance")
-    chain = study.subject
-    if not isinstance(chain, Chain):
+    chain = study.kind.chain
+    if chain is None:
         raise UsageError("invariance judges an MCMC kernel. Make the study with Study.chain(step, draw).")
     strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
-    block = study.source.stride if chain.batched else None
-    target = study.reference(chain.draw, block)
+    block = study.kind.block
+    exact_draws = kinds.called(chain.draw, block)
+    target = study.companion(exact_draws)
     comparison = TwoSamples(study, target, strictness, "the kernel keeps its target")
-    forgetting = _Forgetting(_starts_of(study, target, chain))
+    # A chain begins with a call of `draw`. So on the study's own streams, `draw` alone gives each chain's start.
+    forgetting = _Forgetting(study.companion(exact_draws, study.name))
 
     def steps() -> str:
         return f"{chain.steps:,} step" if chain.steps == 1 else f"{chain.steps:,} steps"
@@ -68,17 +75,10 @@ def invariance(
             "of the target's"
         )
 
-    return judge(
-        study, "invariance", claim, look, against=target, joint=True, **strictness.for_judge("invariance"), **options
+    cost = strictness.cost(_PLAN)
+    return decide(
+        Claim(study, "invariance", claim, look, strictness.tolerance, options, cost, against=target, joint=True)
     )
-
-
-def _starts_of(study: Study, target: Study, chain: Chain) -> Study:
-    """A chain begins with a call of `draw`. So on the study's own streams, `draw` alone gives each chain's start."""
-    options: StudyOptions = {"name": study.name, "seed": study.seed, "run": target.run, "parallel": False}
-    if chain.batched:
-        return Study.batched(chain.draw, block=study.source.stride, **options)
-    return Study(chain.draw, **options)
 
 
 class _Forgetting:
@@ -124,7 +124,7 @@ class _Forgetting:
         return Memory(start_rows, end_rows, names)
 
     def _obstacle(self, memory: Memory | None, level: float, is_last: bool) -> str:
-        if not self._starts.source.replays(None):
+        if self._starts.cautions(None):
             return "draw gave other values on the same random numbers, so the starts are unknown. Let it draw from rng"
         if not memory or math.isnan(memory.estimate):
             return "nearly all chains broke or had one state, so nothing shows that the kernel moves" if is_last else ""

@@ -4,16 +4,18 @@ from typing import Unpack
 
 from esseen.checks._controls import ASSUMPTION, controlled_mean, remark_on
 from esseen.checks._shared import mean_interval, stated_limits, within
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import MEAN, Cost, planned_by
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
 
+@planned_by(MEAN)
 def mean(
     study: Study,
     *,
@@ -38,6 +40,4 @@ def mean(
     def claim(slack: float) -> str:
         return sentences.in_unit(f"the mean is {sentences.limits(*within(stated, slack))}", study.unit)
 
-    return judge(
-        study, "mean", claim, look, tolerance=float(tolerance), cost=Cost("" if support else "mean"), **options
-    )
+    return decide(Claim(study, "mean", claim, look, float(tolerance), options, Cost(None if support else MEAN)))

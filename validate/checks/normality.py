@@ -17,22 +17,27 @@ from esseen.checks._shared import (
     variance_interval,
     variance_up_to,
 )
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import VARIANCE_TOLERANCE_RATIO, Cost
+from esseen.stats.planning import DISTANCE, Cost, Plan, planned_by
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
 _NORMAL_IQR = 2 * special.ndtri(0.75)
 # The largest change in Phi(x / s) for a unit change in log s, which is x phi(x) at x = 1.
 _DISTANCE_PER_LOG_SCALE = 1 / math.sqrt(2 * math.pi * math.e)
+# The tolerance for the variance, over that for the distance.
+_VARIANCE_RATIO = 2.5
+_PLAN = Plan(lambda reach: max(reach.distance(), reach.variance() / _VARIANCE_RATIO), is_asymptotic=True)
 
 
+@planned_by(_PLAN)
 def normality(
     study: Study,
     variance: PerSize | None = None,
@@ -57,7 +62,7 @@ def normality(
     """
     tolerance = fraction("tolerance", tolerance)
     spread_interval = _iqr_squared if one_of("spread", spread, ("variance", "iqr")) == "iqr" else _variance
-    slack = VARIANCE_TOLERANCE_RATIO * tolerance
+    slack = _VARIANCE_RATIO * tolerance
     if variance_tolerance is not None:
         slack = number("variance_tolerance", variance_tolerance, above=0)
 
@@ -67,7 +72,7 @@ def normality(
             return _of_unknown_scale(sample.error, spread_interval(sample.error, sample, level / 2), margin, tolerance)
         z = standardised(sample, variance, scaling)
         name = "the variance of Z" if spread == "variance" else "the squared interquartile scale of Z"
-        per_tolerance = VARIANCE_TOLERANCE_RATIO if variance_tolerance is None else None
+        per_tolerance = _VARIANCE_RATIO if variance_tolerance is None else None
         if spread == "variance":
             squared_scale = variance_up_to(z, level / 2, 1 + slack)
         else:
@@ -90,8 +95,8 @@ def normality(
     def claim(most: float) -> str:
         return f"the CDF of Z is everywhere within {most:g} of the standard normal one"
 
-    cost = Cost("normality" if spread == "variance" else "distribution", tolerance, loosest=0.5)
-    return judge(study, "normality", claim, look, tolerance=tolerance, cost=cost, **options)
+    cost = Cost(_PLAN if spread == "variance" else DISTANCE, tolerance, loosest=0.5)
+    return decide(Claim(study, "normality", claim, look, tolerance, options, cost))
 
 
 def _variance(values: Floats, sample: Sample, level: float) -> Interval:

@@ -11,15 +11,16 @@ from esseen import intervals
 from esseen.arguments import Floats, number, one_of
 from esseen.checks import _slopes
 from esseen.checks._shared import sizes_up_to, within
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import MEAN, Cost
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -71,10 +72,10 @@ def order(
 
     def claim(slack: float) -> str:
         limits = sentences.limits(*within((value, highest), slack))
-        towards = ", towards the scheme's own limit" * study.is_self_compared
+        towards = ", towards the scheme's own limit" if study.kind.is_self_compared else ""
         return f"from {sizes[0]:g} to {sizes[-1]:g} steps the {kind} order is {limits}{towards}"
 
-    return judge(study, "order", claim, look, tolerance=tolerance, sizes=sizes, cost=Cost("mean"), **options)
+    return decide(Claim(study, "order", claim, look, tolerance, options, Cost(MEAN), sizes=sizes))
 
 
 def _order_of_means(means: Sequence[Interval], weights: Floats) -> Interval:

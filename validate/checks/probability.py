@@ -6,17 +6,19 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from esseen.checks._shared import one_bool_each, proportion, stated_limits, within
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import PROBABILITY, Cost, planned_by
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
 
+@planned_by(PROBABILITY)
 def probability(
     study: Study,
     *,
@@ -46,16 +48,8 @@ def probability(
         return f"the probability is {sentences.percent_limits(*within(stated, slack))}"
 
     is_a_point = stated[0] == stated[1] and 0 < stated[0] < 1
-    cost = Cost("probability", tolerance, stated[0], loosest=0.5) if is_a_point else Cost("probability", loosest=0.5)
-    of_event = event is not None
-    return judge(
-        study,
-        "probability",
-        claim,
-        look,
-        tolerance=float(tolerance),
-        joint=of_event,
-        reads_texts=of_event,
-        cost=cost,
-        **options,
+    cost = Cost(PROBABILITY, tolerance, stated[0], loosest=0.5) if is_a_point else Cost(PROBABILITY, loosest=0.5)
+    whole = event is not None
+    return decide(
+        Claim(study, "probability", claim, look, float(tolerance), options, cost, joint=whole, reads_texts=whole)
     )

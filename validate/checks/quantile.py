@@ -5,18 +5,20 @@ from typing import Unpack
 
 from esseen.arguments import fraction
 from esseen.checks._shared import histogram, proportion, strictly
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.intervals import order_statistics
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import PROBABILITY, Cost, planned_by
 from esseen.stats.sentences import in_unit
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
 
+@planned_by(PROBABILITY)
 def quantile(
     study: Study,
     p: float,
@@ -52,8 +54,5 @@ def quantile(
     def claim(most: float) -> str:
         return f"the stated value lies between the {max(p - most, 0):.6g} and {min(p + most, 1):.6g} quantiles"
 
-    exact, cost = (
-        strictly(look, strict, f"the stated value is the {p:g} quantile"),
-        Cost("quantile", slack, p, loosest=0.5),
-    )
-    return judge(study, "quantile", claim, exact, tolerance=slack, cost=cost, **options)
+    exact = strictly(look, strict, f"the stated value is the {p:g} quantile")
+    return decide(Claim(study, "quantile", claim, exact, slack, options, Cost(PROBABILITY, slack, p, loosest=0.5)))

@@ -10,17 +10,21 @@ import numpy as np
 from esseen.arguments import number
 from esseen.checks import _slopes
 from esseen.checks._shared import sizes_up_to, within
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import Cost, Plan, Reach, planned_by
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
+_PLAN = Plan(Reach.slope, is_asymptotic=True)
 
+
+@planned_by(_PLAN)
 def rate(
     study: Study,
     exponent: float | Callable[[float], float],
@@ -69,5 +73,5 @@ def rate(
         return f"from {start} to {sizes[-1]:g} the exponent of the L{p:g} error is {limits}"
 
     # The plan is for a 16-fold range in three sizes.
-    cost = Cost("rate", tolerance / math.sqrt(2 * math.log(4) ** 2 * float(weights @ weights)))
-    return judge(study, "rate", claim, look, tolerance=tolerance, sizes=sizes, cost=cost, **options)
+    cost = Cost(_PLAN, tolerance / math.sqrt(2 * math.log(4) ** 2 * float(weights @ weights)))
+    return decide(Claim(study, "rate", claim, look, tolerance, options, cost, sizes=sizes))

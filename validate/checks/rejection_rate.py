@@ -4,17 +4,21 @@ from typing import Unpack
 
 from esseen.arguments import fraction, number
 from esseen.checks._shared import around, near_nominal, proportion, pvalues_of, strictly
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.coverage import at_most
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import PROBABILITY, Cost, Plan, planned_by
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
+_SIZE_PLAN = Plan(lambda reach: reach.relative(reach.p or 0.05))
 
+
+@planned_by(_SIZE_PLAN)
 def rejection_rate(
     study: Study,
     level: float = 0.05,
@@ -50,7 +54,8 @@ def rejection_rate(
     if power is None:
         rate = f"{'at most ' * conservative}{sentences.percent(nominal)}"
         exactly = f"the test at level {nominal:g} rejects {rate} of the time"
-        cost = Cost("rejection_rate", slack, nominal, loosest=0.5 / nominal)
+        cost = Cost(_SIZE_PLAN, slack, nominal, loosest=0.5 / nominal)
     else:
-        exactly, cost = claim(0), Cost("probability", slack, fraction("power", power), loosest=power)
-    return judge(study, "rejection_rate", claim, strictly(look, strict, exactly), tolerance=slack, cost=cost, **options)
+        exactly = claim(0)
+        cost = Cost(PROBABILITY, slack, fraction("power", power), loosest=power)
+    return decide(Claim(study, "rejection_rate", claim, strictly(look, strict, exactly), slack, options, cost))

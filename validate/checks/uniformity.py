@@ -9,8 +9,9 @@ from esseen import intervals
 from esseen.arguments import Floats, whole_number
 from esseen.checks._posteriors import Calibration, posterior_with_ranks
 from esseen.checks._shared import around, distance_measure, near_nominal, proportion, pvalues_of
+from esseen.checks.judging.claim import Claim, require_study
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge, require_study
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.figures import gap_figure
 from esseen.checks.laws.grid import grid_of, grid_of_outcomes
@@ -23,18 +24,21 @@ from esseen.stats import sentences
 from esseen.stats.cells import Events, log_mean_exp
 from esseen.stats.coverage import at_most
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import SIZE_TOLERANCE_RATIO
+from esseen.stats.planning import DISTANCE, Plan, planned_by
 from esseen.stats.precision import Precision
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
-from esseen.studies.subjects.posteriors import Ranks
 
 _DEFAULT_TOLERANCE = 0.02
 _TEST_SIZES = (0.05, 0.01)
 _TAIL_TILTS = np.r_[2.0 ** np.arange(-3, 4), 12:33:4]
 _UNIFORM = Law(lambda x: x, (0.0, 1.0))
+# The relative tolerance of the test sizes, over the tolerance for the distance.
+_SIZE_RATIO = 12.5
+_PLAN = Plan(lambda reach: max(reach.distance(), reach.relative(_TEST_SIZES[-1]) / _SIZE_RATIO))
 
 
+@planned_by(_PLAN)
 def uniformity(
     study: Study,
     *,
@@ -59,12 +63,15 @@ def uniformity(
         strict: Any proved difference refutes the claim, however small. The default for ranks without a `tolerance`.
     """
     require_study(study, "uniformity")
-    if isinstance(study.subject, Ranks):
+    if study.kind.posterior:
         if ranks is not None:
             raise UsageError("A study from Study.posterior knows its own ranks. Leave out ranks=.")
         strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
-        calibration = Calibration(study.subject, strictness, conservative)
-        return judge(study, "uniformity", calibration.claim, calibration.look, **strictness.for_judge(), **options)
+        calibration = Calibration(study.kind.posterior, strictness, conservative)
+        cost = strictness.cost()
+        return decide(
+            Claim(study, "uniformity", calibration.claim, calibration.look, strictness.tolerance, options, cost)
+        )
     draws = None if ranks is None else whole_number("ranks", ranks)
     of_ranks = bool(draws)
     strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict if of_ranks else bool(strict), options)
@@ -73,8 +80,8 @@ def uniformity(
     def look(level: float, sample: Sample) -> Look:
         return uniform.look(level, sample, _ranks_of(sample, draws) if draws else pvalues_of(sample, "uniformity"))
 
-    settings = strictness.for_judge("distribution" if of_ranks else "uniformity")
-    return judge(study, "uniformity", uniform.claim, look, **settings, **options)
+    cost = strictness.cost(DISTANCE if of_ranks else _PLAN)
+    return decide(Claim(study, "uniformity", uniform.claim, look, strictness.tolerance, options, cost))
 
 
 @dataclass
@@ -101,13 +108,13 @@ class _Uniform:
 
     @property
     def _slack(self) -> float:
-        return SIZE_TOLERANCE_RATIO * self.strictness.tolerance
+        return _SIZE_RATIO * self.strictness.tolerance
 
     def claim(self, tolerance: float) -> str:
         nearness = f"at most {tolerance:g} above" if self.conservative else f"within {tolerance:g} of"
         claim = f"the CDF of the {self._name}s is everywhere {nearness} the uniform one"
         for size in self._sizes:
-            shares = sentences.percent_limits(*around(size, SIZE_TOLERANCE_RATIO * tolerance, self.conservative))
+            shares = sentences.percent_limits(*around(size, _SIZE_RATIO * tolerance, self.conservative))
             claim += f", and {shares} of them are {size:g} or less"
         return claim
 
@@ -129,7 +136,7 @@ class _Uniform:
         for size in self._sizes:
             share = proportion(sample, at_most(values, size, sample.rounding), level)
             measure = near_nominal(f"the size at {size:g}", share, size, self._slack, self.conservative)
-            measures.append(replace(measure, per_tolerance=SIZE_TOLERANCE_RATIO * size))
+            measures.append(replace(measure, per_tolerance=_SIZE_RATIO * size))
         return Look(
             measures,
             lambda: gap_figure(ordered, gaps, margin, self.strictness.tolerance, self._name),

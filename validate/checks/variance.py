@@ -4,16 +4,18 @@ from typing import Unpack
 
 from esseen.arguments import number
 from esseen.checks._shared import positive_value, strictly, variance_ratio
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import VARIANCE, Cost, planned_by
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
 
+@planned_by(VARIANCE)
 def variance(
     study: Study, value: PerSize, *, tolerance: float = 0.05, strict: bool = False, **options: Unpack[Options]
 ) -> Finding:
@@ -32,5 +34,5 @@ def variance(
     def claim(most: float) -> str:
         return f"the variance is within {sentences.percent(most)} of the stated one"
 
-    exact, cost = strictly(look, strict, "the variance is the stated one"), Cost("variance", tolerance)
-    return judge(study, "variance", claim, exact, tolerance=tolerance, cost=cost, **options)
+    exact = strictly(look, strict, "the variance is the stated one")
+    return decide(Claim(study, "variance", claim, exact, tolerance, options, Cost(VARIANCE, tolerance)))

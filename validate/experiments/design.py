@@ -1,7 +1,6 @@
 """The conditions of an experiment: a label for the level of each factor, and the value that it stands for."""
 
 import functools
-import inspect
 import itertools
 import math
 import numbers
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from esseen.arguments import accepts, signature_of
 from esseen.errors import UsageError
 from esseen.performance.measures import Label
 
@@ -87,20 +87,18 @@ def name_of(condition: Mapping[str, Any]) -> str:
 
 def factors_taken(function: Callable[..., Any], what: str, factors: Iterable[str], *leading: str) -> list[str]:
     """The factors that a function names, or all if it takes any keyword. It is first called with the `leading` ones."""
-    try:
-        signature = inspect.signature(function)
-    except ValueError:  # Some built-in callables have none.
+    if not callable(function):
+        raise UsageError(f"{what} must be a function, called as f({', '.join(leading)}).")
+    signature = signature_of(function)
+    if signature is None:
         return []
-    except TypeError:
-        raise UsageError(f"{what} must be a function, called as f({', '.join(leading)}).") from None
     parameters = list(signature.parameters.values())
     takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
-    taken = [name for name in factors if takes_all or name in [each.name for each in parameters[len(leading) :]]]
-    try:
-        signature.bind(*leading, **dict.fromkeys(taken))
-    except TypeError as error:
+    names = [each.name for each in parameters[len(leading) :]]
+    taken = [name for name in factors if takes_all or name in names]
+    if not accepts(function, *leading, **dict.fromkeys(taken)):
         call = ", ".join([*leading, "any of the factors by name"])
-        raise UsageError(f"{what} is called with {call}, but that does not fit it: {error}.") from None
+        raise UsageError(f"{what} is called with {call}, but that does not fit it: it takes {signature}.")
     return taken
 
 

@@ -1,24 +1,25 @@
 """Methods that see the same data sets, over a grid of conditions."""
 
-import contextlib
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from esseen.arguments import fraction, whole_number
+from esseen.arguments import fraction, true_or_false, whole_number
 from esseen.errors import UsageError
 from esseen.experiments.design import Condition, Design, factors_taken, name_of, with_levels
-from esseen.experiments.running import measured
+from esseen.experiments.running import Row, measured
 from esseen.experiments.solving import Goal, Solution, solved
 from esseen.performance.table import Performance
+from esseen.studies import kinds
+from esseen.studies.kinds import Kind
 from esseen.studies.replicates.calls import Subject
-from esseen.studies.replicates.sources import SubjectSource
 from esseen.studies.sample import Size, kept_value
-from esseen.studies.settings import RunSettings
-from esseen.studies.study import Study, qualified_name, reuse_in, run_for
-from esseen.studies.subjects.shared_data import MethodCaller, MethodCell, Shelf
+from esseen.studies.settings import RunSettings, default_settings, name_of_function, stated_run
+from esseen.studies.source import Setup
+from esseen.studies.study import Study
+from esseen.studies.subjects.shared_data import MethodCell, Shelf
 
 
 class Experiment:
@@ -70,13 +71,15 @@ class Experiment:
             raise UsageError(
                 f"Neither generate nor a method has an argument {unused[0]!r}. Add it, or drop that factor."
             )
-        self._run, self._parallel = run_for(run, parallel), parallel
+        self._run = stated_run(run, parallel) or default_settings()
+        self._unheard = self._run.unheard()
+        self._parallel = parallel
         self._failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
         self.seed = whole_number("seed", self._run.seed if seed is None else seed, at_least=0)
-        self.name = self._run.recorder.identify(name, qualified_name(generate)).name
-        self._reuse = reuse_in(self._run, reuse)
+        self.name = self._run.recorder.identify(name, name_of_function(generate)).name
+        self._reuse = self._run.reuse if reuse is None else true_or_false("reuse", reuse)
         self._shelf = Shelf(self._reuse)
-        self._sources: dict[str, SubjectSource] = {}
+        self._kinds: dict[str, Kind] = {}
         self._studies: dict[str, Study] = {}
 
     @property
@@ -103,11 +106,15 @@ class Experiment:
         conditions = self._design.matching(levels, sizes)
         by_size: dict[Size, Condition] = {each[sizes] if sizes else None: each for each in conditions}  # type: ignore[misc]
         shown = {name: label for name, label in conditions[0].items() if name != sizes}
-        if (name := self._name_of(method, shown)) not in self._studies:
+        name = self._name_of(method, shown)
+        if name not in self._studies:
             truths = {size: self._truth_in(each) for size, each in by_size.items()}
-            self._studies[name] = Study.of_source(
-                self._source(name, method, by_size),
+            self._studies[name] = Study(
+                self._kind(name, method, by_size),
+                list(by_size) if sizes else None,  # type: ignore[arg-type]
                 None if self._truth is None else truths if sizes else truths[None],
+                name=name,
+                seed=self.seed,
                 failure_rate=self._failure_rate,
                 settings={"method": method, **shown},
                 run=self._run,
@@ -126,17 +133,14 @@ class Experiment:
         """
         if reference is not None:
             self._require_method(reference)
-        cells = [
-            (
-                each,
-                {method: self._cell(method, each) for method in self.methods},
-                self._truth_in(each),
-                self._at(df, each),
-            )
-            for each in self.conditions
-        ]
-        count, level = whole_number("replicates", replicates, 2), fraction("level", level)
-        return measured(self.name, cells, count, level, reference or next(iter(self.methods)), self._run.recorder)
+        rows = []
+        for condition in self.conditions:
+            truth = self._truth_in(condition)
+            studies = {method: self._cell(method, condition, truth) for method in self.methods}
+            rows.append(Row(condition, studies, self._at(df, condition)))
+        count = whole_number("replicates", replicates, 2)
+        level = fraction("level", level)
+        return measured(self.name, rows, count, level, reference or next(iter(self.methods)), self._run.recorder)
 
     def solve(
         self,
@@ -173,19 +177,20 @@ class Experiment:
             )
         condition = self._design.matching(levels, factor)[0]
 
-        def cell_at(value: float) -> tuple[SubjectSource, float | None]:
-            source = self._cell(method, condition | {factor: value})
-            in_use.enter_context(source.in_use())
-            return source, self._at(df, condition | {factor: value})
+        def cell_at(value: float) -> tuple[Study, float | None]:
+            return self._cell(method, condition | {factor: value}), self._at(df, condition | {factor: value})
 
-        target = Goal.of(power, width, fraction("level", level))
-        search = (
-            fraction("precision", precision),
-            fraction("confidence", confidence),
-            whole_number("max_replicates", max_replicates),
+        return solved(
+            factor,
+            method,
+            cell_at,
+            starts,  # type: ignore[arg-type]
+            Goal.of(power, width, fraction("level", level)),
+            precision=fraction("precision", precision),
+            confidence=fraction("confidence", confidence),
+            most=whole_number("max_replicates", max_replicates),
+            recorder=self._run.recorder,
         )
-        with contextlib.ExitStack() as in_use:
-            return solved(factor, method, cell_at, starts, target, *search, self._run.recorder)  # type: ignore[arg-type]
 
     def _require_method(self, method: str) -> None:
         if not isinstance(method, str) or method not in self.methods:
@@ -194,11 +199,14 @@ class Experiment:
     def _name_of(self, method: str, condition: Condition) -> str:
         return f"{self.name}:{method}[{name_of(condition)}]".removesuffix("[]")
 
-    def _cell(self, method: str, condition: Condition) -> SubjectSource:
-        return self._source(self._name_of(method, condition), method, {None: condition})
+    def _cell(self, method: str, condition: Condition, truth: Any = None) -> Study:
+        """One method in one condition, as a study that is no test of the run."""
+        name = self._name_of(method, condition)
+        kind = self._kind(name, method, {None: condition})
+        return Study(kind, truth=truth, name=name, seed=self.seed, run=self._unheard)
 
-    def _source(self, name: str, method: str, by_size: Mapping[Size, Condition]) -> SubjectSource:
-        if name not in self._sources:
+    def _kind(self, name: str, method: str, by_size: Mapping[Size, Condition]) -> Kind:
+        if name not in self._kinds:
             cells = {}
             for size, condition in by_size.items():
                 values = self._design.values(condition)
@@ -208,9 +216,9 @@ class Experiment:
                     with_levels(self._generate, self._generate_takes, values),
                     with_levels(self.methods[method], self._method_takes[method], values),
                 )
-            caller = MethodCaller(cells, self.seed, name, self._run, self._shelf)
-            self._sources[name] = SubjectSource(caller, self._run, self._parallel, self._reuse)
-        return self._sources[name]
+            setup = Setup(list(cells), self.seed, name, self._run, self._parallel, self._reuse)
+            self._kinds[name] = kinds.of_cells(cells, setup, self._shelf)
+        return self._kinds[name]
 
     def _truth_in(self, condition: Condition) -> Any:
         values = self._design.values(condition)

@@ -2,9 +2,8 @@
 
 import contextlib
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,80 +13,77 @@ from esseen.performance.measures import Cell, measures_of, relative_precision
 from esseen.performance.table import Performance
 from esseen.stats.sentences import duration
 from esseen.studies.replicates.memory import free_memory
-from esseen.studies.replicates.sources import SubjectSource
 from esseen.studies.sample import Sample
 from esseen.studies.screens import screening
 from esseen.studies.settings import Recorder
-from esseen.studies.subjects.shared_data import KEPT_BYTES, MethodCaller
+from esseen.studies.study import Study
+from esseen.studies.subjects.shared_data import KEPT_BYTES
 from esseen.studies.values.fields import layout, refuse_misnamed
-
-Row = tuple[Condition, Mapping[str, SubjectSource], Any, float | None]
-"""A condition, the source of each method in it, its truth, and its degrees of freedom."""
+from esseen.studies.waiting import QUIET_SECONDS, Wait
 
 _TRIED_FIRST = 2
 # A store doubles as it grows, and the measures keep the columns for plots.
 _COPIES = 3
-_QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 5.0, 30.0
 _MOST_CAUTIONS = 5
+
+
+class Row(NamedTuple):
+    """A condition, the study of each method in it, and its degrees of freedom."""
+
+    condition: Condition
+    studies: Mapping[str, Study]
+    df: float | None
 
 
 def measured(
     name: str, rows: Sequence[Row], replicates: int, level: float, reference: str, recorder: Recorder
 ) -> Performance:
-    """A few replicates of every cell come first, so that bad input shows before the long work."""
-    cells, cautions = list[Cell](), list[tuple[str, str]]()
-    with _progress(name, len(rows), recorder) as advance, contextlib.ExitStack() as in_use:
-        for _, sources, _, _ in rows:
-            for source in sources.values():
-                in_use.enter_context(source.in_use())
+    """The performance in all cells. A few replicates of each come first, so that bad input shows early."""
+    cells: list[Cell] = []
+    cautions: list[tuple[str, str]] = []
+    with _progress(name, len(rows), recorder) as show_done, contextlib.ExitStack() as in_use:
+        for row in rows:
+            for study in row.studies.values():
+                in_use.enter_context(study.in_use())
         _try_all(rows, replicates)
-        for done, (condition, sources, truth, df) in enumerate(rows):
-            _draw(sources, replicates, lambda share, done=done: advance(done + share))  # type: ignore[misc]
-            samples = {method: sample_of(source, replicates, truth) for method, source in sources.items()}
-            cells += _cells(condition, samples, sources, level, df, reference)
-            cautions += _cautions(condition, samples, sources)
-    more = [f"{len(cautions) - _MOST_CAUTIONS} more cells have such a caution."] * (len(cautions) > _MOST_CAUTIONS)
+        for done, row in enumerate(rows):
+            for share in _draw_in_turns(list(row.studies.values()), replicates):
+                show_done(done + share)
+            samples = {method: study.sample(replicates, None) for method, study in row.studies.items()}
+            cells += _cells(row, samples, level, reference)
+            cautions += _cautions(row, samples)
     shown = [f"{words}{message}." for words, message in cautions[:_MOST_CAUTIONS]]
     stored = [f"{words}." for words, _ in cautions[:_MOST_CAUTIONS]]
+    more = []
+    if len(cautions) > _MOST_CAUTIONS:
+        more.append(f"{len(cautions) - _MOST_CAUTIONS} more cells have such a caution.")
     return Performance(cells, level, cautions=shown + more, stored_cautions=stored + more)
 
 
-def sample_of(source: SubjectSource, count: int, truth: Any = None) -> Sample:
-    store = source.stores[None]
-    return Sample.of(None, store.fields(count), ~store.broken(count), truth, store.form)
-
-
-def first_failure(source: SubjectSource, index: int) -> tuple[str, str]:
-    """What happened, and apart from that the exception's message, which no stored file may hold."""
-    store, caller = source.stores[None], source.caller
-    culprit = "generate" if isinstance(caller, MethodCaller) and caller.has_no_data_set(index) else "the method"
-    raised = store.incidents.first_exception
-    message = f": {raised[2].removesuffix('.')}" if raised and raised[0] == index and raised[2] else ""
-    return f"{culprit} {store.describe_break(index)}", message
-
-
 def _try_all(rows: Sequence[Row], replicates: int) -> None:
+    """Refuse a method whose form varies with the condition, and an experiment that would not fit in memory."""
     forms: dict[str, tuple[str, Condition]] = {}
-    needed, room = 0, free_memory()
-    for done, (condition, sources, truth, _) in enumerate(rows, 1):
-        for method, source in sources.items():
-            source.extend(None, _TRIED_FIRST)
-            sample = sample_of(source, _TRIED_FIRST, truth)
+    needed = 0
+    room = free_memory()
+    for done, row in enumerate(rows, 1):
+        for method, study in row.studies.items():
+            sample = study.sample(_TRIED_FIRST, None)
             _require_plain(method, sample)
             if sample.fields:
-                form = (
-                    f"{layout(sample.fields, 1)}{' named ' + ', '.join(sample.names) if sample.form.is_named else ''}"
-                )
-                first, where = forms.setdefault(method, (form, condition))
+                form = layout(sample.fields, 1)
+                if sample.form.is_named:
+                    form += f" named {', '.join(sample.names)}"
+                first, where = forms.setdefault(method, (form, row.condition))
                 if first != form:
                     raise UsageError(
                         f"The method {method!r} returns {first} at {name_of(where)}, but {form} at "
-                        f"{name_of(condition)}. It must return the same form in every condition."
+                        f"{name_of(row.condition)}. It must return the same form in every condition."
                     )
-                if truth is not None:
-                    sample.resolve("truth", truth)
-            needed += _COPIES * replicates * source.stores[None].bytes_a_replicate
-        if (expected := needed * len(rows) / done) > room:
+                if study.truth is not None:
+                    sample.resolve("truth", study.truth)
+            needed += _COPIES * replicates * study.pace(None).bytes_a_replicate
+        expected = needed * len(rows) / done
+        if expected > room:
             raise UsageError(
                 f"The experiment is too large for memory: {replicates:,} replicates of {len(rows):,} conditions take "
                 f"about {expected / 1e9:,.1f} GB, and {room / 1e9:,.1f} GB is free. Use fewer replicates or conditions."
@@ -101,36 +97,34 @@ def _require_plain(method: str, sample: Sample) -> None:
         refuse_misnamed(sample.names, has_limits=True, who=f"The method {method!r}")
 
 
-def _draw(sources: Mapping[str, SubjectSource], replicates: int, advance: Callable[[float], None]) -> None:
-    """The methods take turns, on few enough data sets for all to be kept, and for the progress to show."""
-    done = min(source.stores[None].count for source in sources.values())
+def _draw_in_turns(studies: Sequence[Study], replicates: int) -> Iterator[float]:
+    """Draw the methods of a condition, and yield the share done after each turn.
+
+    A turn has few enough data sets for all to be kept, and for the progress to show.
+    """
+    done = min(study.pace(None).drawn for study in studies)
     while done < replicates:
-        size = max(getattr(source.caller, "bytes_a_data_set", 0) for source in sources.values())
-        pace = sum(source.seconds_a_replicate(None) for source in sources.values())
-        done += max(int(min(KEPT_BYTES / 4 / max(size, 1), _QUIET_SECONDS / max(pace, 1e-9), replicates - done)), 1)
-        for source in sources.values():
-            source.extend(None, done)
-        advance(done / replicates)
+        paces = [study.pace(None) for study in studies]
+        kept = KEPT_BYTES / 4 / max(1, *(pace.bytes_a_data_set for pace in paces))
+        timely = QUIET_SECONDS / max(sum(pace.seconds for pace in paces), 1e-9)
+        done += max(int(min(kept, timely, replicates - done)), 1)
+        for study in studies:
+            study.reach(done, None)
+        yield done / replicates
 
 
-def _cells(
-    condition: Condition,
-    samples: Mapping[str, Sample],
-    sources: Mapping[str, SubjectSource],
-    level: float,
-    df: float | None,
-    reference: str,
-) -> Iterator[Cell]:
-    columns = {method: dict(_columns(sample, df)) for method, sample in samples.items()}
+def _cells(row: Row, samples: Mapping[str, Sample], level: float, reference: str) -> Iterator[Cell]:
+    columns = {method: dict(_columns(sample, row.df)) for method, sample in samples.items()}
     for method, by_estimand in columns.items():
         for estimand, own in by_estimand.items():
-            measures, other = measures_of(own, level), columns[reference].get(estimand, {})
+            measures = measures_of(own, level)
+            other = columns[reference].get(estimand, {})
             if len(columns) > 1 and "estimate" in own and "estimate" in other:
                 errors = [each["estimate"] - each.get("truth", 0) for each in (own, other)]
                 every = np.arange(len(errors[0]))
                 measures["relprec"] = relative_precision(errors[0], errors[1], (every, every))
-            measures["seconds"] = sources[method].seconds_a_call, np.nan
-            group = condition | ({"estimand": estimand} if estimand else {}) | {"method": method}
+            measures["seconds"] = row.studies[method].pace(None).seconds_a_call, np.nan
+            group = row.condition | ({"estimand": estimand} if estimand else {}) | {"method": method}
             yield Cell(group, own, measures)
 
 
@@ -153,17 +147,16 @@ def _columns(sample: Sample, df: float | None) -> Iterator[tuple[str, dict[str, 
         yield name, columns | ({} if df is None else {"df": np.broadcast_to(df, sample.replicates)})
 
 
-def _cautions(
-    condition: Condition, samples: Mapping[str, Sample], sources: Mapping[str, SubjectSource]
-) -> Iterator[tuple[str, str]]:
-    """Each with any message of an exception that follows it."""
+def _cautions(row: Row, samples: Mapping[str, Sample]) -> Iterator[tuple[str, str]]:
+    """The cautions on the methods of one condition, each with the message of any exception that follows it."""
     for method, sample in samples.items():
-        where = f"{method} at {name_of(condition)}" if condition else method
+        where = f"{method} at {name_of(row.condition)}" if row.condition else method
         if sample.failed:
             first = int(np.argmin(sample.intact))
-            what, message = first_failure(sources[method], first)
+            what, message = screening.first_failure(row.studies[method], sample)
             yield f"{where} failed in {sample.failed:,} replicates; the first, number {first}: {what}", message
-        if repeated := screening.cycle(sources[method], sample):
+        repeated = screening.cycle(row.studies[method], sample)
+        if repeated:
             yield f"For {where}, {repeated}", ""
 
 
@@ -173,23 +166,17 @@ def _progress(name: str, total: int, recorder: Recorder) -> Iterator[Callable[[f
     from rich.console import Console
     from rich.progress import Progress
 
-    started, next_line = time.monotonic(), _QUIET_SECONDS
+    wait = Wait(recorder)
     with contextlib.ExitStack() as stack:
         bar = Progress(console=Console(stderr=True), transient=True)
         task = bar.add_task("conditions", total=total)
 
-        def advance(done: float) -> None:
-            nonlocal next_line
-            if (elapsed := time.monotonic() - started) > next_line:
-                if sys.stderr.isatty():
-                    stack.enter_context(bar)
-                    next_line = np.inf
-                else:
-                    left = duration(elapsed * (total - done) / done)
-                    recorder.notify(
-                        f"{name} has done {int(done):,} of {total:,} conditions, and about {left} are left."
-                    )
-                    next_line = elapsed + _SECONDS_BETWEEN_LINES
+        def show_done(done: float) -> None:
             bar.update(task, completed=done)
+            if not sys.stderr.isatty():
+                left = duration(wait.elapsed * (total - done) / done)
+                wait.report(f"{name} has done {int(done):,} of {total:,} conditions, and about {left} are left.")
+            elif wait.elapsed > QUIET_SECONDS and not bar.live.is_started:
+                stack.enter_context(bar)
 
-        yield advance
+        yield show_done

@@ -5,8 +5,8 @@ the largest of the first kind and the smallest of the second. Each value has str
 results at others is free, and the error rate is shared among a fixed number of values and of looks at each.
 """
 
+import contextlib
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,20 +15,31 @@ from scipy import special
 
 from esseen import intervals
 from esseen.arguments import fraction, number
+from esseen.checks.judging import policy
+from esseen.checks.judging.claim import Claim
+from esseen.checks.judging.state import State
+from esseen.checks.judging.step import advance
 from esseen.errors import UsageError
-from esseen.experiments.running import first_failure, sample_of
 from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.coverage import limits_of, rejections
-from esseen.studies.replicates.sources import SubjectSource
+from esseen.stats.measure import Look, Measure
+from esseen.stats.stopping import Schedule
 from esseen.studies.sample import Sample
 from esseen.studies.screens import screening
 from esseen.studies.settings import Recorder
+from esseen.studies.study import Study
+from esseen.studies.waiting import Wait
 
-_MOST_VALUES, _MOST_LOOKS, _FIRST_LOOK, _GROWTH = 32, 16, 128, 1.6
+_MOST_VALUES = 32
+_MOST_LOOKS = 16
+_FIRST_LOOK = 128
+_GROWTH = 1.6
 # How far beyond its levels the factor is searched.
 _REACH = 1024
-_SECONDS_BETWEEN_LINES = 15.0
+
+CellAt = Callable[[float], tuple[Study, float | None]]
+"""From a value of the factor to the study of the method there, and its degrees of freedom."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +82,18 @@ class Goal:
             return math.log(self.value / value) if value > 0 else -math.inf if value < 0 else math.inf
         return float(special.ndtri(np.clip(value, 1e-4, 1 - 1e-4)) - special.ndtri(self.value))
 
-    def side(self, interval: Interval) -> int:
-        """1 if the target is proved to be met, -1 if proved to be missed, and otherwise 0."""
-        above, below = interval.lower >= self.value, interval.upper < self.value
-        return (int(above) - int(below)) * (1 if self.kind == "power" else -1)
+    def claim(self, study: Study, df: float | None, schedule: Schedule) -> Claim:
+        """The claim that a method meets the goal, at the value of the factor that this study has."""
+
+        def look(miss: float, sample: Sample) -> Look:
+            if not sample.intact.any():
+                return Look([], hopeless=True)
+            interval = self.measured(sample, df, miss)
+            if self.kind == "power":
+                return Look([Measure("the power", interval, at_least=self.value)])
+            return Look([Measure("the mean width", interval, at_most=self.value)])
+
+        return Claim(study, "solve", "", look, 0.0, joint=True, counts_failures=True, own_schedule=schedule)
 
 
 @dataclass(frozen=True)
@@ -97,22 +116,42 @@ class Solution:
         return self.sentence
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Point:
-    interval: Interval
-    replicates: int
-    looks: int
-    side: int
+    """The claim that the goal is met at one value, and how far it has come."""
+
+    claim: Claim
+    state: State
+
+    @property
+    def interval(self) -> Interval:
+        return self.state.measures[0].interval
+
+    @property
+    def replicates(self) -> int:
+        return self.state.replicates
+
+    @property
+    def side(self) -> int:
+        """1 if the goal is proved to be met, -1 if it is proved to be missed, and otherwise 0."""
+        return {"pass": 1, "fail": -1, "inconclusive": 0}[self.state.verdict]
 
 
 class _Search:
-    def __init__(
-        self, cell_at: Callable[[float], tuple[SubjectSource, float | None]], target: Goal, miss: float, whole: bool
-    ) -> None:
+    """The values tried so far. Each one's claim stays in use until `in_use` closes, so that it can go on later."""
+
+    def __init__(self, cell_at: CellAt, goal: Goal, miss: float, whole: bool, in_use: contextlib.ExitStack) -> None:
         self.points: dict[float, _Point] = {}
-        self._cell_at, self._target, self._whole = cell_at, target, whole
+        self._cell_at = cell_at
+        self._goal = goal
+        self._whole = whole
+        self._in_use = in_use
+        counts = [_FIRST_LOOK]
+        while len(counts) < _MOST_LOOKS:
+            counts.append(math.ceil(counts[-1] * _GROWTH))
         # Only one side of an interval can prove something false.
-        self._miss = 2 * miss / (_MOST_VALUES * _MOST_LOOKS)
+        level = 2 * miss / (_MOST_VALUES * _MOST_LOOKS)
+        self._schedule = Schedule(level * _MOST_LOOKS, dict.fromkeys(counts, level))
 
     @property
     def replicates(self) -> int:
@@ -127,25 +166,27 @@ class _Search:
     def look(self, value: float) -> bool:
         """Draw more at this value. False if the error rate allows no such look."""
         point = self.points.get(value)
-        if point.looks == _MOST_LOOKS if point else len(self.points) == _MOST_VALUES:
+        if point is None:
+            if len(self.points) == _MOST_VALUES:
+                return False
+            point = _Point(self._goal.claim(*self._cell_at(value), self._schedule), State())
+            self._in_use.enter_context(point.claim.in_use())
+        if point.state.stop:
             return False
-        count, (source, df) = math.ceil(point.replicates * _GROWTH) if point else _FIRST_LOOK, self._cell_at(value)
-        source.extend(None, count)
-        sample = sample_of(source, count)
-        if not sample.intact.any():
-            what, message = first_failure(source, 0)
+        state = advance(point.claim, point.state)
+        if state.stop == "dependent":
+            raise UsageError(f"At {value:g}, {policy.proved_dependence(point.claim, state)}.")
+        if not state.measures:
+            what, message = screening.first_failure(point.claim.study, state.samples[0])
             raise UsageError(f"At {value:g}, every replicate failed. In the first, {what}{message}.")
-        if repeated := screening.cycle(source, sample):
-            raise UsageError(f"At {value:g}, {repeated}.")
-        interval = self._target.measured(sample, df, self._miss)
-        self.points[value] = _Point(interval, count, point.looks + 1 if point else 1, self._target.side(interval))
+        self.points[value] = _Point(point.claim, state)
         return True
 
     def estimate(self) -> float:
         """Where a line through the values tried meets the target. Those near it, and those drawn most, count most."""
         low, high = self.bracket
         logs = np.log(list(self.points))
-        heights = np.array([self._target.progress(each.interval.estimate) for each in self.points.values()]).clip(-9, 9)
+        heights = np.array([self._goal.progress(each.interval.estimate) for each in self.points.values()]).clip(-9, 9)
         weights = np.sqrt([each.replicates for each in self.points.values()]) / (1 + np.square(heights / 0.5))
         slope, intercept = np.polyfit(logs, heights, 1, w=weights) if len(logs) > 1 else (0, 0)
         guess = math.exp(np.clip(-intercept / slope, -700, 700)) if slope > 0 else math.sqrt(low * high)
@@ -178,7 +219,7 @@ class _Search:
 def solved(
     factor: str,
     method: str,
-    cell_at: Callable[[float], tuple[SubjectSource, float | None]],
+    cell_at: CellAt,
     starts: Sequence[float],
     target: Goal,
     precision: float,
@@ -187,24 +228,23 @@ def solved(
     recorder: Recorder,
 ) -> Solution:
     whole = all(isinstance(start, int) for start in starts)
-    search, next_line = _Search(cell_at, target, 1 - confidence, whole), time.monotonic() + _SECONDS_BETWEEN_LINES
     goal = f"power {target.value:g}" if target.kind == "power" else f"a mean width of {target.value:g}"
-    _find_bracket(search, starts, whole)
-    if search.bracket[1] == math.inf:
-        reached = search.points[top := max(search.points)].interval.estimate
-        raise UsageError(
-            f"{method} is not proved to reach {goal}: at {factor} = {top:g} its {target.kind} is {reached:.3g}. "
-            f"Check the other levels, or give {factor} a larger one to start from."
-        )
-    while (
-        search.bracket[0]
-        and search.replicates < most
-        and (value := search.next_value(precision))
-        and search.look(value)
-    ):
-        if time.monotonic() > next_line:
-            recorder.notify(f"{factor} lies between {search.bracket[0]:g} and {search.bracket[1]:g} so far.")
-            next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+    wait = Wait(recorder)
+    with contextlib.ExitStack() as in_use:
+        search = _Search(cell_at, target, 1 - confidence, whole, in_use)
+        _find_bracket(search, starts, whole)
+        if search.bracket[1] == math.inf:
+            top = max(search.points)
+            raise UsageError(
+                f"{method} is not proved to reach {goal}: at {factor} = {top:g} its {target.kind} is "
+                f"{search.points[top].interval.estimate:.3g}. Check the other levels, or give {factor} a larger one to "
+                "start from."
+            )
+        while search.bracket[0] and search.replicates < most:
+            value = search.next_value(precision)
+            if not (value and search.look(value)):
+                break
+            wait.report(f"{factor} lies between {search.bracket[0]:g} and {search.bracket[1]:g} so far.")
     low, high = search.bracket
     if low >= high:
         raise UsageError(f"{method} meets {goal} at {factor} = {high:g} and not at {low:g}, so there is no one answer.")

@@ -23,9 +23,9 @@ from esseen.files.margins import end_of_table, further_tables, without_units
 from esseen.files.text import encoding_of, read_text
 from esseen.stats.sentences import duration
 from esseen.studies.settings import Recorder
+from esseen.studies.waiting import Wait
 
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-_LONG_WAIT_SECONDS = 30
 # Text is read at about twice this pace with decimal points, and at two thirds of it with decimal commas.
 _TEXT_BYTES_A_SECOND, _SHEET_BYTES_A_SECOND = 15e6, 2.5e6
 
@@ -57,8 +57,9 @@ def read_grid(path: Path, wanted: Wanted, encoding: str | None, decimal: str | N
 
 def _forecast(path: Path, bytes_a_second: float) -> None:
     """From the size, since pandas reads a file in one call. The limit on rows keeps the binary formats quick."""
-    if (seconds := path.stat().st_size / bytes_a_second) >= _LONG_WAIT_SECONDS:
-        Recorder().notify(f"reading {path} will take about {duration(seconds)}. Parquet is much quicker to read.")
+    seconds = path.stat().st_size / bytes_a_second
+    words = f"reading {path} will take about {duration(seconds)}. Parquet is much quicker to read."
+    Wait(Recorder()).announce(seconds, lambda: seconds, lambda _: words)
 
 
 def _read_sheets(path: Path, wanted: Wanted) -> RawCells:

@@ -55,7 +55,7 @@ class Meetings:
 
         self._met.add(study.name)
         # All of this shares one set of replicates.
-        with study.source.in_use():
+        with study.in_use():
             name, renamed = self._find(study, scope, place, waiting)
             old = self.baselines.pins.get(name)
             standing = Standing(self._lasting(place, old), name, renamed)

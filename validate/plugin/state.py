@@ -69,6 +69,7 @@ class PytestRecorder(Recorder):
 
     Attributes:
         studies: Those that have yet to meet the baseline, if the run has one.
+        asserted: The false findings of the running test whose truth it has asked for.
         expendable: This is a worker, whose death pytest reports and survives.
     """
 
@@ -80,6 +81,7 @@ class PytestRecorder(Recorder):
     expendable: bool
     scopes: list[Scope] = field(default_factory=list)
     findings: list["Made"] = field(default_factory=list)
+    asserted: list["Finding"] = field(default_factory=list)
     _origins: dict[str, str] = field(default_factory=dict)
     _modules: dict[Path, Scope] = field(default_factory=dict)
 
@@ -149,6 +151,10 @@ class PytestRecorder(Recorder):
             while frame and frame.f_globals.get("__file__") != str(scope.path):
                 frame = frame.f_back
             self.findings.append(Made(finding, identity, scope, frame.f_lineno if frame else 0))
+
+    def on_false_assert(self, finding: "Finding") -> None:
+        if any(finding is made.finding for made in self.findings):
+            self.asserted.append(finding)
 
     def on_plan(self, claim: Any, seconds: float) -> None:
         self.send_plan(claim, seconds)

@@ -93,11 +93,11 @@ class Worker:
             if scope.path != item.path and scope.path in meetings.selection.imported:
                 continue
             state.studies.remove((study, scope))
-            if not hasattr(study, "source") or study.source.hung:
+            if study.hung:
                 continue
             by_profile = any(each.asked_for_profile for each in (scope, state.scope(), state.top_level(item.path)))
             place = meetings.selection.place(scope.path, item, meetings.settings.profile if by_profile else None)
-            waiting = {getattr(other, "name", "") for other, _ in state.studies}
+            waiting = {other.name for other, _ in state.studies}
             # The study's own scope, so that the claim is the same whichever test comes to make it.
             with self._inside(scope):
                 self._standings[study.name] = meetings.meet(study, scope, place, waiting).to_json()
@@ -110,8 +110,8 @@ class Worker:
         report = yield
         attach_trouble(report, call.excinfo, self.project, self._describer.selection(item) if report.failed else None)
         false = [made.finding for made in self.state.findings if not made.finding.as_expected]
-        was_asserted = call.excinfo and call.excinfo.errisinstance(AssertionError)
-        stopped = was_asserted and any(finding.was_asserted for finding in false)
+        # An assert that stopped on a finding is no broken test.
+        stopped = call.excinfo and call.excinfo.errisinstance(AssertionError) and self.state.asserted
         if false and (not report.failed or stopped):
             report.outcome, report.longrepr = "failed", "\n".join(map(repr, false))
             report.__dict__.pop("wasxfail", None)
@@ -145,6 +145,7 @@ class Worker:
                 self.outbox.append({"event": "rerun", "names": [item.nodeid]})
         self._standings = {}
         findings.clear()
+        self.state.asserted.clear()
 
     @contextlib.contextmanager
     def _inside(self, scope: Scope) -> Iterator[None]:

@@ -30,6 +30,7 @@ class Judgement(TypedDict):
     headline: str
     cautions: list[str]
     certified: float | None
+    cause: str
     limit: str
     asked: float | None
     notes: list[str]

@@ -2,15 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from esseen.intervals import CLOPPER_PEARSON, EFFECTIVE_REPLICATES, Interval, widened_quantile
+from esseen.intervals import Interval
 from esseen.stats.figure import Figure
-
-# An interval reaches this many standard errors. The estimate's own error takes up about 0.9 more.
-_STANDARD_ERRORS, _OWN_ERROR = 5.3, 1.17
-_USUAL_LEVEL = 1e-7
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Words = str | Callable[[float], str]
@@ -56,12 +52,12 @@ class Measure:
     @property
     def overshoot(self) -> float:
         """How far the interval reaches past the limits; negative if it is inside."""
-        return max((reach - room for room, reach in self._sides()), default=-math.inf)
+        return max((reach - room for room, reach in self.sides()), default=-math.inf)
 
     @property
     def width_ratio(self) -> float:
         """The interval's reach over the room that the estimate leaves: at most 1 once the measure is decided."""
-        sides = self._sides()
+        sides = self.sides()
         interval = self.interval
         if interval.estimate > self.at_most:
             sides = [(interval.estimate - self.at_most, interval.estimate - interval.lower)]
@@ -74,29 +70,6 @@ class Measure:
     def leans_to_fail(self) -> bool:
         return self.interval.estimate < self.at_least or self.interval.estimate > self.at_most
 
-    def replicates_to_decide(self, drawn: int) -> float:
-        """If the estimate stays where it is. It is inf for one too near its limit to tell how near."""
-        if self.interval.withheld:
-            rough = self.interval.rough
-            return max(self.interval.needs, replace(self, interval=rough).replicates_to_decide(drawn) if rough else 0)
-        is_told = self.width_ratio <= _STANDARD_ERRORS or self._is_unseen
-        return self._replicates_to_narrow(drawn, self.width_ratio) if is_told else math.inf
-
-    def replicates_if_true(self, drawn: int) -> float | None:
-        """About how many pass it, if the claimed value is the true one. None if the interval rules that value out."""
-        interval = self.interval.rough or self.interval
-        stated = self.stated if any(map(math.isfinite, self.stated)) else [(self.at_least + self.at_most) / 2]
-        held = [value for value in stated if interval.lower <= value <= interval.upper and math.isfinite(value)]
-        claimed = min(held, key=lambda value: abs(value - interval.estimate), default=math.nan)
-        if not (room := min(self.at_most - claimed, claimed - self.at_least)) > 0:
-            return None
-        reach = max(reach for _, reach in replace(self, interval=interval)._sides())
-        plain = max(self._replicates_to_narrow(drawn, _OWN_ERROR * reach / room), 2)
-        # A rough interval lacks the widening that heavy tails will still bring then.
-        kurtosis = min(max(self.interval.needs / EFFECTIVE_REPLICATES, 1), 1e15) if self.interval.withheld else 1
-        widened, usual = (widened_quantile(math.ceil(min(plain, 1e15)), each, _USUAL_LEVEL) for each in (kurtosis, 1))
-        return max(plain * float(widened / usual) ** 2, self.interval.needs)
-
     def to_json(self) -> dict[str, Any]:
         interval = self.interval
         numbers = {"estimate": interval.estimate, "lower": interval.lower, "upper": interval.upper}
@@ -104,18 +77,8 @@ class Measure:
         described = {"name": self.name, "verdict": self.verdict, "method": interval.method, "exact": interval.exact}
         return described | {key: finite_or_none(value) for key, value in numbers.items()}
 
-    @property
-    def _is_unseen(self) -> bool:
-        """Whether it counts an event, or the opposite of one, that has not happened yet."""
-        interval = self.interval
-        return interval.method == CLOPPER_PEARSON and interval.estimate in (interval.lower, interval.upper)
-
-    def _replicates_to_narrow(self, drawn: int, factor: float) -> float:
-        """A width falls as one over the root of the replicates, but as one over their number while a count stays 0."""
-        return drawn * min(factor, 1e100) ** (1 if self._is_unseen else 2)
-
-    def _sides(self) -> list[tuple[float, float]]:
-        """(room up to the limit, reach of the interval), from the estimate, on each side that has a limit."""
+    def sides(self) -> list[tuple[float, float]]:
+        """For each side that has a limit: the room from the estimate to that, and how far the interval reaches."""
         interval = self.interval
         if not math.isfinite(interval.estimate):
             return [(0.0, math.inf)]

@@ -7,36 +7,42 @@ estimate's own error, taken at the quantile `power`. A claim that is off by half
 import bisect
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy import special, stats
 
 from esseen import intervals
-from esseen.arguments import finite_array, fraction, number, one_of, whole_number
 from esseen.errors import UsageError
-from esseen.stats.measure import Look, Measure, verdict_of
-from esseen.stats.sentences import rounded_up
-from esseen.stats.stopping import ALPHA, EFFORT_SHARE, LAST_SHARE, NARROW_WINDOW, WINDOW
+from esseen.stats.stopping import CAP, EFFORT_SHARE, FIRST_LOOK, LAST_SHARE, NARROW_WINDOW, WINDOW
 
 POWER = 1 - 1e-6
-SIZE_TOLERANCE_RATIO = 12.5
-"""The relative tolerance of uniformity's test sizes, over its tolerance for the distance."""
-VARIANCE_TOLERANCE_RATIO = 2.5
-"""normality's tolerance for the variance, over its tolerance for the distance."""
 TWO_SAMPLES = 2.2
 """The replicates that a distance between two samples takes, over those of a distance to a law."""
 
 _SQUARED_NORMAL_KURTOSIS = 15.0
-_MOST, _MOST_AFFORDABLE = 2**50, 2**40
-# One more such step leaves room for the estimates' own error.
-_SEARCH_STEP = 1.2
-_HALF_TRUSTED, _FEWEST_TO_TELL_TAILS = 150, 2000
+_MOST = 2**50
+_SMALLEST_PLANNED = 1e-5
+
+Check = TypeVar("Check", bound=Callable[..., object])
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Assumptions:
+    """What a plan takes for granted of a claim and its subject. The fields are those of `tolerance_reached`."""
+
+    alpha: float
+    power: float = 0.5
+    p: float | None = None
+    kurtosis: float = 3.0
+    sizes: tuple[float, ...] = (1, 4, 16)
+    dimension: int = 1
+
+
+@dataclass(frozen=True)
+class Reach:
     """The tolerance that `replicates` certify, for each kind of interval. A pass takes each interval at `level`."""
 
     replicates: int
@@ -44,7 +50,7 @@ class _Plan:
     power: float
     p: float | None
     kurtosis: float
-    sizes: Sequence[float]
+    sizes: tuple[float, ...]
 
     def mean(self, variance: float, kurtosis: float) -> float:
         if self.replicates < intervals.effective_replicates(self.level) * kurtosis:
@@ -76,184 +82,105 @@ class _Plan:
         return self.variance() / 2 / math.sqrt(float(np.square(logs - logs.mean()).sum()))
 
 
-_PLANS: dict[str, Callable[[_Plan], float]] = {
-    "bias": lambda plan: plan.mean(1.0, plan.kurtosis),
-    "mean": lambda plan: plan.mean(1.0, plan.kurtosis),
-    "variance": lambda plan: plan.variance(),
-    "covariance": lambda plan: plan.variance(),
-    "rate": lambda plan: plan.slope(),
-    "probability": lambda plan: plan.proportion(plan.p or 0.5),
-    "quantile": lambda plan: plan.proportion(plan.p or 0.5),
-    "coverage": lambda plan: plan.relative(1 - (plan.p or 0.95)),
-    "rejection_rate": lambda plan: plan.relative(plan.p or 0.05),
-    "deviation": lambda plan: plan.relative(plan.p or 0.001),
-    "always": lambda plan: intervals.clopper_pearson(0, plan.replicates, plan.level).upper,
-    "distribution": lambda plan: plan.distance(),
-    "invariance": lambda plan: plan.distance() * math.sqrt(TWO_SAMPLES),
-    "uniformity": lambda plan: max(plan.distance(), plan.relative(0.01) / SIZE_TOLERANCE_RATIO),
-    "normality": lambda plan: max(plan.distance(), plan.variance() / VARIANCE_TOLERANCE_RATIO),
-}
+@dataclass(frozen=True)
+class Plan:
+    """How the tolerance of one kind of claim falls as its replicates grow.
 
-
-def tolerance_reached(
-    check: str | Callable[..., object],
-    replicates: int,
-    *,
-    p: float | None = None,
-    kurtosis: float = 3.0,
-    sizes: Sequence[float] = (1, 4, 16),
-    dimension: int = 1,
-    alpha: float = ALPHA,
-    power: float = POWER,
-) -> float:
-    """The smallest tolerance at which a true claim passes with probability `power`; inf if there is none.
-
-    Args:
-        check: A check, or its name. The tolerance is in that check's units; for `mean`, in standard deviations.
-        p: The probability, the quantile's level, the nominal level of an interval or test, or the smallest tail bound.
-        kurtosis: Of the estimate, for the checks that use moments.
-        sizes: For `rate`, the sizes that it fits.
-        dimension: The components of a vector estimate.
+    Attributes:
+        reach: Gives that tolerance, from the kinds of interval that the claim has.
+        is_asymptotic: Its verdict waits until a rare event has had the chance to show.
+        window: Where true claims pass, in multiples of their median replicates.
+        measures: How many there are, from the number of components.
     """
-    name = str(getattr(check, "__name__", check))
-    if name in ("consistency", "berry_esseen", "order", "autocovariance", "better"):
-        raise UsageError(
-            f"What {name} costs depends on the subject. Run it with a small max_replicates=, and read finding.needed."
-        )
-    one_of("check", name, tuple(_PLANS))
-    if len(set(sizes)) < 2 or finite_array("sizes", sizes).min() <= 0:
-        raise UsageError(f"sizes must hold two or more positive sizes, not {sizes!r}.")
-    count = whole_number("dimension", dimension)
-    count = count * (count + 1) // 2 if name == "covariance" else count
-    plan = _Plan(
-        whole_number("replicates", replicates, 2),
-        2 * min(fraction("alpha", alpha) * LAST_SHARE, 0.25),
-        1 - (1 - fraction("power", power)) / count,
-        None if p is None else fraction("p", p),
-        number("kurtosis", kurtosis, above=1),
-        sizes,
-    )
-    return _PLANS[name](plan)
+
+    reach: Callable[[Reach], float]
+    is_asymptotic: bool = False
+    window: tuple[float, float] = WINDOW
+    measures: Callable[[int], int] = lambda dimension: dimension
+
+    def tolerance(self, replicates: int, assumed: Assumptions) -> float:
+        """The smallest tolerance at which a true claim passes with the assumed power; inf if there is none."""
+        level = 2 * min(assumed.alpha * LAST_SHARE, 0.25)
+        power = 1 - (1 - assumed.power) / self.measures(assumed.dimension)
+        return self.reach(Reach(replicates, level, power, assumed.p, assumed.kurtosis, assumed.sizes))
+
+    def replicates(self, tolerance: float, assumed: Assumptions) -> int:
+        """The fewest replicates with which a true claim passes with the assumed power."""
+
+        def are_enough(replicates: int) -> bool:
+            return self.tolerance(replicates, assumed) <= tolerance
+
+        ceiling = 4
+        while not are_enough(ceiling):
+            ceiling *= 4
+            if ceiling > _MOST:
+                raise UsageError(f"tolerance={tolerance:g} needs more than 2^50 replicates. Choose a larger one.")
+        return bisect.bisect_left(range(ceiling), True, lo=2, key=are_enough)
 
 
-def replicates_needed(
-    check: str | Callable[..., object],
-    tolerance: float,
-    *,
-    p: float | None = None,
-    kurtosis: float = 3.0,
-    sizes: Sequence[float] = (1, 4, 16),
-    dimension: int = 1,
-    alpha: float = ALPHA,
-    power: float = POWER,
-) -> int:
-    """The `max_replicates` at which a true claim passes with probability `power`. See `tolerance_reached`.
-
-    With power=0.5 it is the usual cost, less the rounding up to the next look.
-    """
-    number("tolerance", tolerance, above=0)
-
-    def enough(replicates: int) -> bool:
-        reached = tolerance_reached(
-            check, replicates, p=p, kurtosis=kurtosis, sizes=sizes, dimension=dimension, alpha=alpha, power=power
-        )
-        return reached <= tolerance
-
-    ceiling = 4
-    while not enough(ceiling):
-        ceiling *= 4
-        if ceiling > _MOST:
-            raise UsageError(f"tolerance={tolerance:g} needs more than 2^50 replicates. Choose a larger one.")
-    return bisect.bisect_left(range(ceiling), True, lo=2, key=enough)
+MEAN = Plan(lambda reach: reach.mean(1.0, reach.kurtosis), is_asymptotic=True)
+"""For a mean, with the tolerance in standard deviations."""
+VARIANCE = Plan(Reach.variance, is_asymptotic=True)
+"""For a variance, with the tolerance as a share of it."""
+PROBABILITY = Plan(lambda reach: reach.proportion(reach.p or 0.5))
+"""For a probability near p."""
+DISTANCE = Plan(Reach.distance, window=NARROW_WINDOW)
+"""For the Kolmogorov distance to a law."""
 
 
-def replicates_to_pass(
-    measures_at: Callable[[int], Sequence[Measure]], drawn: int, most: float = _MOST_AFFORDABLE
-) -> float:
-    """From the measures that each number of replicates would give if no estimate erred. It is inf beyond `most`."""
-    count = drawn
-    while verdict_of(measures_at(count)) != "pass":
-        if (count := math.ceil(_SEARCH_STEP * count)) > most:
-            return math.inf
-    return count * _SEARCH_STEP
+def planned_by(plan: Plan) -> Callable[[Check], Check]:
+    """Marks a check with the plan that `replicates_needed` and `tolerance_reached` use for it."""
 
+    def marked(check: Check) -> Check:
+        vars(check)["plan"] = plan
+        return check
 
-def replicates_to_decide(
-    measures: Sequence[Measure], looks: Sequence[Look], drawn: int, usual: float | None, fewest: float
-) -> int | None:
-    """About how many would decide. The first measure is the one furthest from a pass.
-
-    `usual` is the planner's figure for a true claim, and no verdict comes before `fewest`.
-    """
-    foreseen = None
-    if measures and verdict_of(measures) == "inconclusive":
-        foreseen = next((look.foresee() for look in looks if any(each is measures[0] for each in look.measures)), None)
-    needed = foreseen or _extrapolated(measures, drawn, usual)
-    return None if needed > _MOST_AFFORDABLE else int(rounded_up(max(needed, fewest, 1.1 * drawn)))
-
-
-def _extrapolated(measures: Sequence[Measure], drawn: int, usual: float | None) -> float:
-    """One measure can refute a claim, but all must certify it.
-
-    A measure whose interval holds the claimed value is taken to be true, and any other to keep its estimate.
-    """
-    refuting, certifying = list[float](), [0.0]
-    for measure in (each for each in measures if each.verdict == "inconclusive"):
-        if (
-            usual
-            and measure.interval.withheld == intervals.HEAVY_TAILS
-            and not measure.interval.rough
-            and drawn < _FEWEST_TO_TELL_TAILS
-        ):
-            certifying.append(usual)
-        elif (if_true := measure.replicates_if_true(drawn)) is None:
-            (refuting if measure.leans_to_fail else certifying).append(measure.replicates_to_decide(drawn))
-        else:
-            # The planner takes data to be normal. A sample's own spread counts for more as it grows.
-            weight = 0 if measure.interval.exact else drawn / (drawn + _HALF_TRUSTED)
-            certifying.append(usual * (if_true / usual) ** weight if usual else if_true)
-    return min(refuting) if refuting else max(certifying) or math.inf
+    return marked
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What the planner knows of a claim beforehand.
+    """What is known beforehand of the replicates that one claim takes.
 
     Attributes:
-        check: The plan that it follows.
-        tolerance: In the units of that plan, or None if those depend on the subject.
+        tolerance: In the units of the plan, or None if those depend on the subject.
+        p: The probability that the plan needs, if any.
         factor: How many times the plan's replicates it takes.
         loosest: A tolerance of this much, in the check's own units, says nothing.
+        first_look: The default for that option.
+        cap: The default for `max_replicates`.
     """
 
-    check: str = ""
+    plan: Plan | None = None
     tolerance: float | None = None
     p: float | None = None
     factor: float = 1.0
     loosest: float = math.inf
+    first_look: int = FIRST_LOOK
+    cap: int = CAP
 
     @property
     def is_asymptotic(self) -> bool:
-        return self.check in ("bias", "mean", "variance", "rate", "normality")
+        return self.plan is not None and self.plan.is_asymptotic
 
     @property
     def window(self) -> tuple[float, float]:
-        return NARROW_WINDOW if self.check == "distribution" else WINDOW
+        return self.plan.window if self.plan else WINDOW
 
     def usual(self, alpha: float) -> float | None:
-        """The median number of replicates for a true claim."""
-        if not self.check or self.tolerance is None or self.tolerance < 1e-5:
+        """The median number of replicates for a true claim, if that is known."""
+        if self.plan is None or self.tolerance is None or self.tolerance < _SMALLEST_PLANNED:
             return None
-        return self.factor * _median_replicates(self.check, self.tolerance, self.p, alpha)
+        return self.factor * _median_replicates(self.plan, self.tolerance, self.p, alpha)
 
     def least_effort(self, alpha: float) -> int:
         """The fewest replicates that certify anything."""
-        if not self.check:
+        if self.plan is None:
             return 2
         at_effort = min(alpha * EFFORT_SHARE / LAST_SHARE, 0.99)
-        return math.ceil(self.factor * _median_replicates(self.check, min(self.loosest, 1e9), self.p, at_effort))
+        return math.ceil(self.factor * _median_replicates(self.plan, min(self.loosest, 1e9), self.p, at_effort))
 
 
 @functools.lru_cache(maxsize=256)
-def _median_replicates(check: str, tolerance: float, p: float | None, alpha: float) -> int:
-    return replicates_needed(check, tolerance, p=p, alpha=alpha, power=0.5)
+def _median_replicates(plan: Plan, tolerance: float, p: float | None, alpha: float) -> int:
+    return plan.replicates(tolerance, Assumptions(alpha, p=p))

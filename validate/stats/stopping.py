@@ -5,21 +5,27 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 ALPHA = 1e-6
-FIRST_LOOK, SMALL_FIRST_LOOK = 2**10, 2**6
-LAST_SHARE, EFFORT_SHARE = 1 / 16, 1 / 2
-"""Of alpha, for the last look; and for the look at a fixed effort."""
-LEAD_LEVEL, FINISHED_LEAD_LEVEL = 0.1, 0.01
-"""A fixed effort gives no pass while an interval at this level lies wholly outside the asked limits.
-
-The first only costs more replicates. Finished results end as inconclusive, so all claims of a run share the second.
-"""
+FIRST_LOOK = 2**10
+SMALL_FIRST_LOOK = 2**6
+CAP = 2**21
+LARGE_CAP = 2**23
+LAST_SHARE = 1 / 16
+"""The share of alpha for the last look."""
+EFFORT_SHARE = 1 / 2
+"""The share of alpha for the look at a fixed effort."""
+LEAD_LEVEL = 0.1
+"""A fixed effort goes on while an interval at this level lies wholly outside the asked limits."""
+FINISHED_LEAD_LEVEL = 0.01
+"""That level for finished results. They end as inconclusive, and so all claims of a run share it."""
 RARE_EVENT = 1e-3
 """An asymptotic interval decides nothing until an event of this probability has surely shown."""
 FEWEST_BLOCKS = 8
 """Fewer could hide that the rows of a block depend on each other."""
 
-WINDOW, NARROW_WINDOW = (0.75, 1.9), (0.75, 1.4)
-"""Where true claims pass, in multiples of their median. The largest of many gaps varies less than one gap does."""
+WINDOW = (0.75, 1.9)
+"""Where true claims pass, in multiples of their median replicates."""
+NARROW_WINDOW = (0.75, 1.4)
+"""That window for a distance. The largest of many gaps varies less than one gap does."""
 
 # Of what the last look leaves.
 _WINDOW_SHARE = 0.87
@@ -44,13 +50,17 @@ def spaced(
     They are at 4, 5, 6 or 7 times a power of two for two octaves beyond that cost, which skewed data reach, and
     everywhere if it is unknown or out of reach.
     """
-    counts = [(eighths << power >> 3, eighths) for power in range(last.bit_length()) for eighths in range(8, 16)]
-    counts = [(count, eighths) for count, eighths in [(first, 8), *counts] if first <= count < last]
-    near = {count for count, _ in counts if usual and window[0] <= count / usual <= window[1]}
-    others = {
-        count for count, eighths in counts if eighths % (2 if not near or min(near) < count < 4 * max(near) else 4) == 0
-    } - near
-    rest, share = alpha * (1 - last_share), (_WINDOW_SHARE if others else 1.0) if near else 0.0
+    grid = [(eighths << power >> 3, eighths) for power in range(last.bit_length()) for eighths in range(8, 16)]
+    grid = [(count, eighths) for count, eighths in [(first, 8), *grid] if first <= count < last]
+    near = {count for count, _ in grid if usual and window[0] <= count / usual <= window[1]}
+
+    def is_on_coarse_grid(count: int, eighths: int) -> bool:
+        is_likely = not near or min(near) < count < 4 * max(near)
+        return eighths % (2 if is_likely else 4) == 0
+
+    others = {count for count, eighths in grid if is_on_coarse_grid(count, eighths)} - near
+    rest = alpha * (1 - last_share)
+    share = _WINDOW_SHARE if near and others else float(bool(near))
     levels = {count: rest * share / len(near) for count in near}
     levels |= {count: rest * (1 - share) / len(others) for count in others}
     return dict(sorted(levels.items())) | {last: alpha * last_share}
@@ -85,14 +95,28 @@ class Schedule:
     pass_share: float = 1.0
     lead_level: float = LEAD_LEVEL
 
+    @property
+    def last(self) -> int:
+        """The replicates of the last look."""
+        return max(self.levels)
+
     def fewest_for_a_verdict(self, block: int, asymptotic: bool) -> float:
         """`block` replicates come from one call of the subject. Waiting costs no alpha."""
-        rare_event_shown = math.log(self.alpha) / math.log1p(-RARE_EVENT) * self.patient
-        return min(max(self.fewest_to_screen(block), rare_event_shown * asymptotic), self.effort or math.inf)
+        fewest: float = self.fewest_to_screen(block)
+        if asymptotic and self.patient:
+            fewest = max(fewest, math.log(self.alpha) / math.log1p(-RARE_EVENT))
+        return min(fewest, self.effort or math.inf)
 
     def fewest_to_screen(self, block: int) -> int:
-        return FEWEST_BLOCKS * block * self.patient
+        """The replicates that show whether the rows of a block depend on each other."""
+        return FEWEST_BLOCKS * block if self.patient else 0
 
     def rarest_event(self, replicates: int) -> float:
         """The least probability of an event that shows in so many replicates, in all but a share alpha of runs."""
         return -math.expm1(math.log(self.alpha) / replicates)
+
+
+def doublings(first: int, last: int) -> Schedule:
+    """Looks at `first`, twice that and so on up to `last`, for work that only draws and screens."""
+    counts = [first << power for power in range(last.bit_length()) if first << power < last]
+    return Schedule(ALPHA, dict.fromkeys([*counts, last], ALPHA / (len(counts) + 1)))

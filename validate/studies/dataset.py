@@ -1,18 +1,19 @@
 """A study's replicates as an xarray Dataset."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import xarray as xr
 
-from esseen.studies.replicates.sources import Source
 from esseen.studies.replicates.store import Store
+from esseen.studies.sample import Size
 from esseen.studies.values.fields import EXTRA
 
 
-def as_dataset(source: Source) -> xr.Dataset:
-    parts = [_at_one_size(store) for store in source.stores.values()]
-    if source.sizes[0] is None:
-        return parts[0]
-    sized = [part.expand_dims(size=[size]) for size, part in zip(source.sizes, parts, strict=True)]
+def as_dataset(stores: Mapping[Size, Store]) -> xr.Dataset:
+    if None in stores:
+        return _at_one_size(stores[None])
+    sized = [_at_one_size(store).expand_dims(size=[size]) for size, store in stores.items()]
     return xr.concat(
         sized, "size", join="outer", data_vars="all", coords="minimal", compat="override", fill_value={"broken": False}
     )

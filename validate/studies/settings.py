@@ -1,14 +1,17 @@
 """What a study needs to know of the run around it. The plugin loads this, so it uses the standard library alone."""
 
 import contextlib
+import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
+
+from esseen.errors import UsageError
 
 DEFAULT_SEED = 0
 PROFILES = ("quick", "thorough")
@@ -56,9 +59,16 @@ class Recorder:
 
     def on_finding(self, finding: Any, identity: Identity) -> None: ...
 
+    def on_false_assert(self, finding: Any) -> None:
+        """Hears that a finding which is not as expected was asked for its truth, as `assert` does."""
+
     def on_plan(self, claim: Any, seconds: float) -> None: ...
 
     def on_profile_asked(self) -> None: ...
+
+
+class _Unheard(Recorder):
+    """Keeps nothing even under pytest, where a plain `Recorder` gives way to that of the running test."""
 
 
 class JournalFolder(Protocol):
@@ -105,8 +115,12 @@ class RunSettings:
     journal: JournalFolder | None = None
     recorder: Recorder = field(default_factory=Recorder)
 
+    def unheard(self) -> "RunSettings":
+        """These settings for a study that esseen makes for itself. The run neither records nor saves it."""
+        return replace(self, recorder=_Unheard(), journal=None)
+
     def for_subject(self, name: str) -> "RunSettings":
-        """Those of a study that the subject of this study makes."""
+        """The settings for any study that is made inside the subject of the study of this name."""
         recorder = self.recorder.for_subject(name)
         return RunSettings(
             seed=self.seed,
@@ -129,6 +143,25 @@ def supplied() -> RunSettings | None:
 
 def default_settings() -> RunSettings:
     return supplied() or RunSettings()
+
+
+def stated_run(run: RunSettings | None, parallel: object) -> RunSettings | None:
+    """The settings that the user gave to a study or an experiment, if any, once they and `parallel` are checked."""
+    if not isinstance(parallel, bool | Executor | None):
+        raise UsageError(f"parallel must be True, False or an executor, not {parallel!r}. --workers sets the cores.")
+    if not isinstance(run, RunSettings | None):
+        raise UsageError(f"run must be an esseen.RunSettings, not {run!r}.")
+    if run and type(run.recorder) is Recorder:
+        # Settings of its own must not keep a study's findings from the test that makes it.
+        return replace(run, recorder=default_settings().recorder)
+    return run
+
+
+def name_of_function(function: object) -> str:
+    """The name that a script's study takes from its subject."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    return str(getattr(function, "__qualname__", type(function).__qualname__))
 
 
 @contextlib.contextmanager

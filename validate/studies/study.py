@@ -1,9 +1,8 @@
 """A subject, its sizes and its truth, with the replicates drawn so far."""
 
-import functools
+import contextlib
 import math
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -14,18 +13,18 @@ import numpy as np
 from esseen.arguments import fraction, number, true_or_false, whole_number
 from esseen.errors import UsageError
 from esseen.stats.precision import StatedPrecision, read_precision
-from esseen.studies.replicates.calls import BatchedCaller, Caller, PlainCaller, Subject, as_part, read_batch
-from esseen.studies.replicates.sources import Source, SubjectSource
-from esseen.studies.replicates.store import Incidents
+from esseen.studies import kinds
+from esseen.studies.kinds import Kind
+from esseen.studies.replicates.calls import Subject
 from esseen.studies.sample import PerSize, Sample, Size, kept_value
-from esseen.studies.settings import Recorder, RunSettings, default_settings, supplied
+from esseen.studies.settings import RunSettings, default_settings, name_of_function, stated_run, supplied
+from esseen.studies.source import Pace, Setup
 from esseen.studies.subjects.chains import Chain
 from esseen.studies.subjects.composites import Composite
 from esseen.studies.subjects.coupling import CoupledErrors, Sampler, Scheme, noise_axis, step_counts
 from esseen.studies.subjects.posteriors import Ranks
 from esseen.studies.subjects.programs import Program
-from esseen.studies.values.fields import broken_rows, read_fields, stack_replicates
-from esseen.studies.values.flattening import Form
+from esseen.studies.values.fields import broken_rows
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,10 +44,6 @@ class StudyOptions(TypedDict, total=False):
     reuse: bool | None
     parallel: bool | Executor | None
     run: RunSettings | None
-
-
-class _Unheard(Recorder):
-    """A plain `Recorder` would give way to that of the running test."""
 
 
 class Study:
@@ -75,23 +70,36 @@ class Study:
         run: The settings of the run. By default the plugin's, or outside pytest `RunSettings()`.
     """
 
-    source: Source
-    # Whether the errors are those of a scheme against itself, which say nothing of its limit.
-    is_self_compared = False
-    # Of finished results: the claims of their run, if those are known beforehand, as they are for a table.
-    claims_in_run = 1
-    # Whether a row holds one replicate at all sizes. The rows of a table do so only on the user's word.
-    sizes_are_paired = True
-
     def __init__(
         self,
-        subject: Subject,
+        subject: Subject | Kind,
         sizes: Iterable[float] | None = None,
         truth: PerSize | None = None,
         **options: Unpack[StudyOptions],
     ) -> None:
-        self._set_up(subject, sizes, truth, **options)
-        self._draw_from(PlainCaller(subject, self._levels, self.seed, self.name, self.run))
+        _require_known(options)
+        # The constructors below differ only in the kind that they give in place of a subject.
+        self.kind = subject if isinstance(subject, Kind) else kinds.called(subject)
+        self.subject = self.kind.subject
+        self._run = stated_run(options.get("run"), options.get("parallel")) or supplied()
+        self.sizes = None if sizes is None else _read_sizes(sizes)
+        self.truth = kept_value("truth", truth)
+        seed = options.get("seed")
+        self.seed = whole_number("seed", self.run.seed if seed is None else seed, at_least=0)
+        failure_rate = options.get("failure_rate")
+        self.failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
+        self.settings = _read_settings(options.get("settings"), self.subject)
+        self.size_name = options.get("size_name", "")
+        self.unit = options.get("unit", "")
+        self.precision = read_precision(options.get("precision"))
+        reuse = options.get("reuse")
+        reuse = self.run.reuse if reuse is None else true_or_false("reuse", reuse)
+        self.identity = self.run.recorder.identify(options.get("name"), self.kind.name)
+        self.name = self.identity.name
+        self._options = options
+        setup = Setup(self.all_sizes, self.seed, self.name, self.run, options.get("parallel"), reuse, self.precision)
+        self.source = self.kind.open(self.kind, setup)
+        self.run.recorder.on_study(self)
 
     @classmethod
     def batched(
@@ -108,12 +116,7 @@ class Study:
         The result has shape (count, len(sizes)), or (count,), with more axes for arrays, or is a mapping of such
         arrays. Rows must be independent; the columns of a row need not be. `count` is always `block`.
         """
-        study = cls.__new__(cls)
-        study._set_up(subject, sizes, truth, **options)
-        study._draw_from(
-            BatchedCaller(subject, study._levels, study.seed, study.name, study.run, whole_number("block", block))
-        )
-        return study
+        return cls(kinds.called(subject, whole_number("block", block)), sizes, truth, **options)
 
     @classmethod
     def from_results(
@@ -131,17 +134,7 @@ class Study:
             independent: Your word that the rows are independent, whatever their order. Without it they are tested for
                 that, unless they are sorted.
         """
-        study = cls.__new__(cls)
-        study._set_up(None, sizes, truth, **options)
-        study.source = Source(study._levels)
-        study.source.independent_by_design = true_or_false("independent", independent)
-        if isinstance(results, list | tuple) and results and all(isinstance(row, Mapping) for row in results):
-            form = Form()
-            fields = stack_replicates([read_fields(row, form, 0 if sizes is None else 1) for row in results])
-            study.source.append(as_part(fields, None, study._levels, Incidents(), form))
-        else:
-            study.source.append(read_batch(results, None, study._levels, Incidents()))
-        return study
+        return cls(kinds.finished(results, true_or_false("independent", independent)), sizes, truth, **options)
 
     @classmethod
     def coupled(
@@ -152,6 +145,7 @@ class Study:
         exact: Scheme | None = None,
         horizon: float = 1.0,
         noises: int | None = None,
+        block: int = BLOCK,
         **options: Unpack[StudyOptions],
     ) -> Self:
         """A study of the error of an SDE scheme, with all step counts driven by one Brownian path, for `checks.order`.
@@ -165,9 +159,8 @@ class Study:
         if isinstance(scheme, Sampler) and options.get("settings") is None:
             options["settings"] = scheme.describe() | {"scheme": scheme.scheme.name, "horizon": f"{horizon:g}"}
         options.setdefault("size_name", "steps")
-        study = cls.batched(subject, step_counts(steps), 0.0, **options)
-        study.is_self_compared = exact is None
-        return study
+        kind = kinds.called(subject, whole_number("block", block), name_of_function(scheme))
+        return cls(replace(kind, is_self_compared=exact is None), step_counts(steps), 0.0, **options)
 
     @classmethod
     def chain(
@@ -188,8 +181,8 @@ class Study:
             steps: By default a pilot run doubles them, up to 1024, until its chains have nearly forgotten their start.
             batched: The calls are `draw(rng, count)` and `step(rng, x)`, with a chain in each row.
         """
-        subject = Chain(step, draw, None if steps is None else whole_number("steps", steps))
-        return cls._of_composite(subject, batched, block, options)
+        subject = Chain(step, draw, None if steps is None else whole_number("steps", steps), batched)
+        return cls(_of_composite(subject, block, options), **options)
 
     @classmethod
     def posterior(
@@ -215,20 +208,7 @@ class Study:
             log_likelihood: `log_likelihood(theta, data)` is ranked too. Without it, a fit that ignores the data passes.
             batched: The prior is `prior(rng, count)`, and every argument and result has a first axis of that length.
         """
-        return cls._of_composite(Ranks(prior, simulate, fit, log_likelihood), batched, block, options)
-
-    @classmethod
-    def _of_composite(cls, subject: Composite, batched: bool, block: int | None, options: StudyOptions) -> Self:
-        if block is not None and not batched:
-            raise UsageError("block= is the count of a batched call. Give batched=True too.")
-        if "sizes" in options:
-            raise UsageError("This kind of study has no sizes=. Make one study for each size.")
-        subject.batched = batched
-        subject.require_signatures()
-        study = cls.batched(subject, block=block or BLOCK, **options) if batched else cls(subject, **options)
-        subject.streams = study.seed, f"{study.name} (pilot)"
-        subject.precision = study.precision
-        return study
+        return cls(_of_composite(Ranks(prior, simulate, fit, log_likelihood, batched), block, options), **options)
 
     @classmethod
     def command(
@@ -249,73 +229,8 @@ class Study:
             block: The count of each run.
         """
         program = Program.of(arguments, number("timeout", timeout, above=0), sized=sizes is not None)
-        return cls.batched(program, sizes, truth, block=block, **options)
-
-    @classmethod
-    def of_source(cls, source: SubjectSource, truth: PerSize | None, **options: Unpack[StudyOptions]) -> Self:
-        """A study of replicates that others may draw too, as an experiment does those of its cells."""
-        study, caller = cls.__new__(cls), source.caller
-        sizes = [size for size in caller.sizes if size is not None]
-        named: StudyOptions = {**options, "name": caller.name, "seed": caller.seed}
-        study._set_up(caller.subject, sizes or None, truth, **named)
-        study.source = source
-        return study
-
-    def reference(self, subject: Subject, block: int | None) -> "Study":
-        """A study of what this one is compared with. It has streams of its own, and the run does not hear of it."""
-        run = replace(self.run, recorder=_Unheard(), journal=None)
-        options: StudyOptions = {"name": f"{self.name} (reference)", "seed": self.seed, "run": run, "parallel": False}
-        return Study.batched(subject, block=block, **options) if block else Study(subject, **options)
-
-    def may_share_noise(self, other: "Study") -> bool:
-        """Whether a replicate of this study may depend on one of the other. Finished results may come from anywhere."""
-        if self.source.finished or other.source.finished:
-            return True
-        return not self.source.streams().isdisjoint(other.source.streams())
-
-    def _set_up(
-        self,
-        subject: Subject | None,
-        sizes: Iterable[float] | None,
-        truth: PerSize | None,
-        name: str | None = None,
-        seed: int | None = None,
-        failure_rate: float | None = None,
-        settings: Mapping[str, object] | None = None,
-        size_name: str = "",
-        unit: str = "",
-        precision: StatedPrecision = None,
-        reuse: bool | None = None,
-        parallel: bool | Executor | None = None,
-        run: RunSettings | None = None,
-        **unknown: object,
-    ) -> None:
-        if unknown:
-            known = ", ".join(["sizes", "truth", *StudyOptions.__annotations__])
-            raise UsageError(f"Study has no option {next(iter(unknown))!r}. It takes {known}.")
-        self._parallel, self._run = parallel, _chosen(run, parallel) or supplied()
-        self.subject = subject
-        self.sizes = None if sizes is None else _read_sizes(sizes)
-        self._levels: Sequence[Size] = self.sizes or (None,)
-        self.truth = kept_value("truth", truth)
-        self.seed = whole_number("seed", self.run.seed if seed is None else seed, at_least=0)
-        self.failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
-        if settings is None and callable(subject) and hasattr(subject, "describe"):
-            settings = subject.describe()
-        self.settings = {str(key): str(value) for key, value in (settings or {}).items()}
-        if not (isinstance(size_name, str) and isinstance(unit, str)):
-            raise UsageError(f"size_name and unit must be texts, such as 'n', not {size_name!r} and {unit!r}.")
-        self.size_name, self.unit = size_name, unit
-        self.precision = read_precision(precision)
-        self._reuse = reuse_in(self.run, reuse)
-        if name is not None and not (isinstance(name, str) and name):
-            raise UsageError(f"name must be some text, not {name!r}.")
-        self.identity = self.run.recorder.identify(name, "results" if subject is None else qualified_name(subject))
-        self.name = self.identity.name
-        self.run.recorder.on_study(self)
-
-    def _draw_from(self, caller: Caller) -> None:
-        self.source = SubjectSource(caller, self.run, self._parallel, self._reuse)
+        kind = kinds.called(program, whole_number("block", block), os.path.basename(program.arguments[0]))
+        return cls(kind, sizes, truth, **options)
 
     @property
     def run(self) -> RunSettings:
@@ -340,77 +255,116 @@ class Study:
 
     def draw(self, replicates: int, at: float | None = None) -> Sample:
         """The first `replicates` replicates at a size, as a check would draw them. Finished results come whole."""
-        size, count = self.size_at(at), whole_number("replicates", replicates)
-        with self.source.in_use([size]):
-            return self.sample(count, size)
-
-    def sample(self, count: int, size: Size, overflow: bool = False) -> Sample:
-        """As `draw`, for a check, which has the source in use already.
-
-        With `overflow`, an infinite estimate is the largest double, and does not break its replicate.
-        """
-        self.source.extend(size, count)
-        store = self.source.stores[size]
-        count = store.count if self.source.finished else count
-        fields, broken = store.fields(count), store.broken(count)
-        if overflow:
-            fields["estimate"] = np.nan_to_num(fields["estimate"], nan=np.nan)
-            broken = broken_rows(fields)
-        return replace(Sample.of(size, fields, ~broken, self.truth, store.form), precision=self.precision)
+        size = self.size_at(at)
+        with self.in_use([size]):
+            return self.sample(whole_number("replicates", replicates), size)
 
     def replay(self, replicate: int, at: float | None = None) -> Any:
         """Run one replicate again and return its outcome. Its exception, if any, comes through with its traceback."""
-        size, index = self.size_at(at), whole_number("replicate", replicate, at_least=0)
-        source = self.source
-        outcome = source.replay(size, index)
-        if isinstance(source, SubjectSource):
-            drawn = index < source.stores[size].count
-            if drawn and not source.matches(size, index, outcome):
-                warnings.warn(f"Replicate {index} gave another value this time. {NO_REPLAY}", stacklevel=2)
-        return outcome
+        return self.source.replay(self.size_at(at), whole_number("replicate", replicate, at_least=0))
 
     @property
     def data(self) -> "xr.Dataset":
         """The replicates last drawn at each size. `drawn` counts them, and sizes with fewer are padded with NaN."""
         from esseen.studies.dataset import as_dataset  # xarray takes half a second to import.
 
-        return as_dataset(self.source).assign_attrs(name=self.name, seed=str(self.seed))
+        return as_dataset(self.source.stores).assign_attrs(name=self.name, seed=str(self.seed))
+
+    # What follows is for the layers above, which reach the replicates in no other way.
+
+    @property
+    def all_sizes(self) -> Sequence[Size]:
+        """The sizes, or None alone for a study that has none."""
+        return self.sizes or (None,)
+
+    @property
+    def hung(self) -> bool:
+        """Whether a call of the subject had to be interrupted in the latest check."""
+        return self.source.hung
+
+    def in_use(self, sizes: Sequence[Size] = ()) -> contextlib.AbstractContextManager[None]:
+        """Surrounds work that shares one set of replicates at these sizes, by default at all."""
+        return self.source.in_use(sizes or self.all_sizes)
+
+    def reach(self, count: int, size: Size, deadline: float = math.inf) -> bool:
+        """Draw until there are `count` replicates. False if the monotonic clock passes the deadline first."""
+        return self.source.reach(size, count, deadline)
+
+    def sample(self, count: int, size: Size, overflow: bool = False) -> Sample:
+        """The first `count` replicates of a study that is in use.
+
+        With `overflow`, an infinite estimate is the largest double, and does not break its replicate.
+        """
+        self.reach(count, size)
+        store = self.source.stores[size]
+        if self.kind.is_finished:
+            count = store.count
+        fields = store.fields(count)
+        broken = store.broken(count)
+        if overflow:
+            fields["estimate"] = np.nan_to_num(fields["estimate"], nan=np.nan)
+            broken = broken_rows(fields)
+        return replace(Sample.of(size, fields, ~broken, self.truth, store.form), precision=self.precision)
+
+    def pace(self, size: Size) -> Pace:
+        """What drawing at this size has cost so far."""
+        return self.source.pace(size)
+
+    def cautions(self, size: Size) -> list[str]:
+        """Why no seed would give the replicates at this size again, if that is so."""
+        return self.source.cautions(size)
+
+    def may_share_noise(self, other: "Study") -> bool:
+        """Whether a replicate of this study may depend on one of the other. Finished results may come from anywhere."""
+        if self.kind.is_finished or other.kind.is_finished:
+            return True
+        return not self.source.streams.isdisjoint(other.source.streams)
+
+    def on_streams(self, name: str, seed: int) -> "Study":
+        """A copy that draws on the streams of this name and seed, and that the run does not hear of."""
+        if self.kind.is_finished:
+            return self
+        options: StudyOptions = {**self._options, "name": name, "seed": seed, "run": self.run.unheard()}
+        return Study(self.kind.for_another_study(), self.sizes, self.truth, **options)
+
+    def companion(self, kind: Kind, name: str | None = None, failure_rate: float | None = None) -> "Study":
+        """A study that a check makes to compare this one with. The run does not hear of it.
+
+        It has streams of its own, unless it is given this study's name.
+        """
+        name = name or f"{self.name} (reference)"
+        run = self.run.unheard()
+        return Study(kind, name=name, seed=self.seed, failure_rate=failure_rate, parallel=False, run=run)
 
 
-NO_REPLAY = (
-    "The subject draws from something other than rng, np.random and random, or keeps state between calls, so no seed "
-    "repeats its results. Pass rng on to whatever draws the numbers."
-)
+def _of_composite(subject: Composite, block: int | None, options: StudyOptions) -> Kind:
+    if block is not None and not subject.batched:
+        raise UsageError("block= is the count of a batched call. Give batched=True too.")
+    if "sizes" in options:
+        raise UsageError("This kind of study has no sizes=. Make one study for each size.")
+    subject.require_signatures()
+    count = whole_number("block", block or BLOCK) if subject.batched else None
+    return kinds.called(subject, count, name_of_function(subject.under_test))
 
 
-def run_for(run: RunSettings | None, parallel: object) -> RunSettings:
-    """The settings that a study made now with these options would have."""
-    return _chosen(run, parallel) or default_settings()
+def _require_known(options: StudyOptions) -> None:
+    for option in options:
+        if option not in StudyOptions.__annotations__:
+            known = ", ".join(["sizes", "truth", *StudyOptions.__annotations__])
+            raise UsageError(f"Study has no option {option!r}. It takes {known}.")
+    size_name = options.get("size_name", "")
+    unit = options.get("unit", "")
+    if not (isinstance(size_name, str) and isinstance(unit, str)):
+        raise UsageError(f"size_name and unit must be texts, such as 'n', not {size_name!r} and {unit!r}.")
+    name = options.get("name")
+    if name is not None and not (isinstance(name, str) and name):
+        raise UsageError(f"name must be some text, not {name!r}.")
 
 
-def reuse_in(run: RunSettings, stated: bool | None) -> bool:
-    return run.reuse if stated is None else true_or_false("reuse", stated)
-
-
-def _chosen(run: RunSettings | None, parallel: object) -> RunSettings | None:
-    if not isinstance(parallel, bool | Executor | None):
-        raise UsageError(f"parallel must be True, False or an executor, not {parallel!r}. --workers sets the cores.")
-    if not isinstance(run, RunSettings | None):
-        raise UsageError(f"run must be an esseen.RunSettings, not {run!r}.")
-    if run and type(run.recorder) is Recorder:
-        # Settings of its own must not keep a study's findings from the test that makes it.
-        return replace(run, recorder=default_settings().recorder)
-    return run
-
-
-def qualified_name(subject: object) -> str:
-    if isinstance(subject, Program):
-        return os.path.basename(subject.arguments[0])
-    subject = subject.scheme if isinstance(subject, CoupledErrors) else subject
-    subject = subject.under_test if isinstance(subject, Composite) else subject
-    while isinstance(subject, functools.partial):
-        subject = subject.func
-    return str(getattr(subject, "__qualname__", type(subject).__qualname__))
+def _read_settings(stated: Mapping[str, object] | None, subject: Subject | None) -> dict[str, str]:
+    if stated is None and callable(subject) and hasattr(subject, "describe"):
+        stated = subject.describe()
+    return {str(key): str(value) for key, value in (stated or {}).items()}
 
 
 def _read_sizes(sizes: Iterable[float]) -> tuple[float, ...]:

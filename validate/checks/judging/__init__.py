@@ -1,1 +1,1 @@
-"""From a study and a claim to a finding: the looks, their screening, and the wording."""
+"""From a claim to its finding. `step` advances a claim's state by one look, and `policy` says when to stop."""

@@ -6,9 +6,12 @@ does a pass that moves each limit out to its own interval.
 """
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
+from esseen.checks.judging.claim import Claim
+from esseen.checks.judging.state import State
 from esseen.errors import UsageError
 from esseen.intervals import E_PROCESS
 from esseen.stats import sentences
@@ -16,77 +19,86 @@ from esseen.stats.measure import Look, Measure
 from esseen.studies.sample import Sample
 
 
-@dataclass
-class Looker:
-    function: Callable[..., Look]
-    joint: bool
-    _bounds: int | None = None
+class Looked(NamedTuple):
+    """The looks that settle the verdict, any difference from a stated value that is proved, and the least bounds."""
 
-    def look(
-        self, samples: Sequence[Sample], to_pass: float, to_refute: float, may_widen: bool, among_others: bool
-    ) -> tuple[list[Look], str]:
-        """The looks that settle the verdict, and any difference from a stated value that is proved.
+    looks: list[Look]
+    difference: str
+    bounds: int | None
 
-        Args:
-            may_widen: A fixed effort has been spent, so a pass may move the limits.
-            among_others: The claim has further measures, whose limits would each move by itself.
-        """
-        groups = self._groups(samples)
 
-        @functools.cache
-        def at(level: float) -> list[Look]:
-            return _named([self.function(level, *group) for group in groups], samples[0])
+def look(claim: Claim, state: State, to_pass: float, to_refute: float, may_widen: bool, among_others: bool) -> Looked:
+    """Measure the state's samples.
 
-        def wide() -> list[Look]:
-            return at(to_refute / len(groups))
+    Args:
+        may_widen: A fixed effort has been spent, so a pass may move the limits.
+        among_others: The claim has further measures, whose limits would each move by itself.
+    """
+    groups = _groups(claim, state.samples)
 
-        if may_widen and (among_others or any(each.per_tolerance is None for each in _measures(wide()))):
-            together = at(min(to_pass, to_refute) / len(groups))
-            return wide() if _refutes(wide()) else together, sentences.difference(_measures(wide()))
-        if self._bounds is None:
-            self._bounds = min(look.bounds for look in wide())
-        narrow = at(min(to_pass, 0.25) * self._bounds)
-        while (bounds := min(look.bounds for look in narrow)) < self._bounds:
-            self._bounds = bounds
-            narrow = at(min(to_pass, 0.25) * bounds)
-        # The wide intervals hold the narrow ones, and so can refute nothing that those do not.
-        if not (_refutes(narrow) or sentences.difference(_measures(narrow))):
-            return narrow, ""
-        if _refutes(wide()) or any(measure.verdict == "fail" for measure in _measures(narrow)):
-            return wide(), sentences.difference(_measures(wide()))
-        passing = [replace(look, side_claims={}) for look in narrow]
-        return passing, sentences.difference(_measures(wide()))
+    @functools.cache
+    def at(level: float) -> list[Look]:
+        return _named([claim.look(level, *group) for group in groups], state.samples[0])
 
-    def lead(self, samples: Sequence[Sample], level: float) -> Measure | None:
-        """A measure that points outside the asked limits: at this mild level, it would refute the claim."""
-        groups = self._groups(samples)
-        looks = _named([self.function(level / len(groups), *group) for group in groups], samples[0])
-        for measure in [*_measures(looks), *(side for look in looks for side in look.side_claims.values())]:
-            # The limit of a p-value over all looks is alpha itself, whatever the level of a look.
-            is_small = measure.interval.method == E_PROCESS and measure.interval.estimate < level
-            if is_small or measure.verdict == "fail":
-                return measure
-        return None
+    def wide() -> list[Look]:
+        return at(to_refute / len(groups))
 
-    def _groups(self, samples: Sequence[Sample]) -> list[Sequence[Sample]]:
-        """The samples for each call of the check's `look`."""
-        for sample in samples[1:]:
-            shapes = dict(samples[0].form.parts or ())
-            for part, shape in sample.form.parts or ():
-                if shapes.get(part, shape) != shape:
-                    raise UsageError(f"One side has shape {shapes[part]}, and the other {shape}. Give both the same.")
-            for part, axes in sample.form.axes.items():
-                samples[0].form.require_axes("What it is compared with", axes, part)
-        if self.joint:
-            return [samples]
-        if len({sample.dimension for sample in samples}) > 1:
-            raise UsageError("The estimates must have as many components at each size, and in each study compared.")
-        return _matched(samples)
+    if may_widen and (among_others or any(each.per_tolerance is None for each in _measures(wide()))):
+        together = at(min(to_pass, to_refute) / len(groups))
+        return Looked(wide() if _refutes(wide()) else together, _difference(wide()), state.bounds)
+    bounds = state.bounds or _least_bounds(wide())
+    narrow = at(min(to_pass, 0.25) * bounds)
+    while _least_bounds(narrow) < bounds:
+        bounds = _least_bounds(narrow)
+        narrow = at(min(to_pass, 0.25) * bounds)
+    # The wide intervals hold the narrow ones, and so can refute nothing that those do not.
+    if not (_refutes(narrow) or _difference(narrow)):
+        return Looked(narrow, "", bounds)
+    if _refutes(wide()) or any(measure.verdict == "fail" for measure in _measures(narrow)):
+        return Looked(wide(), _difference(wide()), bounds)
+    return Looked([replace(each, side_claims={}) for each in narrow], _difference(wide()), bounds)
+
+
+def lead(claim: Claim, samples: Sequence[Sample], level: float) -> Measure | None:
+    """A measure that points outside the asked limits: at this mild level, it would refute the claim."""
+    groups = _groups(claim, samples)
+    looks = _named([claim.look(level / len(groups), *group) for group in groups], samples[0])
+    for measure in [*_measures(looks), *(side for each in looks for side in each.side_claims.values())]:
+        # The limit of a p-value over all looks is alpha itself, whatever the level of a look.
+        is_small = measure.interval.method == E_PROCESS and measure.interval.estimate < level
+        if is_small or measure.verdict == "fail":
+            return measure
+    return None
+
+
+def _groups(claim: Claim, samples: Sequence[Sample]) -> list[Sequence[Sample]]:
+    """The samples for each call of the check's `look`."""
+    shapes = dict(samples[0].form.parts or ())
+    for sample in samples[1:]:
+        for part, shape in sample.form.parts or ():
+            if shapes.get(part, shape) != shape:
+                raise UsageError(f"One side has shape {shapes[part]}, and the other {shape}. Give both the same.")
+        for part, axes in sample.form.axes.items():
+            samples[0].form.require_axes("What it is compared with", axes, part)
+    if claim.joint:
+        return [samples]
+    if len({sample.dimension for sample in samples}) > 1:
+        raise UsageError("The estimates must have as many components at each size, and in each study compared.")
+    return _matched(samples)
+
+
+def _least_bounds(looks: Sequence[Look]) -> int:
+    return min(each.bounds for each in looks)
+
+
+def _difference(looks: Sequence[Look]) -> str:
+    return sentences.difference(_measures(looks))
 
 
 def _matched(samples: Sequence[Sample]) -> list[Sequence[Sample]]:
     """The same component of each sample: by name where they have names, and otherwise by place."""
-    first, columns = samples[0], []
+    first = samples[0]
+    columns = []
     for sample in samples:
         components = sample.components()
         if first.form.is_named and sample.form.is_named and sample.names != first.names:

@@ -9,6 +9,7 @@ from esseen.stats.figure import Figure
 from esseen.stats.judgement import Judgement
 from esseen.stats.measure import Measure, Verdict, finite_or_none
 from esseen.stats.sentences import headline
+from esseen.studies.settings import default_settings
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,7 +35,8 @@ class Finding:
         measures: The intervals against their limits, the one that settled the verdict first.
         needed: If inconclusive, about how many replicates would decide the claim, or None if that cannot be told.
         certified: If inconclusive, the tolerance at which the replicates drawn would pass, or None.
-        limit: If inconclusive, what stopped it: "time_limit", "max_replicates", the end of finished "results", or "".
+        cause: Why there is no pass or refutation, or "". The replicates were "broken" or "dependent"; it reached its
+            "time_limit", its "max_replicates" or the end of finished "results"; or it is "undecidable" by any number.
         asked: If a fixed effort passed it at wider limits, the tolerance that was asked for. Otherwise None.
         known: The known bug that the claim was marked with, or "".
     """
@@ -58,7 +60,7 @@ class Finding:
     messages: tuple[str, ...] = ()
     needed: int | None = None
     certified: float | None = None
-    limit: str = ""
+    cause: str = ""
     asked: float | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
     title: str = ""
@@ -67,7 +69,6 @@ class Finding:
     reason: str = ""
     known: str = ""
     figure_data: Figure | None = None
-    was_asserted: bool = field(default=False, init=False)
 
     @property
     def id(self) -> str:
@@ -83,6 +84,11 @@ class Finding:
     def outcome(self) -> str:
         """The verdict, or "broken" if broken replicates caused it."""
         return "broken" if self.broken else self.verdict
+
+    @property
+    def limit(self) -> str:
+        """The `cause` if it is one that more time or replicates would remove, and otherwise empty."""
+        return self.cause if self.cause in ("time_limit", "max_replicates", "results") else ""
 
     @property
     def as_expected(self) -> bool:
@@ -104,8 +110,8 @@ class Finding:
         return self.figure_data.to_dataset() if self.figure_data else None
 
     def __bool__(self) -> bool:
-        # So that the plugin can tell an assert that stopped on a finding from a test that broke for another reason.
-        object.__setattr__(self, "was_asserted", True)
+        if not self.as_expected:
+            default_settings().recorder.on_false_assert(self)
         return self.as_expected
 
     def __repr__(self) -> str:

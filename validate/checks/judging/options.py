@@ -1,8 +1,7 @@
 """The options that every check takes, and the schedule of looks that follows from them."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from esseen.arguments import fraction, number, one_of, whole_number
 from esseen.checks.judging.finding import EXPECTATIONS
@@ -20,9 +19,6 @@ from esseen.stats.stopping import (
 )
 from esseen.studies.settings import Identity, Recorder, RunSettings
 from esseen.studies.study import Study
-
-CAP = 2**21
-LARGE_CAP = 2**23
 
 
 class Description(TypedDict, total=False):
@@ -70,33 +66,42 @@ class Options(Description, total=False):
     time_limit: float | None
 
 
-@dataclass(frozen=True)
-class Defaults:
-    """What a check brings to its schedule. The fields are those of `judge`."""
+class Heading(TypedDict):
+    """The fields of a finding that are known before anything is drawn."""
 
-    first: int
-    cap: int
-    cost: Cost
-    rule: StoppingRule | None
+    study: str
+    check: str
+    label: str
+    expected: str
+    known: str
+    title: str
+    statement: str
+    source: str
+    reason: str
 
 
-def describe(check: str, identity: Identity, recorder: Recorder, options: Description, known: type) -> dict[str, Any]:
-    """The fields of a finding that come from the options, all of which must belong to the `known` kind."""
+def describe(check: str, identity: Identity, recorder: Recorder, options: Description, allowed: type) -> Heading:
+    """The heading of a claim's finding. Each of the options must be a key of the `allowed` type."""
     for name in options:
-        if name not in known.__annotations__:
-            shared = ", ".join(["tolerance", *known.__annotations__])
+        if name not in allowed.__annotations__:
+            shared = ", ".join(["tolerance", *allowed.__annotations__])
             raise UsageError(f"{check} has no option {name!r}. Beside its own arguments it takes {shared}.")
     label = options.get("label")
-    return {
-        "study": identity.name,
-        "check": check,
-        "label": recorder.label(identity, check) if label is None else str(label),
-        "expected": _expected(options),
-        "known": options.get("known") or "",
-    } | {name: str(options.get(name, "")) for name in ("title", "statement", "source", "reason")}
+    return Heading(
+        study=identity.name,
+        check=check,
+        label=recorder.label(identity, check) if label is None else str(label),
+        expected=expectation_of(options),
+        known=options.get("known") or "",
+        title=str(options.get("title", "")),
+        statement=str(options.get("statement", "")),
+        source=str(options.get("source", "")),
+        reason=str(options.get("reason", "")),
+    )
 
 
-def _expected(options: Description) -> str:
+def expectation_of(options: Description) -> str:
+    """The outcome that makes a claim's finding true."""
     known = options.get("known")
     if not isinstance(known, str | None):
         raise UsageError(f"known must be a text that names the bug, such as 'issue 7', not {known!r}.")
@@ -106,43 +111,49 @@ def _expected(options: Description) -> str:
     return expected
 
 
-def schedule_of(options: Options, study: Study, defaults: Defaults, finished: int | None) -> Schedule:
-    """`finished` is the number of results of a study that can draw no more, whose one look spends all of alpha."""
-    run = study.run
-    alpha, most = fraction("alpha", options.get("alpha", ALPHA)), options.get("max_replicates")
-    most = None if most is None else whole_number("max_replicates", most, 2)
-    effort = _effort(options, run, most)
-    if finished is not None:
-        # One look has no slack to take up the approximation in an interval, so a pass gets half.
-        lead_level = FINISHED_LEAD_LEVEL / study.claims_in_run
-        return Schedule(alpha, {finished: alpha}, effort=effort and finished, pass_share=0.5, lead_level=lead_level)
-    if effort and effort < (least := defaults.cost.least_effort(alpha)):
+def schedule_of(options: Options, study: Study, cost: Cost, rule: StoppingRule | None, results: int | None) -> Schedule:
+    """The looks of a claim. `results` is the number of finished ones, if it can draw no more."""
+    alpha = fraction("alpha", options.get("alpha", ALPHA))
+    most = _count(options, "max_replicates")
+    effort = _effort(options, study.run, most)
+    if results is not None:
+        # The one look has all of alpha, and no slack for the approximation in an interval. So a pass gets half.
+        lead_level = FINISHED_LEAD_LEVEL / study.kind.claims_in_run
+        return Schedule(alpha, {results: alpha}, effort=effort and results, pass_share=0.5, lead_level=lead_level)
+    if effort and effort < cost.least_effort(alpha):
         raise UsageError(
             f"A fixed effort of {effort:,} replicates is too small for this check to certify anything. "
-            f"Give it {rounded_up(least):,.0f} or more."
+            f"Give it {rounded_up(cost.least_effort(alpha)):,.0f} or more."
         )
-    limit, first, usual = options.get("time_limit"), options.get("first_look"), defaults.cost.usual(alpha)
-    limit = run.time_limit if limit is None else number("time_limit", limit, above=0)
-    first = (SMALL_FIRST_LOOK if limit else defaults.first) if first is None else whole_number("first_look", first, 2)
-    last = most or max(defaults.cap, first)
-    if defaults.rule:
-        levels = defaults.rule(alpha, first, effort or last)
+    time_limit = options.get("time_limit")
+    time_limit = study.run.time_limit if time_limit is None else number("time_limit", time_limit, above=0)
+    asked_first = _count(options, "first_look")
+    first = asked_first or (SMALL_FIRST_LOOK if time_limit else cost.first_look)
+    last = most or max(cost.cap, first)
+    if rule:
+        levels = rule(alpha, first, effort or last)
     elif effort:
-        levels = around_effort(alpha, first, effort, usual, last)
+        levels = around_effort(alpha, first, effort, cost.usual(alpha), last)
     else:
-        levels = spaced(alpha, first, last, usual, window=defaults.cost.window)
+        levels = spaced(alpha, first, last, cost.usual(alpha), window=cost.window)
     if math.fsum(levels.values()) > alpha * (1 + 1e-9):
         raise UsageError(f"The looks of the stopping rule spend more than alpha, {alpha:g}. Lower their levels.")
     effort = effort and min(effort, max(levels))
-    return Schedule(alpha, levels, limit or math.inf, patient=options.get("first_look") is None, effort=effort)
+    return Schedule(alpha, levels, time_limit or math.inf, patient=not asked_first, effort=effort)
+
+
+def _count(options: Options, name: str) -> int | None:
+    """The option of this name, which is a number of replicates if it is given."""
+    value = options.get(name)
+    return None if value is None else whole_number(name, value, 2)
 
 
 def _effort(options: Options, run: RunSettings, most: int | None) -> int | None:
-    if (own := options.get("replicates")) is not None:
-        if most:
-            raise UsageError("replicates= passes where max_replicates= is inconclusive. Give one of the two.")
-        return whole_number("replicates", own, 2)
+    """The claim's fixed effort: its own `replicates=`, or else the run's `--replicates`."""
+    if options.get("replicates") is not None and most:
+        raise UsageError("replicates= passes where max_replicates= is inconclusive. Give one of the two.")
+    own = _count(options, "replicates")
     # A negative control that the run's effort cannot refute would pass, and fail the run.
-    if run.replicates is None or _expected(options) != "pass":
-        return None
+    if own or run.replicates is None or expectation_of(options) != "pass":
+        return own
     return min(run.replicates, most or run.replicates)

@@ -1,51 +1,65 @@
-"""Times the subjects of a claim briefly, in place of judging it, for `esseen plan`."""
+"""Times the subjects of a claim briefly, for `esseen plan`."""
 
-import math
 import time
-from collections.abc import Sequence
+from dataclasses import replace
 
-from esseen.checks.judging.trial import Target, fewest_for_a_verdict, largest_block
+from esseen.checks.judging import policy
+from esseen.checks.judging.claim import Claim
+from esseen.checks.judging.options import expectation_of
+from esseen.checks.judging.progress import PILOT_CALLS
+from esseen.checks.judging.state import State
+from esseen.checks.judging.step import advance
 from esseen.stats.budget import Draws, PlannedClaim
-from esseen.stats.planning import Cost
-from esseen.stats.stopping import Schedule
+from esseen.stats.measure import Look
+from esseen.stats.stopping import doublings
 
-_SECONDS, _FEWEST_CALLS, _MOST_REPLICATES = 0.3, 3, 2**16
-# A check's own arithmetic, for each replicate and component; and that of comparing two samples.
-_ARITHMETIC, _PAIRED_ARITHMETIC = 2e-7, 1e-6
+_SECONDS = 0.3
+_MOST_REPLICATES = 2**16
+# A check's own seconds for each replicate and component; and those of comparing two samples.
+_ARITHMETIC = 2e-7
+_PAIRED_ARITHMETIC = 1e-6
 
 
-def planned(
-    name: str, targets: Sequence[Target], schedule: Schedule, cost: Cost, follows_run: bool
-) -> tuple[PlannedClaim, float]:
-    """The plan, and the seconds that timing it took. `follows_run` if the run's fixed effort would apply to it."""
-    draws, components, spent = {}, 0, 0.0
-    for study, size in targets:
-        source = study.source
-        source.extend(size, _FEWEST_CALLS * source.stride)
-        started = time.monotonic()
-        # An earlier claim may have timed it already.
-        source.extend(
-            size, _MOST_REPLICATES, started + _SECONDS - source.seconds_a_replicate(size) * source.stores[size].count
+def planned(claim: Claim, name: str) -> tuple[PlannedClaim, float]:
+    """What a claim that is in use would cost, and the seconds that it took to find that out."""
+    state, spent = _timed(claim)
+    schedule = claim.schedule
+    draws = {}
+    for study, size in claim.drawings:
+        pace = study.pace(size)
+        stream = f"{study.name} {None if study.kind.block else size}"
+        draws[stream if pace.is_shared else f"{stream} for {name}"] = Draws(
+            seconds=pace.seconds,
+            block=study.kind.stride,
+            fewest=schedule.fewest_to_screen(policy.screened_block(study)),
         )
-        spent += time.monotonic() - started
-        components += study.sample(1, size).dimension
-        key = f"{study.name} {source.stream_size(size)}" + ("" if source.reuse else f" for {name}")
-        draws[key] = Draws(
-            seconds=source.seconds_a_replicate(size),
-            block=source.stride,
-            fewest=schedule.fewest_to_screen(largest_block([(study, size)])),
-        )
-    usual = cost.usual(schedule.alpha)
-    waits = fewest_for_a_verdict(targets, schedule, [])
-    if usual and cost.is_asymptotic:
-        usual = max(usual, schedule.fewest_for_a_verdict(0, asymptotic=True))
-    paired = len({study for study, _ in targets}) > 1
-    claim = PlannedClaim(
+    components = sum(sample.dimension for sample in state.samples)
+    is_paired = claim.against not in (None, claim.study)
+    has_own_effort = "replicates" in claim.options or claim.is_finished
+    follows_run = expectation_of(claim.options) == "pass" and not has_own_effort
+    plan = PlannedClaim(
         claim=name,
         draws=draws,
-        arithmetic=components * (_PAIRED_ARITHMETIC if paired else _ARITHMETIC),
-        usual=None if usual is None else math.ceil(max(usual, waits)),
-        most=schedule.effort or max(schedule.levels),
-        least=cost.least_effort(schedule.alpha) if follows_run else None,
+        arithmetic=components * (_PAIRED_ARITHMETIC if is_paired else _ARITHMETIC),
+        usual=policy.needed(claim, State()),
+        most=schedule.effort or schedule.last,
+        least=claim.cost.least_effort(schedule.alpha) if follows_run else None,
     )
-    return claim, spent
+    return plan, spent
+
+
+def _timed(claim: Claim) -> tuple[State, float]:
+    """Draw for a moment, with looks that measure nothing. The first calls may compile, so their time is left out."""
+    first = PILOT_CALLS * min(study.kind.stride for study, _ in claim.targets)
+    schedule = doublings(first, first if claim.is_finished else max(_MOST_REPLICATES, first))
+    drawing = replace(claim, look=lambda *_: Look([]), joint=True, counts_failures=True, own_schedule=schedule)
+    for study, size in claim.targets:
+        study.reach(PILOT_CALLS * study.kind.stride, size)
+    state = advance(drawing, State())
+    started = time.monotonic()
+    # With `reuse`, an earlier claim may have timed the subject already.
+    paces = [study.pace(size) for study, size in claim.drawings]
+    deadline = started + sum(max(_SECONDS - pace.drawn * pace.seconds, 0) for pace in paces)
+    while not state.stop and time.monotonic() < deadline:
+        state = advance(drawing, state, deadline)
+    return state, time.monotonic() - started

@@ -1,143 +1,234 @@
-"""Puts the outcome of a trial into the words and figures of a finding."""
+"""Puts the last state of a claim into the words and figures of its finding."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from esseen.checks.judging.trial import Outcome
+import numpy as np
+
+from esseen.checks.judging import policy
+from esseen.checks.judging.claim import Claim
+from esseen.checks.judging.finding import Finding
+from esseen.checks.judging.options import Heading
+from esseen.checks.judging.state import State
+from esseen.checks.judging.step import default_error_handling
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
-from esseen.stats.measure import Look, Measure, Words, at_tolerance, rests_on_approximation, verdict_of
-from esseen.stats.stopping import Schedule
+from esseen.stats.measure import Look, Measure, at_tolerance, rests_on_approximation, verdict_of
 from esseen.stats.widening import tolerance_certified
+from esseen.studies.screens import screening
 
 _MOST_MEASURES = 12
 
 
-@dataclass(frozen=True)
-class Statement:
-    """A claim at its tolerance. `where` names its size, and follows every form of it."""
-
-    claim: Words
-    tolerance: float
-    where: str
-
-    def __str__(self) -> str:
-        return at_tolerance(self.claim, self.tolerance) + self.where
-
-
-def worded(outcome: Outcome, statement: Statement, schedule: Schedule, needed: int | None) -> dict[str, Any]:
-    """The fields of the finding. `needed` replicates would decide it, if it is undecided."""
-    notes = [f"The time limit of {schedule.time_limit:g} s allowed no further look."] * outcome.out_of_time
-    fields: dict[str, Any] = {"claim": str(statement), "tolerance": statement.tolerance}
-    if outcome.stopped or not outcome.measures:
-        headline = sentences.headline("broken" if outcome.broken else "inconclusive", str(statement))
-        sentence = f"{headline}: {outcome.stopped or 'nothing could be measured'}."
-        fields |= {"verdict": "fail" if outcome.broken else "inconclusive", "sentence": sentence}
-        notes += [] if outcome.stopped else [look.advice for look in outcome.looks]
-    else:
-        look = _deciding_look(outcome)
-        fields |= _measured(outcome, statement, look, schedule, needed)
-        notes.insert(0, look.remark)
-        notes += [outcome.measures[0].interval.withheld, look.advice] * (fields["verdict"] == "inconclusive")
-        notes += _on_the_effort(outcome, schedule)
-    if outcome.failed:
-        treatment = (
-            "is conditional on a replicate not failing" if outcome.asymptotic_share else "takes each at its worst"
-        )
-        notes.append(f"{outcome.failed:,} replicates failed, and the verdict {treatment}.")
-    return fields | {
-        "replicates": outcome.replicates,
-        "broken": outcome.broken,
-        "notes": tuple(dict.fromkeys(filter(None, [*notes, *outcome.notes, *outcome.cautions]))),
-        "cautions": tuple(outcome.cautions),
-        "messages": tuple(outcome.messages),
-    }
+def finding_of(claim: Claim, state: State, heading: Heading) -> Finding:
+    """The finding of a claim that has stopped and is still in use: a few replicates are run again, for its cautions."""
+    with default_error_handling():
+        why_no_verdict = state.breakage or policy.proved_dependence(claim, state) or state.obstacle
+        if why_no_verdict or not state.measures:
+            finding = _without_intervals(claim, state, heading, why_no_verdict)
+        else:
+            finding = _with_intervals(claim, state, heading)
+        drawn = [(study, sample) for (study, _), sample in zip(claim.targets, state.samples, strict=False)]
+        warned, messages = screening.incidents(drawn)
+        notes = [*finding.notes, *_on_the_replicates(claim, state, drawn), *warned]
+        if any(study.hung for study, _ in claim.targets):
+            notes.append(screening.HUNG)
+        # One size of each study tells as much as all.
+        cautions = [caution for study, sample in dict(drawn).items() for caution in study.cautions(sample.size)]
+    return replace(
+        finding,
+        cause=state.stop if finding.outcome in ("inconclusive", "broken") else "",
+        replicates=state.replicates,
+        alpha=claim.schedule.alpha,
+        settings=_settings(claim),
+        notes=tuple(dict.fromkeys(filter(None, [*notes, *cautions]))),
+        cautions=tuple(cautions),
+        messages=tuple(messages),
+    )
 
 
-def _on_the_effort(outcome: Outcome, schedule: Schedule) -> list[str]:
-    """Why a fixed effort went on, or gave no pass."""
+def stand_in(claim: Claim, heading: Heading) -> Finding:
+    """What a test gets under `esseen plan`. It is as expected, so that the test goes on, and it is never recorded."""
+    broken = heading["expected"] == "broken"
+    verdict: Any = "fail" if broken else heading["expected"]
+    return Finding(
+        **heading,
+        verdict=verdict,
+        broken=broken,
+        claim=_statement(claim, claim.tolerance),
+        sentence="It was only timed, and not judged.",
+        tolerance=claim.tolerance,
+    )
+
+
+def _statement(claim: Claim, tolerance: float) -> str:
+    return at_tolerance(claim.words, tolerance) + claim.where
+
+
+def _without_intervals(claim: Claim, state: State, heading: Heading, why: str) -> Finding:
+    """The finding where no interval can be trusted, for the reason given, or where there is none."""
+    broken = bool(state.breakage)
+    statement = _statement(claim, claim.tolerance)
+    headline = sentences.headline("broken" if broken else "inconclusive", statement)
+    advice = [] if why else [look.advice for look in state.looks]
+    return Finding(
+        **heading,
+        verdict="fail" if broken else "inconclusive",
+        broken=broken,
+        claim=statement,
+        tolerance=claim.tolerance,
+        sentence=f"{headline}: {why or 'nothing could be measured'}.",
+        notes=(_on_the_time(claim, state), *advice),
+    )
+
+
+def _with_intervals(claim: Claim, state: State, heading: Heading) -> Finding:
+    look = _deciding_look(state)
+    measures = state.widened.measures if state.widened else state.measures
+    tolerance = state.widened.tolerance if state.widened else claim.tolerance
+    verdict = verdict_of(measures)
+    proved = _what_was_judged(claim, state, look, tolerance)
+    if state.widened:
+        proved += f", at a fixed effort of {state.replicates:,} replicates"
+    difference = state.difference if verdict == "pass" else ""
+    sentence = f"{sentences.headline(verdict, proved, difference)}: {sentences.measured(measures, state.replicates)}"
+    notes = [look.remark, _on_the_time(claim, state)]
+    needed = certified = None
+    if verdict == "inconclusive":
+        needed = policy.needed(claim, state)
+        certified = tolerance_certified(measures, claim.tolerance)
+        sentence += sentences.outlook(needed, certified)
+        notes += [measures[0].interval.withheld, look.advice]
+    elif rests_on_approximation(measures):
+        sentence += sentences.rarest_seen(claim.schedule.rarest_event(state.replicates))
+    return Finding(
+        **heading,
+        verdict=verdict,
+        claim=proved,
+        tolerance=tolerance,
+        asked=claim.tolerance if state.widened else None,
+        sentence=f"{sentence}.",
+        difference=difference,
+        needed=needed,
+        certified=certified,
+        measures=tuple(measures[:_MOST_MEASURES]),
+        alpha_asymptotic=claim.schedule.alpha if state.is_asymptotic else 0.0,
+        notes=(*notes, *_on_the_effort(claim, state)),
+        figure_data=_figure(claim, state, look, measures[0], tolerance),
+    )
+
+
+def _deciding_look(state: State) -> Look:
+    """The look of the component whose measure settles the verdict."""
+    deciding = state.measures[0]
+    for look in state.looks:
+        if any(deciding is measure for measure in [*look.measures, *look.side_claims.values()]):
+            return look
+    return state.looks[0]
+
+
+def _what_was_judged(claim: Claim, state: State, look: Look, tolerance: float) -> str:
+    """The claim in the user's units, or the side claim that was refuted."""
+    for side_claim, side in look.side_claims.items():
+        if side is state.measures[0]:
+            return side_claim + claim.where
+    statement = _statement(claim, tolerance)
+    widened = state.widened
+    if widened and (widened.own_limits or not callable(claim.words)):
+        # Only a failure rate is no part of the claim, and can stand beside it.
+        is_apart = widened.own_limits and all(each.name.startswith("the failure rate") for each in widened.own_limits)
+        if is_apart and callable(claim.words) and state.looks[0].measures[0].per_tolerance:
+            return f"{statement}, and {sentences.limits_of_all(widened.own_limits)}"
+        return sentences.limits_of_all([*widened.own_limits, *widened.moved]) + claim.where
+    if len(state.looks) > 1:
+        statement += f" in each of {len(state.looks)} components"
+    detail = at_tolerance(look.detail, tolerance)
+    if not detail:
+        return statement
+    if any(at_tolerance(other.detail, tolerance) != detail for other in state.looks):
+        detail = f"{look.component}: {detail}"
+    return f"{statement} ({detail})"
+
+
+def _on_the_time(claim: Claim, state: State) -> str:
+    return f"The time limit of {claim.schedule.time_limit:g} s allowed no further look." if state.is_out_of_time else ""
+
+
+def _on_the_effort(claim: Claim, state: State) -> list[str]:
+    """The notes on why a fixed effort went on, or gave no pass."""
+    schedule = claim.schedule
     notes = []
-    if schedule.effort and outcome.replicates > schedule.effort:
-        why = "pointed outside the asked limits" if outcome.followed_a_lead else "allowed no verdict"
+    if schedule.effort and state.replicates > schedule.effort:
+        why = "pointed outside the asked limits" if state.followed_a_lead else "allowed no verdict"
         notes.append(f"The fixed effort of {schedule.effort:,} replicates {why}, so more were drawn.")
-    if outcome.lead:
+    if state.lead:
         confidence = sentences.percent(1 - schedule.lead_level, 8)
         notes.append(
             f"It does not pass at wider limits, since the evidence points outside the asked ones. With {confidence} "
-            f"confidence, {sentences.measured([outcome.lead], outcome.replicates)}."
+            f"confidence, {sentences.measured([state.lead], state.replicates)}."
         )
     return notes
 
 
-def _deciding_look(outcome: Outcome) -> Look:
-    deciding = outcome.measures[0]
-    holding = (
-        look for look in outcome.looks if any(deciding is m for m in [*look.measures, *look.side_claims.values()])
-    )
-    return next(holding, outcome.looks[0])
+def _on_the_replicates(claim: Claim, state: State, drawn: screening.Drawn) -> list[str]:
+    """The notes on replicates that failed within a stated rate, and on what else could explain a refutation."""
+    if state.stop in ("broken", "dependent") or claim.counts_failures:
+        return []
+    notes = []
+    failed = sum(sample.failed for sample in state.samples)
+    if failed:
+        treatment = "is conditional on a replicate not failing" if state.is_asymptotic else "takes each at its worst"
+        notes.append(f"{failed:,} replicates failed, and the verdict {treatment}.")
+    if state.verdict == "fail":
+        notes.append(screening.pooling(drawn))
+        if state.is_suspect:
+            notes.append(screening.DOUBTED)
+    return notes
 
 
-def _claim(outcome: Outcome, statement: Statement, look: Look) -> str:
-    """The claim in the user's units, or the side claim that was refuted."""
-    for side_claim, side in look.side_claims.items():
-        if side is outcome.measures[0]:
-            return side_claim + statement.where
-    if (widened := outcome.widened) and (widened.own_limits or not callable(statement.claim)):
-        # Only a failure rate is no part of the claim, and can stand beside it.
-        apart = widened.own_limits and all(each.name.startswith("the failure rate") for each in widened.own_limits)
-        if apart and callable(statement.claim) and outcome.looks[0].measures[0].per_tolerance:
-            return f"{statement}, and {sentences.limits_of_all(widened.own_limits)}"
-        return sentences.limits_of_all([*widened.own_limits, *widened.moved]) + statement.where
-    components = f" in each of {len(outcome.looks)} components" if len(outcome.looks) > 1 else ""
-    detail = at_tolerance(look.detail, statement.tolerance)
-    if detail and any(at_tolerance(other.detail, statement.tolerance) != detail for other in outcome.looks):
-        detail = f"{look.component}: {detail}"
-    return str(statement) + components + (detail and f" ({detail})")
-
-
-def _measured(
-    outcome: Outcome, statement: Statement, look: Look, schedule: Schedule, needed: int | None
-) -> dict[str, Any]:
-    measures, asked, widened = outcome.measures, statement.tolerance, outcome.widened
+def _figure(claim: Claim, state: State, look: Look, deciding: Measure, tolerance: float) -> Figure:
+    """The look's own figure, or else the deciding interval at each look, with the study's names for its axes."""
     figure = look.figure() if callable(look.figure) else look.figure
     if not isinstance(figure, Figure | None):
         raise UsageError(f"A look's figure must come from esseen.Figure.plot(x, y), not be a {type(figure).__name__}.")
-    if widened:
-        measures, statement = widened.measures, replace(statement, tolerance=widened.tolerance)
-        if figure and figure.values.get("tolerance") == asked:
-            figure = replace(figure, values={**figure.values, "tolerance": widened.tolerance})
-    verdict, claim = verdict_of(measures), _claim(outcome, statement, look)
-    claim += f", at a fixed effort of {outcome.replicates:,} replicates" * bool(widened)
-    difference = outcome.difference if verdict == "pass" else ""
-    sentence = f"{sentences.headline(verdict, claim, difference)}: {sentences.measured(measures, outcome.replicates)}"
-    certified = tolerance_certified(measures, asked) if verdict == "inconclusive" else None
-    if verdict == "inconclusive":
-        sentence += sentences.outlook(needed, certified)
-    elif rests_on_approximation(measures):
-        sentence += sentences.rarest_seen(schedule.rarest_event(outcome.replicates))
-    return {
-        "verdict": verdict,
-        "claim": claim,
-        "tolerance": statement.tolerance,
-        "asked": asked if widened else None,
-        "sentence": f"{sentence}.",
-        "difference": difference,
-        "needed": needed if verdict == "inconclusive" else None,
-        "certified": certified,
-        "measures": tuple(measures[:_MOST_MEASURES]),
-        "alpha_asymptotic": schedule.alpha * outcome.asymptotic_share,
-        "figure_data": figure or _figure_of_looks(outcome, measures[0]),
-    }
+    figure = figure or _figure_of_looks(state, deciding)
+    values = dict(figure.values)
+    if values.get("tolerance") == claim.tolerance:
+        values["tolerance"] = tolerance
+    if claim.study.size_name:
+        values["size_name"] = claim.study.size_name
+    if claim.study.unit:
+        values["unit"] = claim.study.unit
+    return replace(figure, values=values)
 
 
-def _figure_of_looks(outcome: Outcome, deciding: Measure) -> Figure:
+def _figure_of_looks(state: State, deciding: Measure) -> Figure:
     rows = [
         (replicates, measure.interval.estimate, measure.interval.lower, measure.interval.upper)
-        for replicates, measures in outcome.history.items()
+        for replicates, measures in state.history.items()
         for measure in measures
         if measure.name == deciding.name
     ]
     columns = dict(zip(("replicates", "estimate", "lower", "upper"), zip(*rows, strict=True), strict=True))
     at_least, at_most = deciding.limits
     return Figure("looks", columns, {"name": deciding.name, "at_least": at_least, "at_most": at_most})
+
+
+def _settings(claim: Claim) -> Mapping[str, str]:
+    """What the report shows of the study, beside the claim."""
+    study = claim.study
+    settings = dict(study.settings)
+    if study.sizes:
+        name = study.size_name or ("sizes" if len(claim.own_sizes) > 1 else "size")
+        settings[name] = ", ".join(f"{size:g}" for size in claim.own_sizes)
+    if study.unit:
+        settings["unit"] = study.unit
+    if isinstance(study.truth, np.ndarray):
+        settings["truth"] = np.array2string(study.truth, threshold=8, formatter={"float": "{:.8g}".format})
+    if study.failure_rate:
+        settings["failure rate"] = f"at most {study.failure_rate:g}"
+    if not study.kind.is_finished:
+        settings["seed"] = str(study.seed)
+    return settings

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from esseen.checks.laws.outcomes import shown
 from esseen.intervals import E_PROCESS, Interval
 from esseen.stats import sentences
 from esseen.stats.measure import Measure
-from esseen.stats.planning import Cost
+from esseen.stats.planning import DISTANCE, Cost, Plan
 from esseen.stats.stopping import ALPHA, SMALL_FIRST_LOOK
 from esseen.studies.replicates.streams import generator, stream_words
 from esseen.studies.sample import Sample
@@ -48,10 +47,9 @@ class Strictness:
         """The intervals get one of so many of each level."""
         return 1 + self.strict
 
-    def for_judge(self, plan: str = "distribution", factor: float = 1.0) -> dict[str, Any]:
-        """An e-process pays nothing for a look, so the looks start early."""
-        cost = Cost(plan, self.tolerance, factor=factor, loosest=0.5)
-        return {"tolerance": self.tolerance, "first": SMALL_FIRST_LOOK, "cost": cost}
+    def cost(self, plan: Plan = DISTANCE, factor: float = 1.0) -> Cost:
+        """The cost of the claim. An e-process pays nothing for a look, so the looks start early."""
+        return Cost(plan, self.tolerance, factor=factor, loosest=0.5, first_look=SMALL_FIRST_LOOK)
 
     def pvalue(self, log_evidence: float, shares: int = 1) -> Measure:
         """Of one of `shares` tests of the exact claim. One over an e-process is a p-value that holds over all looks."""

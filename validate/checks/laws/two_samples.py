@@ -60,7 +60,7 @@ class TwoSamples:
     @property
     def _can_be_paired(self) -> bool:
         """Finished rows may be in any order, so nothing tells which rows of the other they depend on."""
-        return not (self._may_share_noise and (self.study.source.finished or self.reference.source.finished))
+        return not (self._may_share_noise and (self.study.kind.is_finished or self.reference.kind.is_finished))
 
     def look(self, level: float, *samples: Sample) -> Look:
         names, columns = samples[0].names, columns_of(samples[0], samples[1])
@@ -113,7 +113,7 @@ class TwoSamples:
 
         look = Look(measures, figure, remark=remark, detail=detail, side_claims=sides, bounds=2 * shares)
         # Once one side is this much the larger, the other is finished results, and they alone set the precision.
-        if min(reaches) < max(reaches) / 8 and (self.study, self.reference)[reaches[1] > reaches[0]].source.finished:
+        if min(reaches) < max(reaches) / 8 and (self.study, self.reference)[reaches[1] > reaches[0]].kind.is_finished:
             return replace(look, advice="The finished results are too few for this tolerance.", hopeless=True)
         return look
 
@@ -122,7 +122,7 @@ class TwoSamples:
         return self._in_random_order(np.array([column.compared[side] for column in columns]).T, side)
 
     def _in_random_order(self, rows: NDArray[Any], side: int) -> NDArray[Any]:
-        if not (self.study, self.reference)[side].source.finished:
+        if not (self.study, self.reference)[side].kind.is_finished:
             return rows
         return private_generator(self.study).spawn(2)[side].permutation(rows)
 
@@ -200,7 +200,7 @@ class TwoSamples:
             intact = self._in_random_order(sample.intact, parity)
             rows = rows[: np.argmin(intact)] if sample.failed else rows
             sides.append(
-                rows[np.arange(len(rows)) // study.source.stride % 2 == parity] if self._may_share_noise else rows
+                rows[np.arange(len(rows)) // study.kind.stride % 2 == parity] if self._may_share_noise else rows
             )
         return sides[0], sides[1]
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import inspect
 import math
 import time
 import traceback
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from esseen.arguments import accepts, signature_of
 from esseen.errors import UsageError, is_bad_input
 from esseen.studies.replicates.error_handling import ErrorHandling
 from esseen.studies.replicates.store import Incidents, Rows
@@ -63,7 +63,8 @@ class _Calls:
 
     def __init__(self, index: int) -> None:
         self.index = index
-        self.incidents, self.form = Incidents(), Form()
+        self.incidents = Incidents()
+        self.form = Form()
 
     def note_warning(self, message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
         place = (category.__name__, Path(filename).name, lineno)
@@ -103,11 +104,11 @@ def _watching(calls: _Calls) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def watching_threads(conditions: ErrorHandling) -> Iterator[None]:
+def watching_threads(error_handling: ErrorHandling) -> Iterator[None]:
     """Warning filters belong to the process, so they are set once for all threads that copy this context."""
     token = _in_threads.set(True)
     try:
-        with conditions.in_force(_note_warning):
+        with error_handling.in_force(_note_warning):
             yield
     finally:
         _in_threads.reset(token)
@@ -117,19 +118,30 @@ def _first_line(message: object) -> str:
     return str(message).strip().partition("\n")[0][:300]
 
 
-class Caller(ABC):
-    """A subject that gives `stride` replicates for each random stream."""
+def is_kernel(subject: object) -> bool:
+    """Whether a subject says that it keeps no state, draws from rng alone, gives independent rows and frees the GIL."""
+    return getattr(subject, "esseen_thread_safe", 0) is True
 
-    stride, takes_extras = 1, False
-    _is_quick, _seconds_to_seed = False, math.inf
+
+class Caller(ABC):
+    """Calls a subject, which gives `stride` replicates for each random stream."""
+
+    stride = 1
+    takes_extras = False
+    bytes_a_data_set = 0
+    _is_quick = False
+    _seconds_to_seed = math.inf
     _seeders: tuple[Seeder, ...] = ()
-    """Those of the global generators that it has been seen to use."""
+    """Those of the global generators that the subject has been seen to use."""
 
     def __init__(self, subject: Subject, sizes: Sequence[Size], seed: int, name: str, run: RunSettings) -> None:
-        self.subject, self.sizes, self.seed, self.name = subject, sizes, seed, name
-        self.conditions, self._inner = ErrorHandling.current(), run.for_subject(name)
-        # A kernel keeps no state, draws from rng alone, gives independent rows and releases the GIL.
-        self.is_kernel = getattr(subject, "esseen_thread_safe", 0) is True
+        self.subject = subject
+        self.sizes = sizes
+        self.seed = seed
+        self.name = name
+        self.error_handling = ErrorHandling.current()
+        self.is_kernel = is_kernel(subject)
+        self._inner = run.for_subject(name)
         _require_signature(subject, self._arguments(sizes[0]))
 
     @abstractmethod
@@ -151,7 +163,7 @@ class Caller(ABC):
         """Call the subject on each stream of the span. This leaves the global generators in any state."""
         started = time.monotonic()
         with self._calling():
-            parts = self._parts(span)
+            parts = self._seeded(span, self._call)
         return Chunk(parts, max(time.monotonic() - started, 1e-9) / span.streams)
 
     def stream_names(self) -> set[str]:
@@ -196,9 +208,6 @@ class Caller(ABC):
         reseeds = any(ends[0].get(seeder) == at for seeder, at in ends[1].items())
         return reseeds or (not used and ends == untouched)
 
-    def _parts(self, span: Span) -> list[Part]:
-        return self._seeded(span, self._call)
-
     def _seeded(self, span: Span, call: Callable[[Span, Words, Sequence[Seeder]], list[Any]]) -> list[Any]:
         """As if all global generators were seeded for every stream."""
         words = self._words(span)
@@ -227,7 +236,7 @@ class Caller(ABC):
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
-        in_force = contextlib.nullcontext() if _in_threads.get() else self.conditions.in_force(_note_warning)
+        in_force = contextlib.nullcontext() if _in_threads.get() else self.error_handling.in_force(_note_warning)
         with in_force, inside_subject(self._inner):
             yield
 
@@ -356,20 +365,11 @@ def _require_signature(subject: Subject, arguments: dict[str, Any]) -> None:
         raise UsageError(
             f"The subject must be a function, called as {call}. For finished results use Study.from_results."
         )
-    try:
-        signature = inspect.signature(subject).replace(return_annotation=inspect.Signature.empty)
-        signature = signature.replace(parameters=[p.replace(annotation=p.empty) for p in signature.parameters.values()])
-    except ValueError:  # Some built-in callables have none, and then the first call tells.
+    if accepts(subject, None, *arguments.values()):
         return
-    try:
-        signature.bind(None, *arguments.values())
-    except TypeError:
-        if "count" in signature.parameters and "count" not in arguments:
-            raise UsageError(
-                f"The subject takes {signature}, so it gives many replicates. Use Study.batched."
-            ) from None
-        sized = "size" in arguments or "sizes" in arguments
-        raise UsageError(
-            f"The study calls {call}, but the subject takes {signature}. Change the subject, or "
-            f"{'leave out sizes=' if sized else 'give sizes='} if it {'has no size' if sized else 'needs a size'}."
-        ) from None
+    signature = signature_of(subject)
+    if signature and "count" in signature.parameters and "count" not in arguments:
+        raise UsageError(f"The subject takes {signature}, so it gives many replicates. Use Study.batched.")
+    sized = "size" in arguments or "sizes" in arguments
+    fix = "leave out sizes= if it has no size" if sized else "give sizes= if it needs a size"
+    raise UsageError(f"The study calls {call}, but the subject takes {signature}. Change the subject, or {fix}.")

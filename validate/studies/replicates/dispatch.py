@@ -26,14 +26,17 @@ class Drawer:
     """`parallel` is the study's own wish, which comes before that of the run."""
 
     def __init__(self, caller: Caller, run: RunSettings, parallel: bool | Executor | None) -> None:
-        self.caller, self.run = caller, run
-        self._wish, self._parallel = parallel, run.parallel if parallel is None else parallel
+        self.caller = caller
+        self.run = run
+        self._wish = parallel
+        self._parallel = run.parallel if parallel is None else parallel
         self._seconds_a_call: dict[Size, float] = {}
         self._called: set[Size] = set()
         self._width = 1
 
-    def forecast(self, stream_size: Size, calls: float) -> float:
-        return self._seconds_a_call.get(stream_size, 0.0) * calls / self._width
+    def seconds_a_call(self, size: Size) -> float:
+        """A forecast from the latest chunk, on the cores that drew it."""
+        return self._seconds_a_call.get(self.caller.stream_size(size), 0.0) / self._width
 
     @property
     def _cores(self) -> int:
@@ -51,10 +54,8 @@ class Drawer:
     def chunks(self, missing: Span, call_bytes: int, deadline: float) -> Generator[tuple[Chunk, bool], None, None]:
         """Some of the missing replicates, in order and from the first, each with whether it came from elsewhere."""
         key = self.caller.stream_size(missing.size)
-        pace, most = (
-            self._seconds_a_call.get(key, math.inf),
-            min(_LARGEST_CHUNK / self.caller.stride, _CHUNK_BYTES / call_bytes),
-        )
+        pace = self._seconds_a_call.get(key, math.inf)
+        most = min(_LARGEST_CHUNK / self.caller.stride, _CHUNK_BYTES / call_bytes, _CHUNK_SECONDS / pace)
         # Under xdist every core has its worker.
         crowded = self.run.neighbours > 1 and not any(name in os.environ for name in cores.BLAS_VARIABLES)
         with contextlib.ExitStack() as stack:
@@ -76,20 +77,19 @@ class Drawer:
         seconds = pace * missing.streams if math.isfinite(pace) and self._wish is not False else 0.0
         if self.caller.is_kernel and not (self.run.scheduler or isinstance(self._parallel, Executor)):
             if seconds > _SECONDS_FOR_THREADS and pace > _SHORTEST_THREADED_CALL and (width := self._local_width()) > 1:
-                stack.enter_context(watching_threads(self.caller.conditions))
+                stack.enter_context(watching_threads(self.caller.error_handling))
                 pool, self._width = stack.enter_context(pools.threads(width)), width
-                chunks = pool.map(
-                    self.caller.draw, _split(missing, width, 1, min(most, _CHUNK_SECONDS / pace)), deadline
-                )
+                chunks = pool.map(self.caller.draw, _split(missing, width, 1, most), deadline)
                 return stack.enter_context(contextlib.closing(chunks)), False
         elif seconds > _SECONDS_FOR_PROCESSES and missing.streams > 2 and (other := self._other_processes()):
             self._width, fewest = other.width, max(_CALLS_FOR_ONE_REPEATED, 2 * other.width)
             fewest = min(fewest, max(math.ceil(missing.streams / other.width), 2))
-            spans = _split(missing, other.width, fewest, min(most, _CHUNK_SECONDS / pace))
+            spans = _split(missing, other.width, fewest, most)
             chunks = other.map(Packed(self.caller.portable().draw), spans, deadline)
             return stack.enter_context(contextlib.closing(chunks)), True
-        self._width, streams = 1, min(most, _CHUNK_SECONDS / pace, 8 * missing.first, missing.streams)
-        return iter([self.caller.draw(missing._replace(streams=max(1, math.ceil(streams))))]), False
+        self._width = 1
+        streams = max(1, math.ceil(min(most, 8 * missing.first, missing.streams)))
+        return map(self.caller.draw, [missing._replace(streams=streams)]), False
 
     def _other_processes(self) -> pools.Pool | None:
         if isinstance(self._parallel, Executor):

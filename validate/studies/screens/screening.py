@@ -8,11 +8,12 @@ from esseen.arguments import Floats
 from esseen.intervals import clopper_pearson
 from esseen.stats.measure import Measure
 from esseen.stats.sentences import at_size
-from esseen.studies.replicates.sources import Source
 from esseen.studies.sample import Sample
 from esseen.studies.screens.cycles import looks_like_a_pool, repeated_blocks, repeating_lag
 from esseen.studies.screens.dependence import NONE, Dependence, dependence
-from esseen.studies.study import NO_REPLAY, Study
+from esseen.studies.study import Study
+
+Drawn = Sequence[tuple[Study, Sample]]
 
 _MOST_WARNINGS = 5
 _MOST_COLUMNS = 16
@@ -38,7 +39,7 @@ def breakage(study: Study, sample: Sample) -> str:
         f"{sample.failed:,} of {sample.replicates:,} replicates{at_size(sample.size)} broke; the first, "
         f"number {first}, {study.source.stores[sample.size].describe_break(first)}"
     )
-    if study.source.finished:
+    if study.kind.is_finished:
         return text
     at = "" if sample.size is None else f", at={sample.size!r}"
     return (
@@ -50,7 +51,7 @@ def why_broken(study: Study, sample: Sample, failures: Measure | None, counted: 
     """What makes the broken replicates unacceptable, or nothing. They are `counted` if the claim is about them."""
     raised = study.source.stores[sample.size].incidents.first_exception
     # An exception takes a whole block with it, and so many failures at once would wreck the count behind a rate.
-    if study.failure_rate and study.source.stride > 1 and raised and raised[0] < sample.replicates:
+    if study.failure_rate and study.kind.stride > 1 and raised and raised[0] < sample.replicates:
         return (
             f"the block from replicate {raised[0]} on raised {raised[1]}. failure_rate= counts replicates that fail "
             "one by one, so catch the exception and return NaN in the rows concerned"
@@ -66,24 +67,18 @@ def failure_measure(sample: Sample, stated: float | None, level: float) -> Measu
     return Measure(f"the failure rate{at_size(sample.size)}", interval, at_most=stated or 0.0, per_tolerance=None)
 
 
-def repetition(study: Study, sample: Sample) -> str:
-    """Why the replicates are not as many independent ones as they seem, or nothing."""
-    found = independence(study, sample)
-    return found.symptom if found.pvalue < FALSE_ALARM else ""
-
-
 def independence(study: Study, sample: Sample) -> Dependence:
     """The strongest evidence against it, with the cause and the fix."""
     if sample.replicates - sample.failed < 2:
         return NONE
-    source = study.source
-    if source.finished and (source.independent_by_design or is_sorted(sample.columns.values())):
+    kind = study.kind
+    if kind.is_finished and (kind.is_independent or is_sorted(sample.columns.values())):
         return NONE
-    if repeats := cycle(source, sample):
+    if repeats := cycle(study, sample):
         return Dependence(0.0, repeats)
-    if source.independent_by_design:
+    if kind.is_independent:
         return NONE
-    block, tests = study.source.stride, []
+    block, tests = study.kind.stride, []
     for key, columns in sample.columns.items():
         for component, column in zip(sample.names, columns, strict=True):
             name = repr(key) + f" of {component}" * (len(columns) > 1)
@@ -94,7 +89,7 @@ def independence(study: Study, sample: Sample) -> Dependence:
         tests.append((dependence(sample.intact.astype(float), np.ones_like(sample.intact), block), "failures"))
     (pvalue, symptom), name = min(tests)
     advice = "Make every call start afresh from rng: a chain that goes on from call to call gives no replicates"
-    if source.finished:
+    if kind.is_finished:
         advice = f"The steps of one chain are no replicates. {_IF_ORDERED}"
     elif block > 1:
         advice = (
@@ -107,20 +102,20 @@ def independence(study: Study, sample: Sample) -> Dependence:
     )
 
 
-def cycle(source: Source, sample: Sample) -> str:
+def cycle(study: Study, sample: Sample) -> str:
     """How the replicates repeat themselves, with the cause and the fix; or nothing."""
     if sample.replicates - sample.failed < 2:
         return ""
     rows = sample.fields.get("estimate", next(iter(sample.fields.values())))
     advice = "Remove any seeding from the subject, and draw each replicate afresh from the rng that it is given"
-    if source.finished:
+    if study.kind.is_finished:
         advice = _IF_ORDERED
-    if (rows == rows[0]).all() and source.ignores_its_stream(sample.size):
+    if (rows == rows[0]).all() and study.source.ignores_its_stream(sample.size):
         return (
             f"all {len(rows):,} replicates are one and the same, because the subject reseeds itself or draws nothing. "
             f"{advice}; compare a deterministic result with close"
         )
-    block = source.stride
+    block = study.kind.stride
     if block > 1 and not sample.failed and (copies := repeated_blocks(next(iter(sample.columns.values()))[0], block)):
         return f"the replicates depend on each other: {copies:,} blocks are copies of others. {_FEW_SEEDS}"
     # A single field or component can come from a fixed seed while the rest do not.
@@ -152,7 +147,7 @@ def is_sorted(columns: Iterable[Floats]) -> bool:
     return False
 
 
-def incidents(drawn: Sequence[tuple[Study, Sample]]) -> tuple[list[str], list[str]]:
+def incidents(drawn: Drawn) -> tuple[list[str], list[str]]:
     """A note for each kind of warning, with its count; and apart from them, what warnings and exceptions said."""
     said: dict[str, str] = {}
     calls: dict[str, set[tuple[object, ...]]] = {}
@@ -162,7 +157,7 @@ def incidents(drawn: Sequence[tuple[Study, Sample]]) -> tuple[list[str], list[st
             said.setdefault(*found.first_exception[1:])
         for (category, file, line), (message, indices) in found.warnings.items():
             said.setdefault(kind := f"{category} ({file}:{line})", message)
-            call = (study.name, study.source.stream_size(sample.size))
+            call = (study.name, None if study.kind.block else sample.size)
             calls.setdefault(kind, set()).update((*call, index) for index in indices)
     notes = [f"{len(warned):,} of the subject's calls warned: {kind}" for kind, warned in calls.items()]
     if len(notes) > _MOST_WARNINGS:
@@ -170,21 +165,17 @@ def incidents(drawn: Sequence[tuple[Study, Sample]]) -> tuple[list[str], list[st
     return notes, [f"{kind}: {message}" for kind, message in said.items() if message][: _MOST_WARNINGS + 1]
 
 
-def pooling(drawn: Sequence[tuple[Study, Sample]]) -> str:
+def pooling(drawn: Drawn) -> str:
     """Draws from a small pool of seeds are independent, but their law is the pool's. That may explain a refutation."""
     unrounded = [sample for _, sample in drawn if not (sample.form.dtypes or sample.precision)]
     pooled = any(looks_like_a_pool(next(iter(sample.columns.values()))[0]) for sample in unrounded)
     return f"Many values come up more than once. {_FEW_SEEDS}." if pooled else ""
 
 
-def cautions(drawn: Sequence[tuple[Study, Sample]]) -> list[str]:
-    """The studies that do not replay, here or elsewhere. One size of each tells as much as all."""
-    found = []
-    for study, sample in dict(drawn).items():
-        if not study.source.replays(sample.size):
-            found.append(f"{study.name} gave another value when a replicate was run again. {NO_REPLAY}")
-        if study.source.doubted:
-            found.append(
-                f"{study.name} differs in other processes, which its earlier claims used. Give it parallel=False."
-            )
-    return found
+def first_failure(study: Study, sample: Sample) -> tuple[str, str]:
+    """What happened in the first broken replicate, and apart from that its message, which no stored file may hold."""
+    index = int(np.argmin(sample.intact))
+    store = study.source.stores[sample.size]
+    raised = store.incidents.first_exception
+    message = f": {raised[2].removesuffix('.')}" if raised and raised[0] == index and raised[2] else ""
+    return f"{study.kind.culprit(index)} {store.describe_break(index)}", message

@@ -42,6 +42,7 @@ class Chain(Composite):
     step: Callable[..., Any]
     draw: Callable[..., Any]
     stated_steps: int | None
+    batched: bool
     steps: int = field(default=0, init=False)
     memory: float = field(default=math.nan, init=False)
 

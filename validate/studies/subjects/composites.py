@@ -1,12 +1,12 @@
 """Subjects that esseen puts together from several of the user's functions, and that a pilot run may tune."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from esseen.arguments import accepts
 from esseen.errors import UsageError
 from esseen.stats.precision import StatedPrecision
 
@@ -16,8 +16,14 @@ class Composite(ABC):
 
     streams: tuple[int, str]
     """The seed and the name of a pilot's streams. They are its own, so no replicate depends on another."""
-    batched = False
+    batched: bool
     precision: StatedPrecision = None
+
+    def prepare(self, seed: int, name: str, precision: StatedPrecision) -> None:
+        """Take the settings of the study that calls it."""
+        self.streams = seed, f"{name} (pilot)"
+        self.precision = precision
+        self.forget()
 
     @property
     @abstractmethod
@@ -36,10 +42,6 @@ class Composite(ABC):
 
 
 def require_call(name: str, function: Any, *arguments: str) -> None:
-    try:
-        inspect.signature(function).bind(*arguments)
-    except ValueError:  # Some built-in callables have no signature, and then the first call tells.
-        return
-    except TypeError:
+    if not accepts(function, *arguments):
         hint = " With batched=True it also gets a count, and otherwise not." if name in ("draw", "prior") else ""
-        raise UsageError(f"{name} must be a function that is called as {name}({', '.join(arguments)}).{hint}") from None
+        raise UsageError(f"{name} must be a function that is called as {name}({', '.join(arguments)}).{hint}")

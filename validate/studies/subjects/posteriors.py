@@ -37,6 +37,7 @@ class Ranks(Composite):
     simulate: Callable[..., Any]
     fit: Callable[..., Any]
     log_likelihood: Callable[[Any, Any], Any] | None
+    batched: bool
     draws: int = field(default=0, init=False)
     """Those of the first fit that this process made."""
 

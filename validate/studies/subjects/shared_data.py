@@ -6,13 +6,13 @@ import copy
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from esseen.errors import is_bad_input
-from esseen.studies.replicates.calls import Chunk, Part, PlainCaller, Span, Subject, generators
+from esseen.studies.replicates.calls import Chunk, PlainCaller, Span, Subject, generators
 from esseen.studies.replicates.streams import Seeder, Words, borrowed_globals, generator, seed_globals, stream_words
 from esseen.studies.sample import Size
 from esseen.studies.settings import RunSettings, inside_subject
@@ -117,8 +117,6 @@ class MethodCaller(PlainCaller):
         }
         self._served = dict.fromkeys(cells, 0)
         self._current: list[Any] = []
-        self._seconds_generating = 0.0
-        self.bytes_a_data_set = 0
 
     def stream_names(self) -> set[str]:
         return {name for cell in self._cells.values() for name in (cell.name, cell.condition)}
@@ -138,8 +136,16 @@ class MethodCaller(PlainCaller):
         return twin
 
     def draw(self, span: Span) -> Chunk:
-        chunk = super().draw(span)
-        return replace(chunk, seconds_preparing=self._seconds_generating)
+        started = time.monotonic()
+        with self._calling():
+            self._current = self._fetched(span)
+        generating = time.monotonic() - started
+        self.bytes_a_data_set = bytes_of(self._current[0])
+        try:
+            chunk = super().draw(span)
+        finally:
+            self._current = []
+        return Chunk(chunk.parts, chunk.seconds_a_call + generating / span.streams, generating)
 
     def replay(self, size: Size, index: int) -> Any:
         with borrowed_globals(), inside_subject(self._inner):
@@ -157,14 +163,6 @@ class MethodCaller(PlainCaller):
 
     def _words(self, span: Span) -> Words:
         return stream_words(self.seed, self._cells[span.size].name, None, span.first, span.streams)
-
-    def _parts(self, span: Span) -> list[Part]:
-        started, self._current = time.monotonic(), self._fetched(span)
-        self._seconds_generating, self.bytes_a_data_set = time.monotonic() - started, bytes_of(self._current[0])
-        try:
-            return super()._parts(span)
-        finally:
-            self._current = []
 
     def _fetched(self, span: Span) -> list[Any]:
         source, end = self._data_sets[span.size], span.first + span.streams

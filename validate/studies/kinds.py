@@ -1,0 +1,108 @@
+"""The kinds of study. Each says how its replicates are had, and what a check may assume about them."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from esseen.studies.replicates.calls import BatchedCaller, PlainCaller, Subject, is_kernel
+from esseen.studies.replicates.finished import FinishedResults
+from esseen.studies.replicates.sources import SubjectSource
+from esseen.studies.sample import Size
+from esseen.studies.settings import name_of_function
+from esseen.studies.source import Setup, Source
+from esseen.studies.subjects.chains import Chain
+from esseen.studies.subjects.composites import Composite
+from esseen.studies.subjects.posteriors import Ranks
+from esseen.studies.subjects.shared_data import MethodCaller, MethodCell, Shelf
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What `Study` is built from. Checks read these fields, and never ask for the type of a subject or a source.
+
+    Attributes:
+        subject: What is called. Finished results have none.
+        name: That of a script's study, unless it is given one.
+        open: Gives the source of the replicates, from this kind and the study's settings.
+        block: The replicates that one call gives, at all sizes. None if a call gives one replicate at one size.
+        is_independent: The rows are known to be independent, so they are not tested for that.
+        sizes_are_paired: A row holds one replicate at all sizes. Those of a table do so only on the user's word.
+        is_self_compared: The errors are those of a scheme against itself, which say nothing of its limit.
+        claims_in_run: Of finished results, the claims of their run, if those are known beforehand.
+        culprit: Names the function that broke in the replicate of this number.
+    """
+
+    subject: Subject | None
+    name: str
+    open: Callable[["Kind", Setup], Source]
+    block: int | None = None
+    is_independent: bool = False
+    sizes_are_paired: bool = True
+    is_self_compared: bool = False
+    claims_in_run: int = 1
+    culprit: Callable[[int], str] = lambda index: "the subject"
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the replicates are finished results, so that no more can be drawn."""
+        return self.subject is None
+
+    @property
+    def stride(self) -> int:
+        """The replicates that come from one random stream."""
+        return self.block or 1
+
+    @property
+    def chain(self) -> Chain | None:
+        """The MCMC kernel and its target, if a replicate is the state of a chain that began at an exact draw."""
+        return self.subject if isinstance(self.subject, Chain) else None
+
+    @property
+    def posterior(self) -> Ranks | None:
+        """The prior and the fit, if a replicate holds the ranks of true values among posterior draws."""
+        return self.subject if isinstance(self.subject, Ranks) else None
+
+    def for_another_study(self) -> "Kind":
+        """The same kind, with a subject that can be tuned apart from this one."""
+        return replace(self, subject=copy.copy(self.subject)) if isinstance(self.subject, Composite) else self
+
+
+def called(subject: Subject, block: int | None = None, name: str | None = None) -> Kind:
+    """The kind whose subject is called for one replicate at a time, or for a `block` of them."""
+    return Kind(subject, name or name_of_function(subject), _open_calls, block, is_independent=is_kernel(subject))
+
+
+def _open_calls(kind: Kind, setup: Setup) -> Source:
+    subject = kind.subject
+    assert subject is not None
+    if isinstance(subject, Composite):
+        subject.prepare(setup.seed, setup.name, setup.precision)
+    if kind.block is None:
+        return SubjectSource(PlainCaller(subject, setup.sizes, setup.seed, setup.name, setup.run), setup)
+    return SubjectSource(BatchedCaller(subject, setup.sizes, setup.seed, setup.name, setup.run, kind.block), setup)
+
+
+def finished(results: object, is_independent: bool) -> Kind:
+    """The kind that holds finished results."""
+    return Kind(None, "results", lambda _, setup: FinishedResults(results, setup.sizes), is_independent=is_independent)
+
+
+def of_cells(cells: Mapping[Size, MethodCell], own: Setup, shelf: Shelf) -> Kind:
+    """The kind of a method in an experiment. All its studies with the name and seed of `own` share one source."""
+    caller = MethodCaller(cells, own.seed, own.name, own.run, shelf)
+    shared = SubjectSource(caller, own)
+
+    def open_cells(_: Kind, setup: Setup) -> Source:
+        if (setup.name, setup.seed) == (own.name, own.seed):
+            return shared
+        suffix = "" if setup.name == own.name else f" as {setup.name}"
+        renamed = {
+            size: replace(cell, name=cell.name + suffix, condition=cell.condition + suffix)
+            for size, cell in cells.items()
+        }
+        return SubjectSource(MethodCaller(renamed, setup.seed, setup.name, setup.run, Shelf(setup.reuse)), setup)
+
+    def culprit(index: int) -> str:
+        return "generate" if caller.has_no_data_set(index) else "the method"
+
+    return Kind(caller.subject, own.name, open_cells, culprit=culprit)
