@@ -344,3 +344,17 @@ def test_replicates_needed_are_foreseen_even_while_the_interval_is_withheld():
     finding = checks.bias(Study.from_results(values, truth=0))
     assert "with no interval" in finding.sentence
     assert finding.needed == pytest.approx(((5.3 + 0.67) / 0.05) ** 2, rel=0.1)
+
+
+@pytest.mark.parametrize(("sizes", "verdict"), [([100, 400], "fail"), ([100_000, 400_000], "pass")])
+def test_a_refutation_of_consistency_says_if_the_errors_lie_on_a_grid(sizes, verdict):
+    study = Study.batched(lambda rng, count, sizes: rng.binomial(sizes, 0.001, (count, 2)) / sizes, sizes, 0.001)
+    finding = checks.consistency(study)
+    assert finding.verdict == verdict
+    assert any("grid" in note for note in finding.notes) == (verdict == "fail")
+
+
+def test_close_refuses_the_first_integer_that_a_double_loses():
+    with pytest.raises(UsageError, match="low bits"):
+        checks.close(2**53 + 1, 2**53, 0.5)
+    assert checks.close(2**53 - 1, 2**53 - 2, 0.5, expect="fail")

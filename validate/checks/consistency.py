@@ -34,6 +34,10 @@ _CENTRE = (0.48, 0.52)
 _SMALL, _FEW_GROSS_ERRORS = 1 / 12, 0.005
 _INTERVALS = 9
 _MOST_FORESEEN = 2**19
+_ON_A_GRID = (
+    "Many errors have one and the same size. If the estimate lies on a grid, as a share does, these sizes may be too "
+    "small for its quantiles to move. Take larger ones, or judge the RMSE with rate."
+)
 
 
 def consistency(
@@ -90,8 +94,7 @@ def consistency(
             Measure(f"the factor on {name} for a fourfold size", _factor(before, after, fourfolds), at_most=tolerance)
             for name, (before, after) in changes.items()
         ]
-        slow = any(measure.verdict == "fail" and measure.interval.upper < 1 for measure in measures[:2])
-        remark = "The error does shrink. For a rate n^-r, give a tolerance= between 4^-r and 1." if slow else ""
+        remark = _on_a_refutation(measures[:2], quantiles)
         rows = [
             (p, size, quantile.estimate, quantile.lower, quantile.upper)
             for p, pair in zip(_QUANTILES, quantiles, strict=True)
@@ -116,6 +119,16 @@ def consistency(
 
     cost = Cost(loosest=1.0)
     return decide(Claim(study, "consistency", claim, look, tolerance, options, cost, sizes=[earlier, top]))
+
+
+def _on_a_refutation(measures: Sequence[Measure], quantiles: Sequence[Sequence[Interval]]) -> str:
+    """What may explain that a quantile of |error| does not shrink enough. Each is given at both sizes."""
+    for measure, (before, after) in zip(measures, quantiles, strict=True):
+        if measure.verdict == "fail" and (before.lower == before.upper or after.lower == after.upper):
+            return _ON_A_GRID
+    if any(measure.verdict == "fail" and measure.interval.upper < 1 for measure in measures):
+        return "The error does shrink. For a rate n^-r, give a tolerance= between 4^-r and 1."
+    return ""
 
 
 def _of_errors(sample: Sample) -> Sample:

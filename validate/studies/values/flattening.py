@@ -110,7 +110,7 @@ class Form:
         except ValueError:
             array = np.array(None)
         kind = array.dtype.kind
-        if kind in "iu" and (np.abs(array.astype(np.float64)) > LARGEST_INTEGER).any():
+        if kind in "iu" and array.size and max(int(array.max()), -int(array.min())) > LARGEST_INTEGER:
             raise UsageError(TOO_LARGE)
         if kind in "biuf" or array.dtype.name == "bfloat16":
             self.note_dtype(array.dtype.name if kind == "V" else _NARROW.get(array.dtype, DOUBLE), part)
