@@ -41,8 +41,16 @@ class Sample:
     """The sample of all components, if this is that of one."""
 
     @classmethod
-    def of(cls, size: Size, fields: Fields, intact: NDArray[np.bool_], truth: PerSize | None, form: Form) -> "Sample":
-        """From the fields of all replicates, the broken ones too."""
+    def of(
+        cls,
+        size: Size,
+        fields: Fields,
+        intact: NDArray[np.bool_],
+        truth: PerSize | None,
+        form: Form,
+        precision: StatedPrecision,
+    ) -> "Sample":
+        """The sample of these replicates. The fields hold the broken ones too."""
         if "truth" in fields and truth is not None:
             raise UsageError("The subject returns a 'truth' for each replicate. Leave out the study's truth=.")
         if not intact.all():
@@ -60,6 +68,7 @@ class Sample:
             form=form,
             control=control,
             extras=extras,
+            precision=precision,
         )
 
     @property

@@ -35,7 +35,7 @@ class Pace:
         dropped: Those that an earlier check had drawn, and that `reuse` would have kept.
         seconds: A forecast for one more replicate, on the cores in use.
         seconds_a_call: The mean so far, without the making of a data set.
-        idle_cores: The cores that parallel=True would bring, or 1.
+        could_be_parallel: It is drawn on one core, and nobody has asked for that.
         is_shared: Later checks use these replicates too.
     """
 
@@ -45,7 +45,7 @@ class Pace:
     dropped: int = 0
     seconds: float = 0.0
     seconds_a_call: float = math.nan
-    idle_cores: int = 1
+    could_be_parallel: bool = False
     is_shared: bool = True
 
     def seconds_to_reach(self, replicates: float) -> float:

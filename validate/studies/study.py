@@ -304,7 +304,7 @@ class Study:
         if overflow:
             fields["estimate"] = np.nan_to_num(fields["estimate"], nan=np.nan)
             broken = broken_rows(fields)
-        return replace(Sample.of(size, fields, ~broken, self.truth, store.form), precision=self.precision)
+        return Sample.of(size, fields, ~broken, self.truth, store.form, self.precision)
 
     def pace(self, size: Size) -> Pace:
         """What drawing at this size has cost so far."""

@@ -3,6 +3,7 @@
 import math
 import time
 
+from esseen.backends.cores import usable
 from esseen.checks.judging import policy
 from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.state import State
@@ -16,14 +17,12 @@ PILOT_CALLS = 3
 
 def last_state(claim: Claim, name: str, ways_to_shorten: str) -> State:
     """The state in which a claim that is in use stops. Notices call it `name`, and end with `ways_to_shorten`."""
-    recorder = claim.study.run.recorder
-    wait = waiting.Wait(recorder)
+    wait = waiting.Wait(claim.study.run.recorder)
     deadline = time.monotonic() + claim.schedule.time_limit
     state = State()
     for study, size in claim.targets:
         study.reach(min(PILOT_CALLS * study.kind.stride, policy.next_look(claim, state)), size, deadline)
     while not state.stop:
-        recorder.on_look(name, policy.next_look(claim, state))
         _tell(wait, claim, state, name, ways_to_shorten)
         state = advance(claim, state, deadline)
     return state
@@ -32,6 +31,7 @@ def last_state(claim: Claim, name: str, ways_to_shorten: str) -> State:
 def _tell(wait: waiting.Wait, claim: Claim, state: State, name: str, ways_to_shorten: str) -> None:
     """Before a look, forecast the whole claim if it will take long, or else say where it stands."""
     next_look = policy.next_look(claim, state)
+    claim.study.run.recorder.on_look(name, next_look)
 
     def likely_replicates() -> int:
         most = claim.schedule.effort or claim.schedule.last
@@ -42,7 +42,7 @@ def _tell(wait: waiting.Wait, claim: Claim, state: State, name: str, ways_to_sho
         likely_left=lambda: _seconds_to_reach(claim, state, likely_replicates()),
         words=lambda seconds: _forecast(claim, name, likely_replicates(), seconds, ways_to_shorten),
     )
-    if state.history:
+    if state.history and wait.is_line_due:
         stands = "is undecided at" if state.measures else "has drawn"
         wait.report(f"{name} {stands} {state.replicates:,} replicates, after {duration(wait.elapsed)}.")
 
@@ -60,8 +60,8 @@ def _forecast(claim: Claim, name: str, replicates: int, seconds: float, ways_to_
     saved = sum(min(replicates, pace.dropped) * pace.seconds for pace in paces)
     if saved >= waiting.QUIET_SECONDS:
         parts.append(f"If the subject does not change, reuse=True on the study would save {duration(saved)}.")
-    cores = paces[0].idle_cores
-    if cores > 1:
+    cores = claim.study.run.cores or usable()
+    if paces[0].could_be_parallel and cores > 1:
         parts.append(f"With parallel=True on the study, {cores} cores would take about {duration(seconds / cores)}.")
     if claim.schedule.time_limit < seconds:
         parts.append(f"It stops at its time limit of {claim.schedule.time_limit:g} s.")

@@ -1,8 +1,8 @@
 """What the looks of a claim have found so far. Each step gives a new state, so a claim can wait between two looks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from types import MappingProxyType
+from typing import Literal, NamedTuple
 
 from esseen.stats.measure import Look, Measure, Verdict, verdict_of
 from esseen.stats.widening import Widened
@@ -16,8 +16,7 @@ Stop = Literal["", "decided", "broken", "dependent", "time_limit", "max_replicat
 _VACUOUS = "its limits exclude no possible value, so a pass would say nothing. Give narrower limits"
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     """The state of a claim after a look. `State()` is that before the first.
 
     Attributes:
@@ -46,7 +45,7 @@ class State:
     is_screened: bool = False
     looks: Sequence[Look] = ()
     measures: Sequence[Measure] = ()
-    history: Mapping[int, Sequence[Measure]] = field(default_factory=dict)
+    history: Mapping[int, Sequence[Measure]] = MappingProxyType({})
     bounds: int | None = None
     difference: str = ""
     is_asymptotic: bool = False

@@ -2,7 +2,6 @@
 
 import math
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,9 +25,9 @@ def advance(claim: Claim, state: State, deadline: float = math.inf) -> State:
     with default_error_handling():
         for study, size in claim.targets:
             if not study.reach(replicates, size, deadline):
-                return _with_stop(claim, replace(state, is_out_of_time=True))
+                return _with_stop(claim, state._replace(is_out_of_time=True))
         samples = [claim.sample(target, replicates) for target in claim.targets]
-        state = replace(state, replicates=replicates, samples=samples, is_screened=False, widened=None, lead=None)
+        state = state._replace(replicates=replicates, samples=samples, is_screened=False, widened=None, lead=None)
         return _with_stop(claim, _looked(claim, state))
 
 
@@ -44,7 +43,7 @@ def _looked(claim: Claim, state: State) -> State:
     for (study, _), sample in zip(claim.targets, state.samples, strict=True):
         breakage = screening.why_broken(study, sample, failure_rates.get(sample), claim.counts_failures)
         if breakage:
-            return replace(state, breakage=breakage)
+            return state._replace(breakage=breakage)
     # The screen comes before any verdict. It also comes early and after a doubt, to end a hopeless wait.
     if state.is_suspect or not state.measures:
         state = _screened(claim, state)
@@ -58,9 +57,11 @@ def _looked(claim: Claim, state: State) -> State:
 
 def _with_stop(claim: Claim, state: State) -> State:
     """The state with what the policy makes of it. Only broken replicates end a claim without a screen."""
-    if policy.why_stop(claim, state) and not (state.is_screened or state.breakage):
+    if not policy.why_stop(claim, state):
+        return state
+    if not (state.is_screened or state.breakage):
         state = _screened(claim, state)
-    return replace(state, stop=policy.why_stop(claim, state))
+    return state._replace(stop=policy.why_stop(claim, state))
 
 
 def _measured(claim: Claim, state: State, level: float, failure_rates: list[Measure]) -> State:
@@ -80,8 +81,7 @@ def _measured(claim: Claim, state: State, level: float, failure_rates: list[Meas
     measures = by_weight([*own, *failure_rates]) if own else []
     # The first look also imports modules and reads the law, which no later one repeats.
     seconds = time.monotonic() - started if state.history else 0.0
-    return replace(
-        state,
+    return state._replace(
         looks=looks,
         difference=difference,
         bounds=bounds,
@@ -98,8 +98,8 @@ def _widened_unless_led(claim: Claim, state: State) -> State:
     exceeded = [rate for rate in _failure_rates(claim, state, level).values() if rate.verdict == "fail"]
     lead = exceeded[0] if exceeded else components.lead(claim, state.samples, level)
     if lead:
-        return replace(state, lead=lead, followed_a_lead=True)
-    return replace(state, widened=widened(state.measures, claim.tolerance, claim.cost.loosest))
+        return state._replace(lead=lead, followed_a_lead=True)
+    return state._replace(widened=widened(state.measures, claim.tolerance, claim.cost.loosest))
 
 
 def _failure_rates(claim: Claim, state: State, level: float) -> dict[Sample, Measure]:
@@ -113,7 +113,7 @@ def _failure_rates(claim: Claim, state: State, level: float) -> dict[Sample, Mea
 
 def _screened(claim: Claim, state: State) -> State:
     doubts = [_doubt(claim, target, sample) for target, sample in zip(claim.targets, state.samples, strict=False)]
-    return replace(state, doubts=doubts, is_screened=True)
+    return state._replace(doubts=doubts, is_screened=True)
 
 
 def _doubt(claim: Claim, target: Target, sample: Sample) -> Dependence:

@@ -209,10 +209,16 @@ class Caller(ABC):
         return reseeds or (not used and ends == untouched)
 
     def _seeded(self, span: Span, call: Callable[[Span, Words, Sequence[Seeder]], list[Any]]) -> list[Any]:
-        """As if all global generators were seeded for every stream."""
+        """What `call` gives on these streams, as if all global generators were seeded for each of them."""
         words = self._words(span)
         if _in_threads.get():
             return call(span, words, ())
+        # Beside a whole block, seeding costs little.
+        if self.stride > 1:
+            seeders = global_seeders()
+            parts = call(span, words, seeders)
+            # A call that has loaded a generator drew from it unseeded.
+            return parts if seeders == global_seeders() else call(span, words, global_seeders())
         started = time.perf_counter()
         seed_globals(words[0])
         self._seconds_to_seed = min(self._seconds_to_seed, time.perf_counter() - started)
@@ -225,7 +231,7 @@ class Caller(ABC):
             started = time.perf_counter()
             parts = call(span, words, seeders)
             pace = (time.perf_counter() - started) / span.streams / self._seconds_to_seed
-            self._is_quick = self.stride == 1 and pace < (1 + len(seeders)) / 2
+            self._is_quick = pace < (1 + len(seeders)) / 2
             # A generator that the call itself has loaded counts as moved.
             moved = tuple(
                 seed for seed, at in probe_globals().items() if at != untouched.get(seed) and seed not in seeders

@@ -42,10 +42,10 @@ class Drawer:
     def _cores(self) -> int:
         return self.run.cores or cores.usable()
 
-    def cores_unasked(self) -> int:
-        """The cores that parallel=True would bring, if nothing has been asked for."""
-        unasked = self._wish is None and not (self._parallel or self.run.scheduler or self.caller.is_kernel)
-        return self._cores if unasked else 1
+    @property
+    def could_be_parallel(self) -> bool:
+        """Whether parallel=True would bring more cores, and nothing has been asked for."""
+        return self._wish is None and not (self._parallel or self.run.scheduler or self.caller.is_kernel)
 
     def stay_here(self, why: str) -> None:
         self._wish = self._parallel = False

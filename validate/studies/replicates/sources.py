@@ -105,7 +105,7 @@ class SubjectSource:
             dropped=self._dropped.get(size, 0),
             seconds=self._drawer.seconds_a_call(size) / self._caller.stride,
             seconds_a_call=self._seconds / self._timed_calls if self._timed_calls else math.nan,
-            idle_cores=self._drawer.cores_unasked(),
+            could_be_parallel=self._drawer.could_be_parallel,
             is_shared=self._reuse,
         )
 
