@@ -51,6 +51,7 @@ bench-checks: $(INSTALLED)
 	$(ONE_THREAD) $(BIN)/python benchmarks/looks.py 200
 	$(ONE_THREAD) $(BIN)/python benchmarks/faults.py 5
 	$(ONE_THREAD) $(BIN)/python benchmarks/scipy_laws.py
+	$(ONE_THREAD) $(BIN)/python benchmarks/small_laws.py
 
 # Pins what pyproject.toml has gained, and keeps the other pins. `make constraints UPGRADE=1` renews them all.
 # The lowest versions are resolved without the test tools, which declare no bounds.

@@ -126,6 +126,24 @@ def test_a_cdf_is_evaluated_on_a_grid():
     assert sum(points) < finding.replicates / 50
 
 
+@pytest.mark.parametrize(
+    "law", [stats.norm(), stats.gamma(scale=3, a=2), stats.beta(0.1, 2, -1, 4), stats.truncnorm(b=2, a=-1), stats.t(3)]
+)
+def test_a_scipy_cdf_at_one_point_has_the_bits_of_its_public_method(law):
+    cdf = read_law(law, 0.5, None).cdf
+    for x in [*law.ppf(np.linspace(0, 1, 21)), -1e9, 1e9]:
+        assert cdf(np.array([x]))[0] == law.cdf(x)
+
+
+def test_a_scipy_law_that_has_its_own_cdf_method_is_read_by_that():
+    class Logistic(type(stats.norm)):
+        def cdf(self, x):
+            return special.expit(x)
+
+    assert checks.distribution(of(stats.logistic()), Logistic(name="logistic")(), tolerance=0.02)
+    assert read_law(Logistic(name="logistic")(), 0.5, None).cdf(np.ones(1))[0] == special.expit(1)
+
+
 @pytest.mark.parametrize("law", [stats.norm(3, 1e-9), stats.pareto(0.1), stats.gamma(0.001), stats.geom(1e-7)])
 def test_every_cell_is_narrow_or_holds_one_value(law):
     grid = grid_of(read_law(law, 1.0, None), DOUBLE, 1.0, 1e-3)
@@ -146,7 +164,7 @@ def test_the_pruned_upper_limit_is_the_exact_one(total):
 def test_the_evidence_has_a_mean_of_at_most_one_under_every_allowed_law(probabilities):
     evidence = CellEvidence(np.array([0, 0.15, 0.45, 1]), np.array([0, 0.25, 0.55, 1]))
     counts = [(a, b, 30 - a - b) for a in range(31) for b in range(31 - a)]
-    values = np.exp([evidence.log_evidence(np.cumsum([0.0, *each])) for each in counts])
+    values = np.exp([evidence.ratios(np.cumsum([0.0, *each])).log_evidence() for each in counts])
     assert stats.multinomial(30, probabilities).pmf(counts) @ values <= 1 < values.max() / 1e6
 
 

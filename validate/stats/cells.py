@@ -53,53 +53,86 @@ class Events:
     """Tilts of the events "in the cells from `first` up to `end`": exp(t n) / (1 + p (e^t - 1))^M for n of M draws."""
 
     def __init__(self, first: Indices, end: Indices, low: Floats, high: Floats, tilts: Floats) -> None:
-        self.first, self.end, self._tilts = first, end, tilts[:, None]
-        likeliest = np.where(self._tilts > 0, high[end] - low[first], low[end] - high[first]).clip(0, 1)
-        self._log_means = np.log1p(likeliest * np.expm1(self._tilts))
+        self.first = first
+        self.end = end
+        self.least = (low[end] - high[first]).clip(0, 1)
+        self.most = (high[end] - low[first]).clip(0, 1)
+        self._tilts = tilts[:, None]
+        likeliest = np.where(self._tilts > 0, self.most, self.least)
+        likeliest *= np.expm1(self._tilts)
+        self._log_means = np.log1p(likeliest, out=likeliest)
+
+    def counts(self, below: Floats) -> Floats:
+        return below.take(self.end) - below.take(self.first)
 
     def log_ratios(self, below: Floats) -> Floats:
-        return np.asarray(self._tilts * (below[self.end] - below[self.first]) - below[-1] * self._log_means)
+        """A row for each tilt, and a column for each event."""
+        ratios = self._tilts * self.counts(below)
+        # Row by row, so that no second array of this size is made.
+        for row, log_means in zip(ratios, self._log_means, strict=True):
+            row -= below[-1] * log_means
+        return ratios
+
+
+class Ratios(NamedTuple):
+    """The log likelihood ratios of each family of alternatives, for the same counts."""
+
+    tails: Floats
+    stretches: Floats
+    smooth: Floats
+    dirichlet: Floats
+
+    def log_evidence(self) -> float:
+        return log_mean_exp(np.array([log_mean_exp(family) for family in self]))
 
 
 class CellEvidence:
     """Against the laws whose CDF at the cuts between the cells lies from `low` to `high`. Both run from 0 to 1."""
 
     def __init__(self, low: Floats, high: Floats) -> None:
-        cells, middle = len(low) - 1, (low + high) / 2
-        lower, upper = (np.abs(middle[:, None] - ends).argmin(axis=0) for ends in (_TAILS, 1 - _TAILS))
-        tails = np.unique(
-            np.column_stack([np.r_[0 * lower, upper, lower], np.r_[lower, 0 * upper + cells, upper]]), axis=0
-        )
-        self._tails = Events(tails[:, 0], tails[:, 1], low, high, _TAIL_TILTS)
+        cells = len(low) - 1
+        middle = (low + high) / 2
+        self._tails = Events(*_tails_of(middle), low, high, _TAIL_TILTS)
+
         self._poolings = [np.r_[0 : cells : 2**power, cells] for power in range(max((cells - 1).bit_length(), 1))]
-        first, end = (np.concatenate([cuts[part] for cuts in self._poolings]) for part in (slice(-1), slice(1, None)))
+        first = np.concatenate([cuts[:-1] for cuts in self._poolings])
+        end = np.concatenate([cuts[1:] for cuts in self._poolings])
         self._stretches = Events(first, end, low, high, _STRETCH_TILTS)
-        self._fewest, self._most = (low[end] - high[first]).clip(0), (high[end] - low[first]).clip(1e-300)
-        self._starts = np.cumsum([0, *(len(cuts) - 1 for cuts in self._poolings[:-1])])
-        widths = np.repeat([len(cuts) - 1 for cuts in self._poolings], [len(cuts) - 1 for cuts in self._poolings])
-        self._priors = _PRIOR_COUNTS * widths * (self._fewest + self._most) / 2
-        self._log_priors, self._totals = special.gammaln(self._priors), np.add.reduceat(self._priors, self._starts, 1)
+
+        self._fewest = self._stretches.least
+        self._most = self._stretches.most.clip(1e-300)
+        sizes = [len(cuts) - 1 for cuts in self._poolings]
+        self._starts = np.cumsum([0, *sizes[:-1]])
+        # The prior counts are powers of 4, so a row of priors is exactly one of those times these.
+        self._weights = np.repeat(sizes, sizes) * (self._fewest + self._most) / 2
+        self._totals = _PRIOR_COUNTS * np.add.reduceat(self._weights, self._starts)
+        self._log_priors = special.gammaln(_PRIOR_COUNTS * self._weights)
 
         scores = special.ndtri((middle[1:] + middle[:-1]) / 2).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
         self._scores = np.array([special.eval_hermitenorm(n, scores) / math.factorial(n) ** 0.5 for n in (1, 2, 3, 4)])
-        weights = np.exp(_SMOOTH_TILTS[:, None, None] * self._scores)
-        # Summation by parts bounds the mean of the weights under every allowed law.
-        self._log_means = np.log(weights @ np.diff(middle) + np.abs(np.diff(weights)) @ (high - middle)[1:-1])
+        masses = np.diff(middle)
+        room = (high - middle)[1:-1]
+        means = []
+        for tilt in _SMOOTH_TILTS:
+            weights = np.exp(tilt * self._scores)
+            # Summation by parts bounds the mean of the weights under every allowed law.
+            means.append(weights @ masses + np.abs(np.diff(weights)) @ room)
+        self._log_means = np.log(means)
 
-    def log_evidence(self, below: Floats) -> float:
+    def ratios(self, below: Floats) -> Ratios:
         """`below` counts the draws up to each cut, from 0 to all."""
-        families = [self._tails.log_ratios(below), self._stretches.log_ratios(below), self._smooth(below)]
-        return log_mean_exp(np.array([log_mean_exp(ratios) for ratios in [*families, self._dirichlet(below)]]))
+        smooth = _SMOOTH_TILTS[:, None] * (self._scores @ np.diff(below)) - below[-1] * self._log_means
+        return Ratios(self._tails.log_ratios(below), self._stretches.log_ratios(below), smooth, self._dirichlet(below))
 
-    def sign(self, below: Floats) -> Sign:
-        """Where the evidence comes from."""
-        ratios = [(events, events.log_ratios(below).max(axis=0)) for events in (self._tails, self._stretches)]
-        events, best = max(ratios, key=lambda pair: pair[1].max() - math.log(len(pair[1])))
-        smooth = self._smooth(below)
+    def sign(self, below: Floats, ratios: Ratios) -> Sign:
+        """Where the evidence of these counts comes from."""
+        families = [(self._tails, ratios.tails.max(axis=0)), (self._stretches, ratios.stretches.max(axis=0))]
+        events, best = max(families, key=lambda pair: pair[1].max() - math.log(len(pair[1])))
+        smooth = ratios.smooth
         tilt, degree = np.unravel_index(smooth.argmax(), smooth.shape)
         telling = smooth.max() > max(_TELLING, best.max() / 2)
         shape = SHAPES[degree][int(_SMOOTH_TILTS[tilt] < 0)] if telling else ""
-        dirichlet = self._dirichlet(below).max(axis=0)
+        dirichlet = ratios.dirichlet.max(axis=0)
         is_scattered = dirichlet.max() > 2 * max(best.max(), smooth.max())
         scatter = self._scatter(below, int(dirichlet.argmax())) if is_scattered else None
         return Sign(int(events.first[best.argmax()]), int(events.end[best.argmax()]), shape, scatter)
@@ -110,21 +143,43 @@ class CellEvidence:
         variance = below[-1] * shares @ (1 - shares)
         return len(counts), float(np.square(counts - below[-1] * shares).sum() / variance)
 
-    def _smooth(self, below: Floats) -> Floats:
-        return np.asarray(_SMOOTH_TILTS[:, None] * (self._scores @ np.diff(below)) - below[-1] * self._log_means)
-
     def _dirichlet(self, below: Floats) -> Floats:
-        total, counts = below[-1], below[self._stretches.end] - below[self._stretches.first]
+        """A row for each prior count, and a column for each pooling."""
+        total = below[-1]
+        counts = self._stretches.counts(below)
         # With the constraint that they sum to 1 taken into a Lagrangian, each probability is fitted by itself.
         fitted = np.clip(counts / max(total, 1), self._fewest, self._most)
-        terms = np.tile(total * fitted - special.xlogy(counts, fitted), (len(_PRIOR_COUNTS), 1))
-        seen = np.flatnonzero(counts)
-        terms[:, seen] += special.gammaln(self._priors[:, seen] + counts[seen]) - self._log_priors[:, seen]
+        terms = total * fitted
+        seen = np.flatnonzero(counts > 0)
+        counts = counts[seen]
+        of_the_law = terms[seen] - special.xlogy(counts, fitted[seen])
+        of_priors = special.gammaln(_PRIOR_COUNTS * self._weights[seen] + counts)
+        of_priors -= self._log_priors.take(seen, axis=1)
+        sums = []
+        for of_prior in of_priors:
+            terms[seen] = of_the_law + of_prior
+            sums.append(np.add.reduceat(terms, self._starts))
         scaling = special.gammaln(self._totals) - special.gammaln(self._totals + total)
-        return np.asarray(np.add.reduceat(terms, self._starts, axis=1) - total + scaling)
+        return np.asarray(np.array(sums) - total + scaling)
+
+
+def _tails_of(cdf: Floats) -> tuple[Indices, Indices]:
+    """The first and last cuts of each lower tail, of each upper tail, and of what lies between two equal tails."""
+    lower = _nearest(cdf, _TAILS)
+    upper = _nearest(cdf, 1 - _TAILS)
+    first = np.concatenate([np.zeros_like(lower), upper, lower])
+    end = np.concatenate([lower, np.full_like(upper, len(cdf) - 1), upper])
+    return np.divmod(np.unique(first * len(cdf) + end), len(cdf))
+
+
+def _nearest(cdf: Floats, shares: Floats) -> Indices:
+    """The first cut at which the CDF is nearest to each share."""
+    return np.array([np.abs(cdf - share).argmin() for share in shares])
 
 
 def log_mean_exp(logs: Floats) -> float:
     """As scipy's logsumexp less the log of the count, at a tenth of its cost."""
     top = float(logs.max())
-    return top + math.log(float(np.exp(logs[logs > top - 40] - top).sum()) / logs.size)
+    terms = logs[logs > top - 40]
+    terms -= top
+    return top + math.log(float(np.exp(terms, out=terms).sum()) / logs.size)

@@ -65,6 +65,10 @@ class Precision:
     def is_half(self) -> bool:
         return self.bits < SINGLE.bits
 
+    @property
+    def _may_be_coarse(self) -> bool:
+        return bool(self.is_half or self.step or self.digits)
+
     def spacing(self, x: Floats, bits: int | None = None) -> Floats:
         """The distance between the floats near x."""
         return np.asarray(np.ldexp(1.0, np.frexp(np.maximum(np.abs(x), self.tiny))[1] - (bits or self.bits)))
@@ -112,16 +116,19 @@ class Precision:
     def cuts_near(self, x: Floats) -> Floats:
         """On a coarse grid a cut must lie midway between two values. Elsewhere the slack covers the rounding."""
         x = x.clip(-self.largest, self.largest)
-        unit = self.unit(x)
-        x = np.where(self.is_coarse(x), np.copysign((np.floor(np.abs(x) / unit) + 0.5) * unit, x), x)
+        if self._may_be_coarse:
+            unit = self.unit(x)
+            x = np.where(self.is_coarse(x), np.copysign((np.floor(np.abs(x) / unit) + 0.5) * unit, x), x)
         edge = self.tiny + float(self.spacing(np.array(self.tiny))) * (0.5 if self.is_half else 1)
         return np.where(np.abs(x) < edge, np.copysign(edge, x), x)
 
     def holds_one_value(self, left: Floats, right: Floats) -> NDArray[np.bool_]:
         """Whether the stretches between these cuts are too short for two values that can be told apart."""
         size = np.maximum(np.abs(left), np.abs(right))
-        # Cuts on a coarse grid are whole units apart, give or take their own rounding.
-        shortest = np.where(self.is_coarse(size), 1.25 * self.unit(size), 2 * self.slack(size))
+        shortest = 2 * self.slack(size)
+        if self._may_be_coarse:
+            # Cuts on a coarse grid are whole units apart, give or take their own rounding.
+            shortest = np.where(self.is_coarse(size), 1.25 * self.unit(size), shortest)
         underflow = (left < 0) & (right > 0) & (size <= self.cuts_near(np.array(0.0)))
         return np.asarray((right / 2 - left / 2 <= shortest / 2) | underflow)
 

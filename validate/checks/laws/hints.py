@@ -6,9 +6,11 @@ from esseen.arguments import Floats
 from esseen.stats.precision import OVERFLOW, Precision, StatedPrecision
 
 _MOST_READ = 4096
-_FORMATS = ("bfloat16", "float16", "float32", *(f"%.{digits}g" for digits in range(2, 13)))
+# The last grid of each family holds all the values of the others.
+_FAMILIES = (("bfloat16", "float16", "float32"), tuple(f"%.{digits}g" for digits in range(2, 13)))
 # A double shows whether it is a multiple of a step only up to so many steps.
-_MOST_STEPS, _FEWEST_TELLING = 1e11, 8
+_MOST_STEPS = 1e11
+_FEWEST_TELLING = 8
 _NOISE = 1e-15
 
 
@@ -18,10 +20,15 @@ def rounding_hint(values: Floats, precision: Precision) -> str:
     values = values[(values != 0) & (np.abs(values) < OVERFLOW)]
     if not values.size:
         return ""
-    guesses: list[StatedPrecision] = [step] if (step := _decimal_step(values)) else []
-    guesses += [name for name in _FORMATS if _lie_on(values, Precision.of("float64", name))]
+    step = _decimal_step(values)
+    guesses: list[StatedPrecision] = [step] if step else []
+    for family in _FAMILIES:
+        if _lie_on(values, family[-1]):
+            guesses += [name for name in family if _lie_on(values, name)]
+    if not guesses:
+        return ""
     coarseness = [np.log2(Precision.of("float64", guess).unit(values)).mean() for guess in guesses]
-    if max(coarseness, default=-np.inf) <= np.log2(precision.unit(values)).mean() + 0.5:
+    if max(coarseness) <= np.log2(precision.unit(values)).mean() + 0.5:
         return ""
     return (
         f"The draws lie on a grid, and were read at the precision of {precision.name}. If they were rounded or "
@@ -33,14 +40,17 @@ def _decimal_step(values: Floats) -> float:
     """The largest decimal number of which all are multiples, or 0."""
     for decimals in range(20):
         steps = values[np.abs(values) < _MOST_STEPS / 10.0**decimals] * 10.0**decimals
-        whole = np.rint(steps).astype(np.int64)
-        noise = _NOISE * np.abs(steps).max(initial=0)
-        if np.count_nonzero(whole) >= _FEWEST_TELLING and (np.abs(steps - whole) <= noise).all():
-            return float(np.gcd.reduce(whole) / 10.0**decimals)
+        if len(steps) < _FEWEST_TELLING:
+            break
+        whole = np.rint(steps)
+        is_on_the_grid = np.abs(steps - whole).max() <= _NOISE * np.abs(steps).max()
+        if is_on_the_grid and np.count_nonzero(whole) >= _FEWEST_TELLING:
+            return float(np.gcd.reduce(whole.astype(np.int64)) / 10.0**decimals)
     return 0.0
 
 
-def _lie_on(values: Floats, precision: Precision) -> bool:
+def _lie_on(values: Floats, name: str) -> bool:
+    precision = Precision.of("float64", name)
     unit = precision.unit(values)
     errors = np.abs(np.rint(values / unit) * unit - values)
     return bool((errors <= np.abs(values) * _NOISE).all() and np.abs(values).max() <= precision.largest)

@@ -24,7 +24,7 @@ from esseen.checks.laws.strictness import Strictness, private_generator, roundin
 from esseen.errors import UsageError
 from esseen.reports.formats import digits_apart
 from esseen.stats.measure import Look
-from esseen.stats.precision import OVERFLOW, Precision
+from esseen.stats.precision import OVERFLOW, Precision, StatedPrecision
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 from esseen.studies.values.flattening import TEXT
@@ -192,10 +192,7 @@ class _OnTheLine:
         return hints
 
     def _precision(self, sample: Sample) -> Precision:
-        precision = Precision.of(sample.dtype, sample.precision).joined(self._law.precision)
-        if not self._law.shift:
-            return precision
-        return replace(precision, cancelled=float(precision.slack(np.array(self._law.shift))))
+        return _precision_of(sample.dtype, sample.precision, self._law.precision, self._law.shift)
 
     def _at(self, precision: Precision) -> "_Comparison":
         if precision not in self._counted:
@@ -222,6 +219,15 @@ class _Comparison:
         """If the law's CDF and density disagree: the comparison that allows for either, and how they differ."""
         found = disagreement(self.law, self.counted.grid)
         return None if found is None else (replace(self.counted, grid=found.grid), found.words)
+
+
+@functools.lru_cache(maxsize=64)
+def _precision_of(dtype: str, stated: StatedPrecision, of_law: Precision, shift: float) -> Precision:
+    """The precision at which draws are compared with a law whose sampler adds `shift` last."""
+    precision = Precision.of(dtype, stated).joined(of_law)
+    if not shift:
+        return precision
+    return replace(precision, cancelled=float(precision.slack(np.array(shift))))
 
 
 def _refutes(look: Look) -> bool:

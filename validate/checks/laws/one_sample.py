@@ -3,8 +3,8 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from esseen.checks.laws.grid import Grid, angle
 from esseen.checks.laws.hints import ties
 from esseen.checks.laws.strictness import Strictness, size_of_fault
 from esseen.stats import sentences
-from esseen.stats.cells import CellEvidence, Sign, log_mean_exp
+from esseen.stats.cells import CellEvidence, Ratios, Sign, log_mean_exp
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
 
@@ -51,6 +51,25 @@ class Wording:
     things: str = "draws"
 
 
+class _Band(NamedTuple):
+    """The lowest and the highest CDF at each cut."""
+
+    floor: Floats
+    ceiling: Floats
+
+    def distance(self, cdf: Floats) -> float:
+        """The most by which a CDF lies outside the band."""
+        return float(max((cdf - self.ceiling).max(), (self.floor - cdf).max(), 0))
+
+
+class _Weighed(NamedTuple):
+    """The counts of draws up to each cut, and their evidence against the law."""
+
+    below: Floats
+    ratios: Ratios
+    log_evidence: float
+
+
 @dataclass
 class CountedLaw:
     """`failure_rate` of the replicates may be missing, from any cells. `in_tails` judges the arcsine distance."""
@@ -61,22 +80,44 @@ class CountedLaw:
     failure_rate: float
     in_tails: bool
     is_continuous: bool = False
+    _latest: _Weighed | None = field(default=None, init=False)
 
     @functools.cached_property
     def _evidence(self) -> CellEvidence:
-        grid, room = (
-            self.grid,
-            np.full(len(self.grid.low), self.grid.error + self.failure_rate / (1 - self.failure_rate)),
-        )
+        grid = self.grid
+        room = np.full(len(grid.low), grid.error + self.failure_rate / (1 - self.failure_rate))
         room[[0, -1]] = 0
         return CellEvidence((grid.low - room).clip(0), (grid.high + room).clip(max=1))
+
+    @functools.cached_property
+    def _expected(self) -> Floats:
+        return (self.grid.low + self.grid.high) / 2
+
+    @functools.cached_property
+    def _at_the_cuts(self) -> _Band:
+        """The CDFs that the law allows at the cuts."""
+        grid = self.grid
+        return _Band(grid.low - grid.error, grid.high + grid.error)
+
+    @functools.cached_property
+    def _over_the_cells(self) -> _Band:
+        """What the CDF at each cut is compared with, so that the comparison covers the cells beside it."""
+        grid = self.grid
+        floor = np.r_[np.where(grid.single, grid.low[:-1], grid.low[1:]), 1] + grid.error
+        ceiling = np.r_[0, np.where(grid.single, grid.high[1:], grid.high[:-1])] - grid.error
+        return _Band(floor.clip(max=1), ceiling.clip(0))
+
+    @functools.cached_property
+    def _angles_at_the_cuts(self) -> _Band:
+        return _Band(angle(self._at_the_cuts.floor), angle(self._at_the_cuts.ceiling))
 
     def look(
         self, level: float, values: Floats, failed: int, tests: int, more: tuple[float, str] | None = None
     ) -> Look:
         """`tests` of this kind share alpha. `more` is the log of another e-process, and what it has found."""
-        below = np.sort(values).searchsorted(self.grid.cuts, "right").astype(float)
-        level, expected = level / self.strictness.shares, (self.grid.low + self.grid.high) / 2
+        below = self._below(values)
+        expected = self._expected
+        level /= self.strictness.shares
         margin = intervals.dkw_margin(len(values) + failed, level / (1 + self.in_tails), failed)
         distance = self._arcsine(below, margin, level / 2) if self.in_tails else self._kolmogorov(below, margin)
 
@@ -89,28 +130,33 @@ class CountedLaw:
 
         if not self.strictness.strict:
             return Look([distance], figure, bounds=2)
-        evidence = self._evidence.log_evidence(below)
-        exact = self.strictness.pvalue(log_mean_exp(np.array([evidence, *(more or ())[:1]])), tests)
+        weighed = self._weighed(below)
+        evidences = [weighed.log_evidence, more[0]] if more else [weighed.log_evidence]
+        exact = self.strictness.pvalue(log_mean_exp(np.array(evidences)), tests)
         if exact.verdict == "fail":
-            told = more[1] if more and more[0] > evidence else self._told(values, below, expected)
+            told = more[1] if more and more[0] > weighed.log_evidence else self._told(values, weighed)
             exact = replace(exact, told=f"{told}; {size_of_fault(self._kolmogorov(below, margin))}")
         return Look([distance], figure, side_claims={self.wording.exactly: exact}, bounds=4)
 
-    def _limits(self) -> tuple[Floats, Floats]:
-        """What the CDF at each cut is compared with from above and from below, so as to cover the cells beside it."""
-        grid = self.grid
-        ceiling = np.r_[0, np.where(grid.single, grid.high[1:], grid.high[:-1])] - grid.error
-        return ceiling.clip(0), (np.r_[np.where(grid.single, grid.low[:-1], grid.low[1:]), 1] + grid.error).clip(max=1)
+    def _below(self, values: Floats) -> Floats:
+        """How many of the values are at most each cut. The fewer of the two are searched for among the others."""
+        cuts = self.grid.cuts
+        ordered = np.sort(values)
+        if len(values) < len(cuts) / 2:
+            return np.bincount(cuts.searchsorted(ordered), minlength=len(cuts)).cumsum().astype(float)
+        return ordered.searchsorted(cuts, "right").astype(float)
 
-    def _at_the_cuts(self, shares: Floats, scale: Callable[[Floats], Floats]) -> float:
-        grid = self.grid
-        above, under = scale(shares) - scale(grid.high + grid.error), scale(grid.low - grid.error) - scale(shares)
-        return float(max(above.max(), under.max(), 0))
+    def _weighed(self, below: Floats) -> _Weighed:
+        """The evidence of these counts. It is kept, since the same draws may be looked at on a second level."""
+        if self._latest is None or not np.array_equal(self._latest.below, below):
+            ratios = self._evidence.ratios(below)
+            self._latest = _Weighed(below, ratios, ratios.log_evidence())
+        return self._latest
 
     def _kolmogorov(self, below: Floats, margin: float) -> Measure:
-        shares, (ceiling, floor) = below / below[-1], self._limits()
-        interval = intervals.dkw(self._at_the_cuts(shares, np.asarray), margin)
-        upper = float(max((shares - ceiling).max(), (floor - shares).max(), interval.estimate)) + margin
+        shares = below / below[-1]
+        interval = intervals.dkw(self._at_the_cuts.distance(shares), margin)
+        upper = max(self._over_the_cells.distance(shares), interval.estimate) + margin
         return distance_measure(replace(interval, upper=min(upper, 1.0)), self.strictness.tolerance)
 
     def _arcsine(self, below: Floats, margin: float, level: float) -> Measure:
@@ -118,15 +164,19 @@ class CountedLaw:
 
         The lower limit is that of the Kolmogorov distance, which is never the larger.
         """
-        total, (ceiling, floor) = below[-1], self._limits()
+        total = below[-1]
+        floor, ceiling = self._over_the_cells
         upper = _largest_excess(np.r_[below[1:], total - below[:-1]], total, np.r_[ceiling[1:], 1 - floor[:-1]], level)
-        estimate, lower = self._at_the_cuts(below / total, angle), self._at_the_cuts(below / total, np.asarray) - margin
+        estimate = self._angles_at_the_cuts.distance(angle(below / total))
+        lower = self._at_the_cuts.distance(below / total) - margin
         interval = intervals.Interval(estimate, max(lower, 0.0), max(upper, estimate), "Clopper-Pearson")
         return distance_measure(interval, self.strictness.tolerance, "the arcsine distance")
 
-    def _told(self, values: Floats, below: Floats, expected: Floats) -> str:
+    def _told(self, values: Floats, weighed: _Weighed) -> str:
         """The evidence that decided a refutation."""
-        sign = self._evidence.sign(below)
+        below = weighed.below
+        expected = self._expected
+        sign = self._evidence.sign(below, weighed.ratios)
         has_outcomes = self.grid.single[1:-1].all()
         clauses = [self.wording.shape(sign.shape)] if sign.shape and len(below) > _FEWEST_FOR_A_SHAPE else []
         if self.is_continuous and self._is_decided_by_ties(values, below, expected, sign):
@@ -136,9 +186,11 @@ class CountedLaw:
             clauses.append(f"the counts in {cells:,} cells have {ratio:,.1f} times the variance that chance gives")
         if has_outcomes or not sign.scatter:
             clauses.append(self._count_in(below, expected, sign.first, sign.end))
-        empty, chance = np.count_nonzero(np.diff(below) == 0), np.exp(-below[-1] * np.diff(expected)).sum()
-        if has_outcomes and empty > chance + 5 * math.sqrt(chance + 1):
-            clauses.append(f"{empty:,} values never come up, where {sentences.expected(chance)}")
+        if has_outcomes:
+            empty = np.count_nonzero(np.diff(below) == 0)
+            chance = np.exp(-below[-1] * np.diff(expected)).sum()
+            if empty > chance + 5 * math.sqrt(chance + 1):
+                clauses.append(f"{empty:,} values never come up, where {sentences.expected(chance)}")
         return "; ".join(filter(None, clauses))
 
     def _is_decided_by_ties(self, values: Floats, below: Floats, expected: Floats, sign: Sign) -> bool:

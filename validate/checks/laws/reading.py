@@ -96,10 +96,44 @@ def _offer_of(law: Any, start: float, support: tuple[float, float] | None) -> Of
     # scipy would add up the probabilities anew for each point, however far out.
     if isinstance(family, stats.rv_discrete) and type(family)._cdf is stats.rv_discrete._cdf:
         cdf = None
+    elif _is_frozen_and_usual(law):
+        cdf = _quick_at_one_point(law)
     log_density = _log_density_of(law, "pmf" if is_discrete else "pdf")
     point = float(np.clip(start, *support))
     is_single = family is None and any(_gives_singles(each, point) for each in (cdf, log_density) if each)
     return Offer(cdf, log_density, support, is_discrete, is_single)
+
+
+def _is_frozen_and_usual(law: Any) -> bool:
+    """Whether the law is a frozen continuous one of scipy, with numbers for parameters and scipy's own `cdf` method."""
+    return (
+        isinstance(law, stats.distributions.rv_frozen)
+        and getattr(law.cdf, "__func__", None) is stats.distributions.rv_frozen.cdf
+        and getattr(law.dist.cdf, "__func__", None) is stats.rv_continuous.cdf
+        and all(isinstance(value, int | float) for value in _parameters(law).values())
+    )
+
+
+def _quick_at_one_point(law: Any) -> Callable[[Floats], Any]:
+    """The `cdf` of a frozen scipy law, which at one point within its support skips scipy's checks of the arguments.
+
+    A search for the tails asks for a hundred single points, and those checks take nine tenths of each call.
+    """
+    parameters = _parameters(law)
+    loc = parameters.pop("loc", 0)
+    scale = parameters.pop("scale", 1)
+    shapes = [parameters[name] for name in _shape_names(law)]
+    # With wrong parameters these are NaN, so that no point lies within them.
+    low, high = law.dist.support(*shapes)
+
+    def cdf(x: Floats) -> Any:
+        if x.shape == (1,) and scale > 0:
+            standard = (x - loc) / scale
+            if low < standard[0] < high:
+                return np.ravel(law.dist._cdf(standard, *(np.array([shape]) for shape in shapes)))
+        return law.cdf(x)
+
+    return cdf
 
 
 def _log_density_of(law: Any, name: str) -> Callable[[Floats], Any] | None:
@@ -183,8 +217,12 @@ def _parameters(law: Any) -> dict[str, Any]:
     """Of a frozen scipy law, by name."""
     if not isinstance(law, stats.distributions.rv_frozen):
         return {}
-    names = [*(law.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    names = [*_shape_names(law), "loc", "scale"]
     return {**dict(zip(names, law.args, strict=False)), **law.kwds}
+
+
+def _shape_names(law: Any) -> list[str]:
+    return str(law.dist.shapes or "").replace(",", " ").split()
 
 
 def listed_outcomes(law: Any) -> Mapping[Any, Any] | None:
