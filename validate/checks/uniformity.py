@@ -7,6 +7,7 @@ import numpy as np
 
 from esseen import intervals
 from esseen.arguments import Floats, whole_number
+from esseen.checks._distances import Band
 from esseen.checks._posteriors import Calibration, posterior_with_ranks
 from esseen.checks._shared import around, distance_measure, near_nominal, proportion, pvalues_of
 from esseen.checks.judging.claim import Claim, require_study
@@ -127,10 +128,12 @@ class _Uniform:
             sides = self._in_cells(precision).look(min(level, 1), values, sample.failed, sample.dimension).side_claims
         else:
             sides = self._excess(ordered, precision, sample.dimension) if self.strictness.strict or self._sizes else {}
-        level /= (shares := (1 + bool(sides)) * (1 + len(self._sizes)))
-        steps = np.arange(len(ordered) + 1) / len(ordered)
-        gaps, margin = steps[1:] - ordered, intervals.dkw_margin(sample.replicates, level, sample.failed)
-        distance = gaps.max() if self.conservative else max(gaps.max(), (ordered - steps[:-1]).max())
+        shares = (1 + bool(sides)) * (1 + len(self._sizes))
+        level /= shares
+        steps = Band.of_steps(len(ordered))
+        gaps = steps.floor - ordered
+        margin = intervals.dkw_margin(sample.replicates, level, sample.failed)
+        distance = gaps.max() if self.conservative else steps.distance(ordered)
         kind = "the excess of small values" if self.conservative else "the Kolmogorov distance"
         measures = [distance_measure(intervals.dkw(float(distance), margin), self.strictness.tolerance, kind)]
         for size in self._sizes:

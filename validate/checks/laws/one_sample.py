@@ -12,6 +12,7 @@ from scipy import special
 
 from esseen import intervals
 from esseen.arguments import Floats
+from esseen.checks._distances import Band
 from esseen.checks._shared import distance_measure
 from esseen.checks.laws.figures import gap_figure, shape_figure
 from esseen.checks.laws.grid import Grid, angle
@@ -51,17 +52,6 @@ class Wording:
     things: str = "draws"
 
 
-class _Band(NamedTuple):
-    """The lowest and the highest CDF at each cut."""
-
-    floor: Floats
-    ceiling: Floats
-
-    def distance(self, cdf: Floats) -> float:
-        """The most by which a CDF lies outside the band."""
-        return float(max((cdf - self.ceiling).max(), (self.floor - cdf).max(), 0))
-
-
 class _Weighed(NamedTuple):
     """The counts of draws up to each cut, and their evidence against the law."""
 
@@ -94,22 +84,22 @@ class CountedLaw:
         return (self.grid.low + self.grid.high) / 2
 
     @functools.cached_property
-    def _at_the_cuts(self) -> _Band:
+    def _at_the_cuts(self) -> Band:
         """The CDFs that the law allows at the cuts."""
         grid = self.grid
-        return _Band(grid.low - grid.error, grid.high + grid.error)
+        return Band(grid.low - grid.error, grid.high + grid.error)
 
     @functools.cached_property
-    def _over_the_cells(self) -> _Band:
+    def _over_the_cells(self) -> Band:
         """What the CDF at each cut is compared with, so that the comparison covers the cells beside it."""
         grid = self.grid
         floor = np.r_[np.where(grid.single, grid.low[:-1], grid.low[1:]), 1] + grid.error
         ceiling = np.r_[0, np.where(grid.single, grid.high[1:], grid.high[:-1])] - grid.error
-        return _Band(floor.clip(max=1), ceiling.clip(0))
+        return Band(floor.clip(max=1), ceiling.clip(0))
 
     @functools.cached_property
-    def _angles_at_the_cuts(self) -> _Band:
-        return _Band(angle(self._at_the_cuts.floor), angle(self._at_the_cuts.ceiling))
+    def _angles_at_the_cuts(self) -> Band:
+        return Band(angle(self._at_the_cuts.floor), angle(self._at_the_cuts.ceiling))
 
     def look(
         self, level: float, values: Floats, failed: int, tests: int, more: tuple[float, str] | None = None
