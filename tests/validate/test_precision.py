@@ -156,6 +156,42 @@ def test_outcomes_that_differ_in_their_last_bits_are_the_same():
     assert checks.distribution(of(law, lambda k: k * 0.1 - 0.3 + 1e-9), tenths).verdict == "fail"
 
 
+def summed_tenths(terms, chance=0.5, dtype=np.float64, **options):
+    def draw(rng, count):
+        return (dtype(0.1) * (rng.random((count, terms)) < chance)).cumsum(axis=1)[:, -1]
+
+    return Study.batched(draw, block=1024, **options)
+
+
+@pytest.mark.parametrize("terms", [30, 200])
+def test_a_long_sum_has_the_outcomes_of_a_product(terms):
+    product = of(stats.binom(terms, 0.5), lambda k: k * 0.1)
+    finding = checks.distribution(summed_tenths(terms), product, **QUICKLY)
+    assert finding.verdict == "pass"
+    assert "last bits" in finding.claim
+    assert "may add" not in finding.claim
+    assert checks.distribution(summed_tenths(terms, chance=0.52), product, **QUICKLY).verdict == "fail"
+
+
+def test_outcomes_are_told_apart_beyond_the_error_of_a_sum():
+    moved = of(stats.binom(200, 0.5), lambda k: k * 0.1 + 1e-11)
+    assert checks.distribution(summed_tenths(200), moved, **QUICKLY).verdict == "fail"
+
+
+def test_a_law_as_narrow_as_the_error_of_a_sum_is_not_one_outcome():
+    first, second = (of(stats.norm(1e9, sd)) for sd in (2e-6, 4e-6))
+    assert checks.distribution(first, second, **QUICKLY).verdict == "fail"
+    assert checks.distribution(first, of(stats.norm(1e9, 2e-6), seed=1), **QUICKLY)
+
+
+def test_a_long_sum_of_singles_needs_its_step():
+    product = of(stats.binom(200, 0.5), lambda k: np.float32(k * 0.1))
+    finding = checks.distribution(summed_tenths(200, dtype=np.float32), product, **QUICKLY)
+    assert finding.verdict == "fail"
+    assert "precision=" in finding.notes[0]
+    assert checks.distribution(summed_tenths(200, dtype=np.float32, precision=0.1), product, **QUICKLY)
+
+
 def test_what_is_left_of_a_cancellation_is_zero_at_a_stated_precision():
     law = stats.binom(10, 0.5)
     divided = of(law, lambda k: k / 10 - 0.3)

@@ -16,6 +16,8 @@ OVERFLOW = float(np.finfo(np.float64).max)
 """What an infinite draw is read as, where the law lets draws overflow."""
 # What a sampler's own arithmetic may add, in units in the last place.
 _ULPS = 4
+# A sum of many terms gathers more error than one draw does: so many times as much.
+_OF_A_SUM = 64
 # Values that tie with a number have no other within this many times their rounding.
 _ISOLATION = 16
 _PRINTF_FORMAT = re.compile(r"%(?:\.(?P<places>\d\d?))?(?P<style>[efg])")
@@ -84,6 +86,13 @@ class Precision:
             # Of two roundings, the cuts are placed to suit the coarser.
             return slack + np.minimum(self.spacing(x), self._last_digit(x)) / 2
         return slack
+
+    def slack_of_a_sum(self, x: Floats) -> Floats:
+        """How far a sum of many terms near x may lie from the outcome of a discrete law that it stands for.
+
+        It never reaches a quarter, since whole numbers are computed exactly.
+        """
+        return np.minimum(_OF_A_SUM * self.slack(x), 0.25)
 
     def reach(self, x: Floats) -> Floats:
         """How far a draw near x may lie from the number that it stands for."""

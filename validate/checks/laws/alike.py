@@ -8,35 +8,56 @@ import numpy as np
 from esseen.arguments import Floats
 from esseen.checks.laws.hints import rounding_hint
 from esseen.errors import UsageError
+from esseen.stats.cells import Indices
 from esseen.stats.precision import DOUBLE, Precision
 from esseen.studies.sample import Sample
 from esseen.studies.values.flattening import TEXT, places_in
 
 # Rows of each sample in which values that differ only in their last bits are looked for.
 _MOST_SEARCHED = 2**15
+# The versions of one outcome span at most this part of the range of all draws. A law that is merely narrow does not.
+_SPAN_OF_AN_OUTCOME = 1e-4
+# A note speaks of sums if the versions of one outcome make up this share of the draws.
+_TELLING_SHARE = 0.01
+_SUMS = (
+    "Many draws differ from each other only by what rounding adds to a long sum in {}. If they stand for outcomes on "
+    "a grid, give the study its step as precision=."
+)
 
 
 @dataclass(frozen=True)
 class Column:
-    """One component of both samples: as it was `drawn`, at which `precisions`, and as it is `compared`.
+    """One component of both samples: as it was `drawn`, and at which `precisions`.
 
     Attributes:
+        rounded: The draws at the coarser of the two precisions.
+        compared: Those, with values that differ only in their last bits made one.
         doubt: How far rounding a second time may have moved an empirical CDF from that of values rounded once.
     """
 
     drawn: Sequence[Floats]
     precisions: Sequence[Precision]
+    rounded: Sequence[Floats]
     compared: Sequence[Floats]
     doubt: float = 0.0
 
+    @property
+    def precision(self) -> Precision:
+        return self.precisions[0].joined(self.precisions[1])
+
     def rounding(self) -> float:
-        """The most by which the distance between the samples as drawn can exceed that between those compared."""
-        pairs = zip(self.drawn, self.compared, strict=True)
-        return min(sum(_largest_share(compared[drawn != compared], len(drawn)) for drawn, compared in pairs), 1.0)
+        """The most by which the distance between the samples as drawn can exceed that between those rounded."""
+        return _share_moved(self.drawn, self.rounded)
+
+    def has_merged_values(self) -> bool:
+        return not all(map(np.array_equal, self.rounded, self.compared))
 
     def hint(self) -> str:
+        """A note on how rounding may explain a refutation, or nothing."""
         if not any((values % 1).any() for values in self.drawn):
             return ""
+        if _share_moved(self.compared, _with_sums_merged(self.compared, self.precision)) > _TELLING_SHARE:
+            return _SUMS.format(self.precision.name)
         return next(filter(None, map(rounding_hint, self.drawn, self.precisions)), "")
 
 
@@ -61,7 +82,7 @@ def columns_of(first: Sample, second: Sample) -> list[Column]:
         drawn = [rows[0][:, mine], rows[1][:, theirs]]
         dtypes = [first.form.dtype(mine), second.form.dtype(theirs)]
         if TEXT in dtypes:
-            columns.append(Column(drawn, [DOUBLE, DOUBLE], drawn))
+            columns.append(Column(drawn, [DOUBLE, DOUBLE], drawn, drawn))
         else:
             precisions = [Precision.of(dtypes[0], first.precision), Precision.of(dtypes[1], second.precision)]
             columns.append(_at_one_precision(drawn, precisions))
@@ -72,7 +93,7 @@ def _at_one_precision(drawn: list[Floats], precisions: list[Precision]) -> Colum
     common = precisions[0].joined(precisions[1])
     rounded = drawn if common == DOUBLE else [common.rounded(values) for values in drawn]
     doubt = sum(_doubt(values, own, common) for values, own in zip(drawn, precisions, strict=True) if own != common)
-    return Column(drawn, precisions, _without_last_bits(rounded, common), doubt)
+    return Column(drawn, precisions, rounded, _without_last_bits(rounded, common), doubt)
 
 
 def _doubt(values: Floats, own: Precision, common: Precision) -> float:
@@ -85,26 +106,64 @@ def _doubt(values: Floats, own: Precision, common: Precision) -> float:
     return _largest_share(coarse[straddles], len(values))
 
 
-def _without_last_bits(samples: list[Floats], precision: Precision) -> list[Floats]:
+def _without_last_bits(samples: Sequence[Floats], precision: Precision) -> Sequence[Floats]:
     """Values that a sampler's arithmetic could have made of one number become one, as 3 / 10 and 3 * 0.1 do.
 
     Each is within twice the slack of the next. A longer run of such values is a continuous law, and is left as it is.
     """
-    distinct = np.unique(np.concatenate([values[:: len(values) // _MOST_SEARCHED + 1] for values in samples]))
+    searched = np.concatenate([values[:: len(values) // _MOST_SEARCHED + 1] for values in samples])
+    distinct = np.unique(searched)
+    has_repeated_fractions = len(distinct) < len(searched) and (distinct % 1).any()
     slack = precision.slack(distinct)
-    starts = np.flatnonzero(np.r_[True, np.diff(distinct / 2) > slack[1:]])
-    lows, highs = distinct[starts], distinct[np.r_[starts[1:], len(distinct)] - 1]
-    is_one = (lows < highs) & (highs - lows <= 4 * slack[starts])
+    firsts, lasts = _runs(distinct, 2 * slack)
+    lows = distinct[firsts]
+    highs = distinct[lasts]
+    is_one = highs - lows <= 4 * slack[firsts]
     # Whole numbers that the dtype holds exactly are different outcomes, however large.
     is_one &= (highs - lows < 1) | (precision.spacing(lows) > 1)
-    if not is_one.any():
+    # In a narrower dtype, the error of a sum is as wide as a narrow continuous law may well be.
+    if has_repeated_fractions and precision.bits == DOUBLE.bits:
+        samples = _with_sums_merged(samples, precision)
+    return _merged(samples, lows[is_one], highs[is_one])
+
+
+def _with_sums_merged(samples: Sequence[Floats], precision: Precision) -> Sequence[Floats]:
+    """The versions that long sums give of one outcome become one. An outcome is what comes up more than once."""
+    distinct, counts = np.unique(np.concatenate(samples), return_counts=True)
+    slack = precision.slack_of_a_sum(distinct)
+    firsts, lasts = _runs(distinct, slack)
+    lows = distinct[firsts]
+    highs = distinct[lasts]
+    repeats = np.r_[0, np.cumsum(counts - 1)]
+    is_one = repeats[lasts + 1] > repeats[firsts]
+    is_one &= highs - lows <= 2 * slack[firsts]
+    is_one &= highs - lows <= _SPAN_OF_AN_OUTCOME * distinct[-1] - _SPAN_OF_AN_OUTCOME * distinct[0]
+    return _merged(samples, lows[is_one], highs[is_one])
+
+
+def _runs(distinct: Floats, reach: Floats) -> tuple[Indices, Indices]:
+    """The first and last places of each run of two or more sorted values, each within its reach of the one before."""
+    # Halved, since a difference may overflow.
+    firsts = np.flatnonzero(np.r_[True, np.diff(distinct / 2) > reach[1:] / 2])
+    lasts = np.r_[firsts[1:], len(distinct)] - 1
+    return firsts[firsts < lasts], lasts[firsts < lasts]
+
+
+def _merged(samples: Sequence[Floats], lows: Floats, highs: Floats) -> Sequence[Floats]:
+    """The samples, with each value that lies from one of the lows to its high moved to that low."""
+    if not lows.size:
         return samples
-    lows, highs = lows[is_one], highs[is_one]
     merged = []
     for values in samples:
         run = (lows.searchsorted(values, "right") - 1).clip(0)
         merged.append(np.where((lows[run] <= values) & (values <= highs[run]), lows[run], values))
     return merged
+
+
+def _share_moved(before: Sequence[Floats], after: Sequence[Floats]) -> float:
+    """The largest share of a sample that was moved to one value, summed over the samples."""
+    shares = [_largest_share(new[old != new], len(old)) for old, new in zip(before, after, strict=True)]
+    return min(sum(shares), 1.0)
 
 
 def _largest_share(values: Floats, total: int) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from esseen.arguments import Floats
-from esseen.stats.precision import OVERFLOW, Precision, StatedPrecision
+from esseen.stats.precision import DOUBLE, OVERFLOW, Precision, StatedPrecision
 
 _MOST_READ = 4096
 # The last grid of each family holds all the values of the others.
@@ -11,7 +11,6 @@ _FAMILIES = (("bfloat16", "float16", "float32"), tuple(f"%.{digits}g" for digits
 # A double shows whether it is a multiple of a step only up to so many steps.
 _MOST_STEPS = 1e11
 _FEWEST_TELLING = 8
-_NOISE = 1e-15
 
 
 def rounding_hint(values: Floats, precision: Precision) -> str:
@@ -43,7 +42,7 @@ def _decimal_step(values: Floats) -> float:
         if len(steps) < _FEWEST_TELLING:
             break
         whole = np.rint(steps)
-        is_on_the_grid = np.abs(steps - whole).max() <= _NOISE * np.abs(steps).max()
+        is_on_the_grid = np.abs(steps - whole).max() <= DOUBLE.slack_of_a_sum(np.abs(steps).max())
         if is_on_the_grid and np.count_nonzero(whole) >= _FEWEST_TELLING:
             return float(np.gcd.reduce(whole.astype(np.int64)) / 10.0**decimals)
     return 0.0
@@ -53,7 +52,7 @@ def _lie_on(values: Floats, name: str) -> bool:
     precision = Precision.of("float64", name)
     unit = precision.unit(values)
     errors = np.abs(np.rint(values / unit) * unit - values)
-    return bool((errors <= np.abs(values) * _NOISE).all() and np.abs(values).max() <= precision.largest)
+    return bool((errors <= 2 * DOUBLE.slack(values)).all() and np.abs(values).max() <= precision.largest)
 
 
 def ties(values: Floats) -> str:

@@ -13,8 +13,6 @@ from esseen.studies.sample import Sample
 from esseen.studies.values.flattening import TEXT, Form
 
 _ROUNDING = 1e-6
-# A sum of many terms gathers more error than one draw does.
-_SLACKS = 64
 
 
 class Outcomes:
@@ -68,9 +66,12 @@ def _snapped(values: Floats, outcomes: Floats, precision: Precision) -> Floats:
     """Each value as the nearest outcome, if arithmetic on numbers of their size could have made it of that."""
     outcomes = np.unique(outcomes)
     nearest = outcomes[(outcomes[1:] / 2 + outcomes[:-1] / 2).searchsorted(values)]
-    room = _SLACKS * precision.slack(np.abs(outcomes).max()) if (outcomes % 1).any() else precision.slack(nearest)
-    # Whole numbers are computed exactly.
-    return np.where(np.abs(values - nearest) <= np.minimum(room, 0.25), nearest, values)
+    if (outcomes % 1).any():
+        room = precision.slack_of_a_sum(np.abs(outcomes).max())
+    else:
+        # Whole numbers are computed exactly.
+        room = np.minimum(precision.slack(nearest), 0.25)
+    return np.where(np.abs(values - nearest) <= room, nearest, values)
 
 
 def shown(sample: Sample, row: int) -> str:

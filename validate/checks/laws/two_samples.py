@@ -100,7 +100,9 @@ class TwoSamples:
             cuts = "quartiles" if len(levels) > 1 else "medians"
             parts = [f"for each component, and for each two jointly near their {cuts}"] if len(names) > 1 else []
             added, column = max(((column.rounding(), column) for column in columns), key=lambda pair: pair[0])
-            parts.append(rounding_detail(column.precisions[0].joined(column.precisions[1]).name, added))
+            parts.append(rounding_detail(column.precision.name, added))
+            if any(column.has_merged_values() for column in columns):
+                parts.append("values that differ only in their last bits count as one")
             return "; ".join(filter(None, parts))
 
         def figure() -> Figure:
