@@ -270,6 +270,16 @@ def test_a_joint_law_passes_its_sampler_and_refutes_its_marginals_alone(law):
     assert checks.distribution(sampler(unlinked), law, tolerance=0.02, expect="fail")
 
 
+def test_a_refutation_by_a_laws_own_sampler_says_that_either_may_be_at_fault():
+    law = stats.dirichlet([2, 3, 5])
+    other = of(stats.dirichlet([3, 3, 5]))
+    refuted = checks.distribution(other, law)
+    assert refuted.verdict == "fail"
+    assert "either sampler may be at fault" in refuted.notes[0]
+    assert checks.distribution(other, of(law)).notes == ()
+    assert checks.distribution(of(law), law, tolerance=0.1).notes == ()
+
+
 def test_a_dependence_with_no_correlation_is_seen():
     def signs(linked):
         def draw(rng, count):

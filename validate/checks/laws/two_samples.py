@@ -31,6 +31,10 @@ _ROUNDED_TWICE = (
     "The two studies were rounded to different grids, and values that are rounded again do not have the law of those "
     "rounded once. So only a distance beyond the tolerance could refute the claim."
 )
+_EITHER_SAMPLER = (
+    "The draws were compared with those of the law's own sampler, so either sampler may be at fault. To tell which, "
+    "check each against a list of the marginal laws."
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class _Test:
 
 @dataclass
 class TwoSamples:
-    """`exactly` is the claim that a strict check refutes. A private reference was made by the check itself."""
+    """`exactly` is the claim that a strict check refutes. A private reference draws from a law's own sampler."""
 
     study: Study
     reference: Study
@@ -95,6 +99,8 @@ class TwoSamples:
         remark = _ROUNDED_TWICE if doubt and self.strictness.strict else ""
         if is_refuted and shown < len(names):
             remark = columns[shown].hint() or remark
+        if is_refuted and self.reference_is_private:
+            remark = f"{_EITHER_SAMPLER} {remark}".strip()
 
         def detail(tolerance: float) -> str:
             cuts = "quartiles" if len(levels) > 1 else "medians"
