@@ -17,10 +17,10 @@ from esseen.studies.values.flattening import TEXT, places_in
 _MOST_SEARCHED = 2**15
 # The versions of one outcome span at most this part of the range of all draws. A law that is merely narrow does not.
 _SPAN_OF_AN_OUTCOME = 1e-4
-# A note speaks of sums if the versions of one outcome make up this share of the draws.
-_TELLING_SHARE = 0.01
+# A note speaks of sums if this share of the distinct values are versions of others.
+_TELLING_SHARE = 0.05
 _SUMS = (
-    "Many draws differ from each other only by what rounding adds to a long sum in {}. If they stand for outcomes on "
+    "Some draws differ from each other only by what rounding adds to a long sum in {}. If they stand for outcomes on "
     "a grid, give the study its step as precision=."
 )
 
@@ -47,7 +47,8 @@ class Column:
 
     def rounding(self) -> float:
         """The most by which the distance between the samples as drawn can exceed that between those rounded."""
-        return _share_moved(self.drawn, self.rounded)
+        pairs = zip(self.drawn, self.rounded, strict=True)
+        return min(sum(_largest_share(rounded[drawn != rounded], len(drawn)) for drawn, rounded in pairs), 1.0)
 
     def has_merged_values(self) -> bool:
         return not all(map(np.array_equal, self.rounded, self.compared))
@@ -56,7 +57,8 @@ class Column:
         """A note on how rounding may explain a refutation, or nothing."""
         if not any((values % 1).any() for values in self.drawn):
             return ""
-        if _share_moved(self.compared, _with_sums_merged(self.compared, self.precision)) > _TELLING_SHARE:
+        outcomes = _count_distinct(_with_sums_merged(self.compared, self.precision))
+        if outcomes < (1 - _TELLING_SHARE) * _count_distinct(self.compared):
             return _SUMS.format(self.precision.name)
         return next(filter(None, map(rounding_hint, self.drawn, self.precisions)), "")
 
@@ -160,10 +162,8 @@ def _merged(samples: Sequence[Floats], lows: Floats, highs: Floats) -> Sequence[
     return merged
 
 
-def _share_moved(before: Sequence[Floats], after: Sequence[Floats]) -> float:
-    """The largest share of a sample that was moved to one value, summed over the samples."""
-    shares = [_largest_share(new[old != new], len(old)) for old, new in zip(before, after, strict=True)]
-    return min(sum(shares), 1.0)
+def _count_distinct(samples: Sequence[Floats]) -> int:
+    return len(np.unique(np.concatenate(samples)))
 
 
 def _largest_share(values: Floats, total: int) -> float:
