@@ -85,6 +85,56 @@ def test_a_pass_gives_the_rounding_of_the_component_that_has_most():
     assert added(finding) > stats.norm.pdf(0) * np.spacing(np.float32(1e6)) / 2
 
 
+COARSE = {
+    "a shift": (stats.norm(1e6, 1), stats.norm(1e6 + 0.2, 1), np.float32),
+    "a doubled sd": (stats.norm(1e6, 0.1), stats.norm(1e6, 0.2), np.float32),
+    "a narrow support": (stats.uniform(1e6, 1), stats.beta(2, 2, 1e6, 1), np.float32),
+    "doubles": (stats.norm(1e15, 1), stats.norm(1e15 + 0.5, 1), np.float64),
+}
+
+
+@pytest.mark.parametrize(("law", "wrong", "dtype"), COARSE.values(), ids=COARSE)
+def test_a_fault_within_the_last_bits_neither_passes_nor_fails(law, wrong, dtype):
+    assert checks.distribution(of(law, dtype), law, **QUICKLY)
+    finding = checks.distribution(of(wrong, dtype), law, **QUICKLY)
+    assert finding.verdict == "inconclusive"
+    assert finding.cause == "undecidable"
+    offered = float(re.search(r"tolerance=([\d.]*\d)", finding.sentence)[1])
+    assert checks.distribution(of(wrong, dtype), law, tolerance=offered, strict=True)
+
+
+def test_a_fault_within_the_last_bits_ends_at_once_and_one_beyond_them_is_refuted():
+    law = stats.norm(1e6, 1)
+    assert checks.distribution(of(stats.norm(1e6 + 0.2, 1), np.float32), law).replicates < 10_000
+    assert checks.distribution(of(stats.norm(1e6 + 0.7, 1), np.float32), law).verdict == "fail"
+
+
+def test_a_fixed_effort_does_not_certify_a_fault_within_the_last_bits():
+    law, wrong, dtype = COARSE["a shift"]
+    assert checks.distribution(of(law, dtype), law, replicates=8192)
+    assert checks.distribution(of(wrong, dtype), law, replicates=8192).verdict == "inconclusive"
+
+
+def test_a_steep_cdf_is_not_read_as_a_jump():
+    law, wrong, dtype = COARSE["a shift"]
+    assert checks.distribution(of(law, dtype), law.cdf, **QUICKLY)
+    assert checks.distribution(of(wrong, dtype), law.cdf, **QUICKLY).verdict == "inconclusive"
+    tenths = of(stats.binom(10, 0.5), lambda k: np.float32(k) * np.float32(0.1))
+    assert checks.distribution(tenths, lambda x: stats.binom.cdf(np.floor(10 * x), 10, 0.5), **QUICKLY)
+
+
+@pytest.mark.parametrize("weights", [(0.1, 0.1), (5, 0.07), (0.01, 0.01)])
+def test_singles_may_be_kept_off_an_end_at_which_the_law_piles_its_mass(weights):
+    def draw(rng, count):
+        logs = stats.loggamma.rvs(weights, size=(count, 2), random_state=rng)
+        first, second = np.exp(np.float32(logs - logs.max(axis=1, keepdims=True))).T
+        return (first / (first + second)).clip(np.finfo(np.float32).tiny, 1 - np.finfo(np.float32).eps)
+
+    study = Study.batched(draw, block=1024)
+    assert checks.distribution(study, stats.beta(*weights), tolerance=0.01, strict=True)
+    assert checks.distribution(study, stats.beta(weights[0], 2 * weights[1])).verdict == "fail"
+
+
 @pytest.mark.parametrize("law", [stats.uniform(), stats.cauchy(0, 100), stats.norm(100, 0.1)])
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_narrow_dtype_needs_no_word(law):

@@ -14,8 +14,6 @@ StatedPrecision = str | float | None
 
 OVERFLOW = float(np.finfo(np.float64).max)
 """What an infinite draw is read as, where the law lets draws overflow."""
-# What a sampler's own arithmetic may add, in units in the last place.
-_ULPS = 4
 # A sum of many terms gathers more error than one draw does: so many times as much.
 _OF_A_SUM = 64
 # Values that tie with a number have no other within this many times their rounding.
@@ -31,6 +29,7 @@ class Precision:
     Attributes:
         step, digits: The values were rounded to multiples of this, or to so many significant digits. 0 if not.
         cancelled: An error that does not shrink near zero, as where a large number was added.
+        ulps: What a sampler's own arithmetic may add, in units in the last place.
     """
 
     name: str
@@ -40,6 +39,7 @@ class Precision:
     step: float = 0.0
     digits: int = 0
     cancelled: float = 0.0
+    ulps: int = 4
 
     @classmethod
     def of(cls, dtype: str, stated: StatedPrecision = None) -> "Precision":
@@ -69,7 +69,7 @@ class Precision:
 
     @property
     def _may_be_coarse(self) -> bool:
-        return bool(self.is_half or self.step or self.digits)
+        return bool(self.is_half or self.step or self.digits or not self.ulps)
 
     def spacing(self, x: Floats, bits: int | None = None) -> Floats:
         """The distance between the floats near x."""
@@ -81,7 +81,7 @@ class Precision:
 
     def slack(self, x: Floats) -> Floats:
         """How far a draw may lie on the wrong side of a cut at x. Half precision is computed in single."""
-        slack = _ULPS * self.spacing(x, max(self.bits, SINGLE.bits)) + self.cancelled
+        slack = self.ulps * self.spacing(x, max(self.bits, SINGLE.bits)) + self.cancelled
         if self.is_half:
             # Of two roundings, the cuts are placed to suit the coarser.
             return slack + np.minimum(self.spacing(x), self._last_digit(x)) / 2

@@ -13,16 +13,18 @@ from numpy.typing import NDArray
 from esseen import intervals
 from esseen.arguments import Floats
 from esseen.checks.laws.agreement import disagreement
-from esseen.checks.laws.grid import Grid, grid_of, grid_of_outcomes, rounding_of
+from esseen.checks.laws.grid import Grid, grid_of_outcomes, rounding_of
 from esseen.checks.laws.hints import rounding_hint
+from esseen.checks.laws.last_bits import grid_as_rounded, is_allowance_small, law_and_grid
 from esseen.checks.laws.law import DOUBLE_ERROR, Law
 from esseen.checks.laws.one_sample import CountedLaw, Wording, grid_step
 from esseen.checks.laws.outcomes import Outcomes
 from esseen.checks.laws.parity import Parity
 from esseen.checks.laws.reading import listed_outcomes, name_of, read_law
-from esseen.checks.laws.strictness import Strictness, private_generator, rounding_detail, violations
+from esseen.checks.laws.strictness import Strictness, private_generator, rounding_detail, size_of_fault, violations
 from esseen.errors import UsageError
 from esseen.reports.formats import digits_apart
+from esseen.stats import sentences
 from esseen.stats.measure import Look
 from esseen.stats.precision import OVERFLOW, Precision, StatedPrecision
 from esseen.studies.sample import Sample
@@ -141,7 +143,9 @@ class _OnTheLine:
         return bool((masses > 0).all())
 
     def look(self, level: float, sample: Sample, tests: int) -> Look:
-        law, values, precision = self._law, sample.estimate, self._precision(sample)
+        law = self._law
+        values = sample.estimate
+        precision = self._precision(sample)
         comparison = self._at(precision)
         grid = comparison.counted.grid
         kept = np.delete(values, self._left_out) if len(values) > 1 else values
@@ -157,12 +161,40 @@ class _OnTheLine:
             if not _refutes(found):
                 return self._law_at_fault(found, words, intervals.dkw_margin(len(values), level))
         if not _refutes(found):
-            return replace(found, remark=law.remark)
-        if law.overlooked and len(self._peaks) < _MOST_PEAKS and (peaks := law.overlooked(values)).size:
-            self._peaks += np.unique(np.quantile(peaks, [0, 0.25, 0.5, 0.75, 1], method="lower")).tolist()
-            self._law, self._counted = read_law(self._stated, self._start, self._owner.support, self._peaks), {}
-            return self.look(level, sample, tests)
+            return replace(self._held_to_its_rounding(found, level, sample, counted), remark=law.remark)
+        if law.overlooked and len(self._peaks) < _MOST_PEAKS:
+            peaks = law.overlooked(values)
+            if peaks.size:
+                self._peaks += np.unique(np.quantile(peaks, [0, 0.25, 0.5, 0.75, 1], method="lower")).tolist()
+                self._law = read_law(self._stated, self._start, self._owner.support, self._peaks)
+                self._counted = {}
+                return self.look(level, sample, tests)
         return replace(found, remark=" ".join(filter(None, [law.remark, *self._hints(values, precision, grid)])))
+
+    def _held_to_its_rounding(self, found: Look, level: float, sample: Sample, values: Floats) -> Look:
+        """The look with the distance to the law as it is rounded, if a pass needs that. It refutes nothing."""
+        precision = self._precision(sample)
+        comparison = self._at(precision)
+        if comparison.as_rounded is None:
+            return found
+        distance = comparison.as_rounded.distance(level, values, sample.failed)
+        name = f"the Kolmogorov distance to the law as rounded to {precision.name}"
+        distance = replace(distance, name=name, stated=(-math.inf, math.inf))
+        if distance.verdict != "fail":
+            return replace(found, measures=[*found.measures, distance])
+        obstacle = (
+            f"{size_of_fault(distance)}. Errors in the last bits of the draws could explain that, so it refutes "
+            f"nothing. To accept it, give tolerance={sentences.rounded_up(distance.interval.upper):g}. If the draws "
+            "were rounded to a coarser grid, give precision= to their study"
+        )
+        # The check goes on only while the draws lean toward a refutation, and no longer than a pass takes.
+        leans_to_fail = comparison.counted.distance(level, values, sample.failed).leans_to_fail
+        is_late = self._would_have_passed(intervals.dkw_margin(len(values), level))
+        return replace(found, obstacle=obstacle, hopeless=is_late or not leans_to_fail)
+
+    def _would_have_passed(self, margin: float) -> bool:
+        """Whether a true claim passes by the time that the CDF is known to within this margin."""
+        return margin <= _PASSING_MARGIN * self._owner.strictness.tolerance
 
     def _parity(self, sample: Sample, kept: Floats, precision: Precision, grid: Grid) -> tuple[float, str] | None:
         """Whether it is used does not depend on the draws, since a mixture that changes its parts is no e-process."""
@@ -178,7 +210,7 @@ class _OnTheLine:
             f"the law is at fault, since {self._name} disagrees with itself: {words}. The draws differ from its CDF, "
             "but not by more than that explains. Give a CDF or a logpdf= that you trust, or a Study of right draws"
         )
-        return replace(found, obstacle=obstacle, hopeless=margin <= _PASSING_MARGIN * self._owner.strictness.tolerance)
+        return replace(found, obstacle=obstacle, hopeless=self._would_have_passed(margin))
 
     def _hints(self, values: Floats, precision: Precision, grid: Grid) -> list[str]:
         law, are_whole = self._law, not (values % 1).any()
@@ -196,23 +228,36 @@ class _OnTheLine:
 
     def _at(self, precision: Precision) -> "_Comparison":
         if precision not in self._counted:
-            law = self._law
-            start = float(law.fold(np.array(self._start))) if law.fold else self._start
-            grid = grid_of(law, precision, start, grid_step(self._owner.strictness))
-            exactly = f"the draws follow {self._name}"
-            wording = Wording(exactly, "estimate", places_between(grid.cuts, law.lattice), "they are {}".format)
-            counted = replace(self._owner.counted(grid, wording), is_continuous=law.lattice is None)
-            self._counted[precision] = _Comparison(law, counted, rounding_of(law, precision, grid))
+            self._counted[precision] = self._comparison(precision)
         return self._counted[precision]
+
+    def _comparison(self, precision: Precision) -> "_Comparison":
+        strictness = self._owner.strictness
+        step = grid_step(strictness)
+        start = float(self._law.fold(np.array(self._start))) if self._law.fold else self._start
+        law, grid = law_and_grid(self._law, precision, start, step)
+        exactly = f"the draws follow {self._name}"
+        wording = Wording(exactly, "estimate", places_between(grid.cuts, law.lattice), "they are {}".format)
+        counted = replace(self._owner.counted(grid, wording), is_continuous=law.lattice is None)
+        if is_allowance_small(law, precision, grid, strictness.tolerance):
+            return _Comparison(law, counted, rounding_of(law, precision, grid))
+        as_rounded = grid_as_rounded(law, precision, start, step)
+        return _Comparison(law, counted, rounding_of(law, precision, as_rounded), replace(counted, grid=as_rounded))
 
 
 @dataclass
 class _Comparison:
-    """A law at one precision, which adds `rounding` to the distance."""
+    """A law at one precision, which adds `rounding` to the distance.
+
+    Attributes:
+        counted: The comparison that allows each draw an error in its last bits.
+        as_rounded: The one that does not, if a pass needs it.
+    """
 
     law: Law
     counted: CountedLaw
     rounding: float
+    as_rounded: CountedLaw | None = None
 
     @functools.cached_property
     def lenient(self) -> tuple[CountedLaw, str] | None:

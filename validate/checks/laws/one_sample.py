@@ -128,6 +128,11 @@ class CountedLaw:
             exact = replace(exact, told=f"{told}; {size_of_fault(self._kolmogorov(below, margin))}")
         return Look([distance], figure, side_claims={self.wording.exactly: exact}, bounds=4)
 
+    def distance(self, level: float, values: Floats, failed: int) -> Measure:
+        """The Kolmogorov distance alone, at the share of the level that `look` gives its intervals."""
+        margin = intervals.dkw_margin(len(values) + failed, level / self.strictness.shares, failed)
+        return self._kolmogorov(self._below(values), margin)
+
     def _below(self, values: Floats) -> Floats:
         """How many of the values are at most each cut. The fewer of the two are searched for among the others."""
         cuts = self.grid.cuts
