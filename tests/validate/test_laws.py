@@ -14,6 +14,8 @@ from esseen.checks.laws.densities import integrated
 from esseen.checks.laws.grid import angle, grid_of
 from esseen.checks.laws.one_sample import _largest_excess
 from esseen.checks.laws.reading import read_law
+from esseen.checks.laws.strictness import Strictness
+from esseen.checks.laws.two_samples import TwoSamples
 from esseen.stats.cells import CellEvidence
 from esseen.stats.precision import DOUBLE
 
@@ -296,6 +298,31 @@ def test_studies_on_the_same_streams_are_compared_fairly():
     for seed in range(20):
         first, second = (sampler(lambda rng, n, s=s: s * rng.normal(size=n), name="x", seed=seed) for s in (1, -1))
         assert checks.distribution(first, second, tolerance=0.1, strict=True, alpha=0.001)
+
+
+def mirrored(seed):
+    """Two studies of one law. At seed 0 they have the same streams, and each draw of one is minus that of the other."""
+    first = sampler(lambda rng, count: rng.normal(size=count), name="x", seed=0)
+    second = sampler(lambda rng, count: -rng.normal(size=count), name="x", seed=seed)
+    return first, second
+
+
+def test_the_margin_is_wider_for_studies_on_the_same_streams():
+    def margin(seed):
+        interval = checks.distribution(*mirrored(seed), replicates=16384).measures[0].interval
+        return interval.upper - interval.estimate
+
+    assert margin(0) > 1.4 * margin(1)
+
+
+@pytest.mark.parametrize(("seed", "pairs"), [(0, 4096), (1, 8192)])
+def test_no_pair_takes_both_its_draws_from_one_stream(seed, pairs):
+    studies = mirrored(seed)
+    samples = tuple(study.draw(8192) for study in studies)
+    comparison = TwoSamples(*studies, Strictness.of(None, 0.1, None, {}), "the laws are the same")
+    first, second = comparison._paired(samples[0].estimate, samples[1].estimate, samples)
+    assert len(first) == len(second) == pairs
+    assert not np.isin(first, -second).any()
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,17 @@ def test_a_narrow_dtype_needs_no_word(law):
     assert checks.distribution(of(law, np.float16), law.cdf, **QUICKLY)
 
 
+@pytest.mark.parametrize("law", [stats.uniform(), stats.norm(100, 0.1)])
+def test_a_narrow_dtype_passes_against_unrounded_draws(law):
+    assert checks.distribution(of(law, np.float16), of(law), **QUICKLY)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_draws_that_overflow_are_broken_against_another_study():
+    law = stats.cauchy(0, 100)
+    assert checks.distribution(of(law, np.float16), of(law), **QUICKLY).broken
+
+
 def test_a_stated_precision_excuses_rounding_and_no_more():
     law = stats.norm(100, 3)
     assert checks.distribution(of(law, np.rint, precision=1), law, **QUICKLY)
