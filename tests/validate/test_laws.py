@@ -14,6 +14,8 @@ from esseen.checks.laws.densities import integrated
 from esseen.checks.laws.grid import angle, grid_of
 from esseen.checks.laws.one_sample import _largest_excess
 from esseen.checks.laws.reading import read_law
+from esseen.checks.laws.strictness import Strictness
+from esseen.checks.laws.two_samples import TwoSamples
 from esseen.stats.cells import CellEvidence
 from esseen.stats.precision import DOUBLE
 
@@ -126,6 +128,24 @@ def test_a_cdf_is_evaluated_on_a_grid():
     assert sum(points) < finding.replicates / 50
 
 
+@pytest.mark.parametrize(
+    "law", [stats.norm(), stats.gamma(scale=3, a=2), stats.beta(0.1, 2, -1, 4), stats.truncnorm(b=2, a=-1), stats.t(3)]
+)
+def test_a_scipy_cdf_at_one_point_has_the_bits_of_its_public_method(law):
+    cdf = read_law(law, 0.5, None).cdf
+    for x in [*law.ppf(np.linspace(0, 1, 21)), -1e9, 1e9]:
+        assert cdf(np.array([x]))[0] == law.cdf(x)
+
+
+def test_a_scipy_law_that_has_its_own_cdf_method_is_read_by_that():
+    class Logistic(type(stats.norm)):
+        def cdf(self, x):
+            return special.expit(x)
+
+    assert checks.distribution(of(stats.logistic()), Logistic(name="logistic")(), tolerance=0.02)
+    assert read_law(Logistic(name="logistic")(), 0.5, None).cdf(np.ones(1))[0] == special.expit(1)
+
+
 @pytest.mark.parametrize("law", [stats.norm(3, 1e-9), stats.pareto(0.1), stats.gamma(0.001), stats.geom(1e-7)])
 def test_every_cell_is_narrow_or_holds_one_value(law):
     grid = grid_of(read_law(law, 1.0, None), DOUBLE, 1.0, 1e-3)
@@ -146,7 +166,7 @@ def test_the_pruned_upper_limit_is_the_exact_one(total):
 def test_the_evidence_has_a_mean_of_at_most_one_under_every_allowed_law(probabilities):
     evidence = CellEvidence(np.array([0, 0.15, 0.45, 1]), np.array([0, 0.25, 0.55, 1]))
     counts = [(a, b, 30 - a - b) for a in range(31) for b in range(31 - a)]
-    values = np.exp([evidence.log_evidence(np.cumsum([0.0, *each])) for each in counts])
+    values = np.exp([evidence.ratios(np.cumsum([0.0, *each])).log_evidence() for each in counts])
     assert stats.multinomial(30, probabilities).pmf(counts) @ values <= 1 < values.max() / 1e6
 
 
@@ -252,6 +272,16 @@ def test_a_joint_law_passes_its_sampler_and_refutes_its_marginals_alone(law):
     assert checks.distribution(sampler(unlinked), law, tolerance=0.02, expect="fail")
 
 
+def test_a_refutation_by_a_laws_own_sampler_says_that_either_may_be_at_fault():
+    law = stats.dirichlet([2, 3, 5])
+    other = of(stats.dirichlet([3, 3, 5]))
+    refuted = checks.distribution(other, law)
+    assert refuted.verdict == "fail"
+    assert "either sampler may be at fault" in refuted.notes[0]
+    assert checks.distribution(other, of(law)).notes == ()
+    assert checks.distribution(of(law), law, tolerance=0.1).notes == ()
+
+
 def test_a_dependence_with_no_correlation_is_seen():
     def signs(linked):
         def draw(rng, count):
@@ -268,6 +298,31 @@ def test_studies_on_the_same_streams_are_compared_fairly():
     for seed in range(20):
         first, second = (sampler(lambda rng, n, s=s: s * rng.normal(size=n), name="x", seed=seed) for s in (1, -1))
         assert checks.distribution(first, second, tolerance=0.1, strict=True, alpha=0.001)
+
+
+def mirrored(seed):
+    """Two studies of one law. At seed 0 they have the same streams, and each draw of one is minus that of the other."""
+    first = sampler(lambda rng, count: rng.normal(size=count), name="x", seed=0)
+    second = sampler(lambda rng, count: -rng.normal(size=count), name="x", seed=seed)
+    return first, second
+
+
+def test_the_margin_is_wider_for_studies_on_the_same_streams():
+    def margin(seed):
+        interval = checks.distribution(*mirrored(seed), replicates=16384).measures[0].interval
+        return interval.upper - interval.estimate
+
+    assert margin(0) > 1.4 * margin(1)
+
+
+@pytest.mark.parametrize(("seed", "pairs"), [(0, 4096), (1, 8192)])
+def test_no_pair_takes_both_its_draws_from_one_stream(seed, pairs):
+    studies = mirrored(seed)
+    samples = tuple(study.draw(8192) for study in studies)
+    comparison = TwoSamples(*studies, Strictness.of(None, 0.1, None, {}), "the laws are the same")
+    first, second = comparison._paired(samples[0].estimate, samples[1].estimate, samples)
+    assert len(first) == len(second) == pairs
+    assert not np.isin(first, -second).any()
 
 
 @pytest.mark.parametrize(

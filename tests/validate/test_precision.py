@@ -85,11 +85,72 @@ def test_a_pass_gives_the_rounding_of_the_component_that_has_most():
     assert added(finding) > stats.norm.pdf(0) * np.spacing(np.float32(1e6)) / 2
 
 
+COARSE = {
+    "a shift": (stats.norm(1e6, 1), stats.norm(1e6 + 0.2, 1), np.float32),
+    "a doubled sd": (stats.norm(1e6, 0.1), stats.norm(1e6, 0.2), np.float32),
+    "a narrow support": (stats.uniform(1e6, 1), stats.beta(2, 2, 1e6, 1), np.float32),
+    "doubles": (stats.norm(1e15, 1), stats.norm(1e15 + 0.5, 1), np.float64),
+}
+
+
+@pytest.mark.parametrize(("law", "wrong", "dtype"), COARSE.values(), ids=COARSE)
+def test_a_fault_within_the_last_bits_neither_passes_nor_fails(law, wrong, dtype):
+    assert checks.distribution(of(law, dtype), law, **QUICKLY)
+    finding = checks.distribution(of(wrong, dtype), law, **QUICKLY)
+    assert finding.verdict == "inconclusive"
+    assert finding.cause == "undecidable"
+    offered = float(re.search(r"tolerance=([\d.]*\d)", finding.sentence)[1])
+    assert checks.distribution(of(wrong, dtype), law, tolerance=offered, strict=True)
+
+
+def test_a_fault_within_the_last_bits_ends_at_once_and_one_beyond_them_is_refuted():
+    law = stats.norm(1e6, 1)
+    assert checks.distribution(of(stats.norm(1e6 + 0.2, 1), np.float32), law).replicates < 10_000
+    assert checks.distribution(of(stats.norm(1e6 + 0.7, 1), np.float32), law).verdict == "fail"
+
+
+def test_a_fixed_effort_does_not_certify_a_fault_within_the_last_bits():
+    law, wrong, dtype = COARSE["a shift"]
+    assert checks.distribution(of(law, dtype), law, replicates=8192)
+    assert checks.distribution(of(wrong, dtype), law, replicates=8192).verdict == "inconclusive"
+
+
+def test_a_steep_cdf_is_not_read_as_a_jump():
+    law, wrong, dtype = COARSE["a shift"]
+    assert checks.distribution(of(law, dtype), law.cdf, **QUICKLY)
+    assert checks.distribution(of(wrong, dtype), law.cdf, **QUICKLY).verdict == "inconclusive"
+    tenths = of(stats.binom(10, 0.5), lambda k: np.float32(k) * np.float32(0.1))
+    assert checks.distribution(tenths, lambda x: stats.binom.cdf(np.floor(10 * x), 10, 0.5), **QUICKLY)
+
+
+@pytest.mark.parametrize("weights", [(0.1, 0.1), (5, 0.07), (0.01, 0.01)])
+def test_singles_may_be_kept_off_an_end_at_which_the_law_piles_its_mass(weights):
+    def draw(rng, count):
+        logs = stats.loggamma.rvs(weights, size=(count, 2), random_state=rng)
+        first, second = np.exp(np.float32(logs - logs.max(axis=1, keepdims=True))).T
+        return (first / (first + second)).clip(np.finfo(np.float32).tiny, 1 - np.finfo(np.float32).eps)
+
+    study = Study.batched(draw, block=1024)
+    assert checks.distribution(study, stats.beta(*weights), tolerance=0.01, strict=True)
+    assert checks.distribution(study, stats.beta(weights[0], 2 * weights[1])).verdict == "fail"
+
+
 @pytest.mark.parametrize("law", [stats.uniform(), stats.cauchy(0, 100), stats.norm(100, 0.1)])
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_narrow_dtype_needs_no_word(law):
     assert checks.distribution(of(law, np.float16), law, **QUICKLY)
     assert checks.distribution(of(law, np.float16), law.cdf, **QUICKLY)
+
+
+@pytest.mark.parametrize("law", [stats.uniform(), stats.norm(100, 0.1)])
+def test_a_narrow_dtype_passes_against_unrounded_draws(law):
+    assert checks.distribution(of(law, np.float16), of(law), **QUICKLY)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_draws_that_overflow_are_broken_against_another_study():
+    law = stats.cauchy(0, 100)
+    assert checks.distribution(of(law, np.float16), of(law), **QUICKLY).broken
 
 
 def test_a_stated_precision_excuses_rounding_and_no_more():
@@ -154,6 +215,42 @@ def test_outcomes_that_differ_in_their_last_bits_are_the_same():
     tenths = {(k - 3) / 10: math.comb(10, k) / 1024 for k in range(11)}
     assert checks.distribution(of(law, lambda k: k * 0.1 - 0.3), tenths, **QUICKLY)
     assert checks.distribution(of(law, lambda k: k * 0.1 - 0.3 + 1e-9), tenths).verdict == "fail"
+
+
+def summed_tenths(terms, chance=0.5, dtype=np.float64, **options):
+    def draw(rng, count):
+        return (dtype(0.1) * (rng.random((count, terms)) < chance)).cumsum(axis=1)[:, -1]
+
+    return Study.batched(draw, block=1024, **options)
+
+
+@pytest.mark.parametrize("terms", [30, 200])
+def test_a_long_sum_has_the_outcomes_of_a_product(terms):
+    product = of(stats.binom(terms, 0.5), lambda k: k * 0.1)
+    finding = checks.distribution(summed_tenths(terms), product, **QUICKLY)
+    assert finding.verdict == "pass"
+    assert "last bits" in finding.claim
+    assert "may add" not in finding.claim
+    assert checks.distribution(summed_tenths(terms, chance=0.52), product, **QUICKLY).verdict == "fail"
+
+
+def test_outcomes_are_told_apart_beyond_the_error_of_a_sum():
+    moved = of(stats.binom(200, 0.5), lambda k: k * 0.1 + 1e-11)
+    assert checks.distribution(summed_tenths(200), moved, **QUICKLY).verdict == "fail"
+
+
+def test_a_law_as_narrow_as_the_error_of_a_sum_is_not_one_outcome():
+    first, second = (of(stats.norm(1e9, sd)) for sd in (2e-6, 4e-6))
+    assert checks.distribution(first, second, **QUICKLY).verdict == "fail"
+    assert checks.distribution(first, of(stats.norm(1e9, 2e-6), seed=1), **QUICKLY)
+
+
+def test_a_long_sum_of_singles_needs_its_step():
+    product = of(stats.binom(200, 0.5), lambda k: np.float32(k * 0.1))
+    finding = checks.distribution(summed_tenths(200, dtype=np.float32), product, **QUICKLY)
+    assert finding.verdict == "fail"
+    assert "precision=" in finding.notes[0]
+    assert checks.distribution(summed_tenths(200, dtype=np.float32, precision=0.1), product, **QUICKLY)
 
 
 def test_what_is_left_of_a_cancellation_is_zero_at_a_stated_precision():

@@ -14,8 +14,8 @@ StatedPrecision = str | float | None
 
 OVERFLOW = float(np.finfo(np.float64).max)
 """What an infinite draw is read as, where the law lets draws overflow."""
-# What a sampler's own arithmetic may add, in units in the last place.
-_ULPS = 4
+# A sum of many terms gathers more error than one draw does: so many times as much.
+_OF_A_SUM = 64
 # Values that tie with a number have no other within this many times their rounding.
 _ISOLATION = 16
 _PRINTF_FORMAT = re.compile(r"%(?:\.(?P<places>\d\d?))?(?P<style>[efg])")
@@ -29,6 +29,7 @@ class Precision:
     Attributes:
         step, digits: The values were rounded to multiples of this, or to so many significant digits. 0 if not.
         cancelled: An error that does not shrink near zero, as where a large number was added.
+        ulps: What a sampler's own arithmetic may add, in units in the last place.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Precision:
     step: float = 0.0
     digits: int = 0
     cancelled: float = 0.0
+    ulps: int = 4
 
     @classmethod
     def of(cls, dtype: str, stated: StatedPrecision = None) -> "Precision":
@@ -65,6 +67,10 @@ class Precision:
     def is_half(self) -> bool:
         return self.bits < SINGLE.bits
 
+    @property
+    def _may_be_coarse(self) -> bool:
+        return bool(self.is_half or self.step or self.digits or not self.ulps)
+
     def spacing(self, x: Floats, bits: int | None = None) -> Floats:
         """The distance between the floats near x."""
         return np.asarray(np.ldexp(1.0, np.frexp(np.maximum(np.abs(x), self.tiny))[1] - (bits or self.bits)))
@@ -75,11 +81,18 @@ class Precision:
 
     def slack(self, x: Floats) -> Floats:
         """How far a draw may lie on the wrong side of a cut at x. Half precision is computed in single."""
-        slack = _ULPS * self.spacing(x, max(self.bits, SINGLE.bits)) + self.cancelled
+        slack = self.ulps * self.spacing(x, max(self.bits, SINGLE.bits)) + self.cancelled
         if self.is_half:
             # Of two roundings, the cuts are placed to suit the coarser.
             return slack + np.minimum(self.spacing(x), self._last_digit(x)) / 2
         return slack
+
+    def slack_of_a_sum(self, x: Floats) -> Floats:
+        """How far a sum of many terms near x may lie from the outcome of a discrete law that it stands for.
+
+        It never reaches a quarter, since whole numbers are computed exactly.
+        """
+        return np.minimum(_OF_A_SUM * self.slack(x), 0.25)
 
     def reach(self, x: Floats) -> Floats:
         """How far a draw near x may lie from the number that it stands for."""
@@ -112,16 +125,19 @@ class Precision:
     def cuts_near(self, x: Floats) -> Floats:
         """On a coarse grid a cut must lie midway between two values. Elsewhere the slack covers the rounding."""
         x = x.clip(-self.largest, self.largest)
-        unit = self.unit(x)
-        x = np.where(self.is_coarse(x), np.copysign((np.floor(np.abs(x) / unit) + 0.5) * unit, x), x)
+        if self._may_be_coarse:
+            unit = self.unit(x)
+            x = np.where(self.is_coarse(x), np.copysign((np.floor(np.abs(x) / unit) + 0.5) * unit, x), x)
         edge = self.tiny + float(self.spacing(np.array(self.tiny))) * (0.5 if self.is_half else 1)
         return np.where(np.abs(x) < edge, np.copysign(edge, x), x)
 
     def holds_one_value(self, left: Floats, right: Floats) -> NDArray[np.bool_]:
         """Whether the stretches between these cuts are too short for two values that can be told apart."""
         size = np.maximum(np.abs(left), np.abs(right))
-        # Cuts on a coarse grid are whole units apart, give or take their own rounding.
-        shortest = np.where(self.is_coarse(size), 1.25 * self.unit(size), 2 * self.slack(size))
+        shortest = 2 * self.slack(size)
+        if self._may_be_coarse:
+            # Cuts on a coarse grid are whole units apart, give or take their own rounding.
+            shortest = np.where(self.is_coarse(size), 1.25 * self.unit(size), shortest)
         underflow = (left < 0) & (right > 0) & (size <= self.cuts_near(np.array(0.0)))
         return np.asarray((right / 2 - left / 2 <= shortest / 2) | underflow)
 
