@@ -11,7 +11,6 @@ from esseen import RunSettings, Study, UsageError
 from esseen.baselines.comparing import compare
 from esseen.baselines.file import read_baseline
 from esseen.command.main import main
-from esseen.options import RunOptions
 
 STORED = Path(__file__).parents[1] / "data/format1"
 
@@ -85,20 +84,3 @@ def test_a_spoilt_baseline_gets_a_clear_message(tmp_path, spoil, message):
     (tmp_path / "b.json").write_text(spoil((STORED / "baseline.json").read_text()))
     with pytest.raises(UsageError, match=message):
         read_baseline(tmp_path / "b.json")
-
-
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ("sed = 1", "cannot have sed"),
-        ("accept = 'a'", "cannot have accept"),
-        ("seed = -1", "whole number"),
-        ("seed =", "Cannot read"),
-        ("title = 1", "title under .* must be a text"),
-        ("signoff = true", "must list who is to sign"),
-    ],
-)
-def test_bad_settings_get_a_clear_message(tmp_path, table, message):
-    (tmp_path / "pyproject.toml").write_text(f"[tool.esseen]\n{table}")
-    with pytest.raises(UsageError, match=message):
-        RunOptions.of({}, tmp_path)

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--validate", action="store_true", help="simulate at the fitted values to measure bias and coverage"
     )
-    parser.add_argument("--seed", **OPTIONS["seed"])
+    parser.add_argument("--seed", **OPTIONS["seed"].parsing())
     add_file_arguments(parser)
     parser.set_defaults(_command=_fit)
 

@@ -4,17 +4,17 @@ import difflib
 import importlib.resources
 import os
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from esseen.backends import cores
 from esseen.errors import UsageError
-from esseen.options import RunOptions
+from esseen.options import PYTEST_PREFIX, RunOptions, Use
 
 # Every core already has a worker, and a thread count that varied with the workers would change the last bits of sums.
 _ONE_THREAD = dict.fromkeys(cores.BLAS_VARIABLES, "1")
 _MOST_WORKERS = 16
-_PASSED_ON = ("seed", "profile", "time_limit", "replicates", "out", "pin", "baseline", "scheduler", "replay")
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,34 @@ def built_in_suites() -> list[str]:
 
 def invocations(options: RunOptions) -> list[Invocation]:
     """One pytest for the built-in suites, shut off from the user's configuration, and one that obeys it for theirs."""
-    home, known = suites_home(), built_in_suites()
-    targets = list(dict.fromkeys(options.targets or known))
-    suites, paths = [name for name in targets if name in known], [name for name in targets if name not in known]
-    for name in suites if options.targets else ():
-        if any(Path(name).rglob("*.py")) and Path(name).resolve() != (home / name).resolve():
+    home = suites_home()
+    suites, paths = _suites_and_paths(options.targets)
+    shared = _shared_arguments(options)
+    inherited = _ONE_THREAD | dict(os.environ)
+    if options.workers:
+        inherited["ESSEEN_WORKERS"] = str(options.workers)
+
+    planned = []
+    if suites:
+        isolated = ["-c", str(home / "pytest.ini"), "--disable-plugin-autoload", "-p", "no:cacheprovider"]
+        environment = {name: value for name, value in inherited.items() if not name.startswith("PYTEST_")}
+        planned.append(Invocation([*shared, *isolated, *(str(home / name) for name in suites)], environment))
+    if paths:
+        # pytest would read a leading - or @ as an option or a file of options.
+        safe = [os.path.join(".", path) for path in paths]
+        planned.append(Invocation([*shared, *options.filters, *safe], inherited))
+    return planned
+
+
+def _suites_and_paths(targets: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The targets that are built-in suites, and those that are the user's own. No target stands for all suites."""
+    known = built_in_suites()
+    if not targets:
+        return known, []
+    suites = [name for name in dict.fromkeys(targets) if name in known]
+    paths = [name for name in dict.fromkeys(targets) if name not in known]
+    for name in suites:
+        if any(Path(name).rglob("*.py")) and Path(name).resolve() != (suites_home() / name).resolve():
             raise UsageError(
                 f"{name!r} is both a built-in suite and a folder here. Write ./{name} for the folder, or run the suite "
                 "from another folder."
@@ -49,32 +72,18 @@ def invocations(options: RunOptions) -> list[Invocation]:
             raise UsageError(
                 f"{path!r} is neither a suite nor a file or folder.{guess} The suites are {', '.join(known)}."
             )
+    return suites, paths
 
-    # Even one worker runs under xdist, so that a test that kills its process is reported and the rest still run.
-    shared = [sys.executable, "-P", "-m", "pytest", "-p", "xdist", "-p", "esseen", "--tb=short", "--color=no", "-q"]
-    shared += ["--maxschedchunk=1"]
+
+def _shared_arguments(options: RunOptions) -> list[str]:
+    """The start of each pytest command line, with the options that are passed on."""
     # Either the tests or the studies share the cores.
-    shared += (
-        ["-n", "1", "--esseen-parallel"]
-        if options.parallel
-        else ["-n", str(options.workers or min(cores.usable(), _MOST_WORKERS))]
-    )
-    passed_on = {name: getattr(options, name) for name in _PASSED_ON}
-    shared += [f"--esseen-{name.replace('_', '-')}={value}" for name, value in passed_on.items() if value is not None]
-    shared += [f"--esseen-accept={name}" for name in options.accept]
-    shared += ["--esseen-plan"] * options.plan
-    if options.reuse:
-        shared.append("--esseen-reuse")
-    shared += [f"-k={options.keyword}"] if options.keyword else []
-
-    planned, inherited = [], _ONE_THREAD | dict(os.environ)
-    inherited |= {"ESSEEN_WORKERS": str(options.workers)} if options.workers else {}
-    if suites:
-        isolated = ["-c", str(home / "pytest.ini"), "--disable-plugin-autoload", "-p", "no:cacheprovider"]
-        environment = {name: value for name, value in inherited.items() if not name.startswith("PYTEST_")}
-        planned.append(Invocation([*shared, *isolated, *(str(home / name) for name in suites)], environment))
-    if paths:
-        # pytest would read a leading - or @ as an option or a file of options.
-        safe = [os.path.join(".", path) for path in paths]
-        planned.append(Invocation([*shared, *options.filters, *safe], inherited))
-    return planned
+    workers = 1 if options.parallel else options.workers or min(cores.usable(), _MOST_WORKERS)
+    # Even one worker runs under xdist, so that a test that kills its process is reported and the rest still run.
+    arguments = [sys.executable, "-P", "-m", "pytest", "-p", "xdist", "-p", "esseen", "--tb=short", "--color=no", "-q"]
+    arguments += ["--maxschedchunk=1", "-n", str(workers)]
+    # pytest is told to resume only once an unfinished run has been found.
+    arguments += replace(options, resume=False).arguments(Use.PYTEST, PYTEST_PREFIX)
+    if options.keyword:
+        arguments.append(f"-k={options.keyword}")
+    return arguments

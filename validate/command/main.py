@@ -12,7 +12,7 @@ from typing import Any
 from esseen.command import assess, fit, price
 from esseen.command.options import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
 from esseen.errors import is_bad_input
-from esseen.options import OPTIONS, WORKERS, RunOptions
+from esseen.options import OPTIONS, RunOptions, Targets, Use, options_for, read_seconds, spelling
 from esseen.studies.settings import DEFAULT_SEED
 
 _STATUSES = """\
@@ -62,21 +62,14 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_STATUSES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    run.add_argument("targets", nargs="*", metavar="SUITE or PATH", help="default: all built-in suites")
-    for name, details in OPTIONS.items():
-        run.add_argument(f"--{name}", **details)
-    run.add_argument("-n", "--workers", **WORKERS)
-    run.add_argument("-k", dest="keyword", metavar="EXPRESSION", help="run only the tests that match, as in pytest")
+    _add_run_options(run, Use.RUN)
     run.set_defaults(_command=_run)
 
     plan = commands.add_parser(
         "plan", help="time the claims of some tests, and find the --replicates that fits a budget"
     )
-    plan.add_argument("targets", nargs="*", metavar="SUITE or PATH", help="as for run")
-    seconds = OPTIONS["time-limit"]["type"]
-    plan.add_argument("--budget", type=seconds, metavar="SECONDS", help="the time for the whole run, on one core")
-    plan.add_argument("--profile", **OPTIONS["profile"])
-    plan.add_argument("-k", dest="keyword", metavar="EXPRESSION", help="plan only the tests that match, as in pytest")
+    plan.add_argument("--budget", type=read_seconds, metavar="SECONDS", help="the time for the whole run, on one core")
+    _add_run_options(plan, Use.RUN | Use.PLAN)
     plan.set_defaults(_command=_plan)
 
     report = commands.add_parser("report", help="rebuild a run's report from its evidence, or plot several runs")
@@ -94,21 +87,30 @@ def _parser() -> argparse.ArgumentParser:
 
     pricing = commands.add_parser("price", help="bound the price of an American or Bermudan option")
     price.add_arguments(pricing)
-    pricing.add_argument("--seed", default=DEFAULT_SEED, **OPTIONS["seed"])
+    pricing.add_argument("--seed", default=DEFAULT_SEED, **OPTIONS["seed"].parsing())
     pricing.set_defaults(_command=price.price)
     return parser
 
 
-def _run(**options: Any) -> int:
+def _add_run_options(parser: argparse.ArgumentParser, use: Use) -> None:
+    for name, option in options_for(use).items():
+        if isinstance(option, Targets):
+            parser.add_argument(name, **option.parsing())
+        else:
+            flags = option.flags or [f"--{spelling(name)}"]
+            parser.add_argument(*flags, dest=name, **option.parsing())
+
+
+def _run(**given: Any) -> int:
     from esseen.command.run import run
 
-    return run(RunOptions.of(options, Path.cwd()))
+    return run(RunOptions.of(given, Path.cwd()))
 
 
-def _plan(budget: float | None = None, **options: Any) -> int:
+def _plan(budget: float | None = None, **given: Any) -> int:
     from esseen.command.plan import plan
 
-    return plan(RunOptions.of(options, Path.cwd()), budget)
+    return plan(RunOptions.of(given, Path.cwd()), budget)
 
 
 def _report(folders: list[Path], out: Path | None = None) -> int:

@@ -23,48 +23,52 @@ from esseen.results.outputs.folder import put_back, set_aside
 from esseen.results.outputs.publishing import conclude_tests, prepare_tests, settle_tests
 from esseen.results.resuming.checkpoint import Checkpoint
 
-_PYTEST_OK, _PYTEST_FAILED, _PYTEST_BAD_USAGE, _PYTEST_NO_TESTS = 0, 1, 4, 5
+_PYTEST_OK = 0
+_PYTEST_FAILED = 1
+_PYTEST_BAD_USAGE = 4
+_PYTEST_NO_TESTS = 5
 _POLL_SECONDS = 0.1
 _SECONDS_TO_STOP = 5
 _OUTPUT_LINES = 30
 
 
-def run(settings: RunOptions) -> int:
+def run(options: RunOptions) -> int:
     """Run the tests, print the result, and return the exit status."""
-    planned = invocations(settings)
-    prepare_tests(settings)
-    gathered, console = Run(settings, time.time()), Console(highlight=False)
+    planned = invocations(options)
+    prepare_tests(options)
+    gathered = Run(options, time.time())
+    console = Console(highlight=False)
     display = Display(console, gathered)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    checkpoint = Checkpoint.of_new_run(settings)
+    checkpoint = Checkpoint.of_new_run(options)
     gathered.resumed = checkpoint.resumed
-    if settings.resume and not checkpoint.resumed:
-        console.print(plain(f"{settings.out} holds no unfinished run, so this one starts afresh."), soft_wrap=True)
+    if options.resume and not checkpoint.resumed:
+        console.print(plain(f"{options.out} holds no unfinished run, so this one starts afresh."), soft_wrap=True)
     with display.live(), contextlib.ExitStack() as stack:
         stack.callback(checkpoint.close, complete=False)
-        has_earlier = set_aside(settings.out)
+        has_earlier = set_aside(options.out)
         try:
             _gather(planned, checkpoint, gathered, display)
         except UsageError as error:
             if has_earlier and not (gathered.entries or isinstance(error, FullDisk)):
-                put_back(settings.out)
+                put_back(options.out)
             raise
         display.announce("writing the report")
         result = settle_tests(gathered)
         report = conclude_tests(gathered, result, checkpoint)
         if has_earlier and not report:
-            put_back(settings.out)
-    print_result(console, result, None if settings.replay else report)
+            put_back(options.out)
+    print_result(console, result, None if options.replay else report)
     return INTERRUPTED if gathered.interrupted else EXIT_STATUS[result.summary["status"]]
 
 
 def _gather(planned: list[Invocation], checkpoint: Checkpoint, gathered: Run, display: Display) -> None:
-    with full_disk_explained(gathered.settings.out):
+    with full_disk_explained(gathered.options.out):
         checkpoint.hold()
     for invocation in planned:
         if not gathered.interrupted:
             follow(invocation, checkpoint, gathered, display)
-    of_baseline = gathered.ledger.studies or gathered.ledger.absent() or gathered.settings.accept
+    of_baseline = gathered.ledger.studies or gathered.ledger.absent() or gathered.options.accept
     if not (gathered.entries or of_baseline or gathered.problems or gathered.interrupted):
         checkpoint.close(complete=True)
         raise UsageError(why_no_claim(gathered))
@@ -84,8 +88,10 @@ def follow(invocation: Invocation, checkpoint: Checkpoint, gathered: Run, displa
                 display.show(event)
 
         arguments = [*invocation.arguments, f"--esseen-events={scratch}", f"--esseen-checkpoint={checkpoint.folder}"]
+        if checkpoint.resumed:
+            arguments.append("--esseen-resume")
         process = subprocess.Popen(
-            arguments + ["--esseen-resume"] * checkpoint.resumed,
+            arguments,
             env=invocation.environment,
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -126,7 +132,7 @@ def _account_for(status: int, output: str, gathered: Run) -> None:
     last_lines = "\n".join(output.splitlines()[-_OUTPUT_LINES:])
     if status == FullDisk.PYTEST_STATUS:
         raise FullDisk(
-            f"The disk that holds {gathered.settings.out} or the temporary files is full. "
+            f"The disk that holds {gathered.options.out} or the temporary files is full. "
             "Free some space, and continue with --resume."
         )
     if status == _PYTEST_BAD_USAGE:
@@ -137,10 +143,12 @@ def _account_for(status: int, output: str, gathered: Run) -> None:
 
 
 def why_no_claim(gathered: Run) -> str:
-    if skipped := gathered.troubles:
-        return f"No claim was made, and {skipped[0]['test']} was skipped: {skipped[0]['words']}"
+    """The message for a run in which nothing broke and nothing was claimed."""
+    if gathered.troubles:
+        skipped = gathered.troubles[0]
+        return f"No claim was made, and {skipped['test']} was skipped: {skipped['words']}"
     if gathered.names["collected"]:
         return "The tests made no claim. Call a check in them, such as checks.bias(study)."
-    if keyword := gathered.settings.keyword:
-        return f"No test matches -k {keyword!r}."
+    if gathered.options.keyword:
+        return f"No test matches -k {gathered.options.keyword!r}."
     return "No test was found. pytest looks for functions named test_* in files named test_*.py."

@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -35,33 +36,29 @@ def verify(folder: Path, replay: bool) -> int:
     return _replay(summary, folder) if replay else 0
 
 
-def _settings_of(summary: Summary, folder: Path, out: Path) -> RunOptions:
-    """Those that repeat the run in `folder`. None comes from pyproject.toml."""
-    command, seed = summary["command"], summary["seed"]
-    if not command or seed is None:
+def _options_of(summary: Summary, folder: Path, out: Path) -> RunOptions:
+    """The options that repeat the run in `folder`. None of them comes from pyproject.toml."""
+    if not summary["command"] or summary["seed"] is None:
         raise UsageError("This folder was not written by a run of tests, so there is nothing to replay.")
+    stored = RunOptions.from_json(summary["command"])
     # Under pytest a folder may be named like a suite, and version 0.2 stored no target if none was given.
-    targets = [os.path.join(".", each) if any(Path(each).rglob("*.py")) else each for each in command["targets"]]
+    targets = [os.path.join(".", each) if any(Path(each).rglob("*.py")) else each for each in stored.targets]
     of_suites = {claim["suite"] for claim in summary["claims"]} <= set(built_in_suites())
-    return RunOptions(
+    return replace(
+        stored,
         out=out,
-        seed=seed,
+        seed=summary["seed"],
         profile=summary["profile"],
-        time_limit=command["time_limit"],
-        replicates=command.get("replicates"),
-        reuse=command.get("reuse", False),
-        baseline=Path(command["baseline"]) if command["baseline"] else None,
         targets=targets or ([] if of_suites else ["."]),
-        keyword=command["keyword"],
         # The list of tests takes the place of the other filters. These decide what pytest can find.
-        filters=[each for each in command.get("filters", []) if each.startswith(("-m=", "--ignore"))],
+        filters=[each for each in stored.filters if each.startswith(("-m=", "--ignore"))],
         replay=folder,
     )
 
 
 def _replay(summary: Summary, folder: Path) -> int:
     with tempfile.TemporaryDirectory(prefix="esseen-") as scratch:
-        run(_settings_of(summary, folder, Path(scratch)))
+        run(_options_of(summary, folder, Path(scratch)))
         file = Path(scratch, SUMMARY)
         again = json.loads(file.read_bytes())["claims"] if file.exists() else []
     # Another version may word a claim differently, or take another number of replicates for it.

@@ -21,29 +21,34 @@ class Controller:
     """Passes events to `esseen run` through `log`. Under plain pytest it keeps them, and publishes the run itself."""
 
     def __init__(
-        self, config: pytest.Config, settings: RunOptions, log: EventLog | None, checkpoint: Checkpoint
+        self, config: pytest.Config, options: RunOptions, log: EventLog | None, checkpoint: Checkpoint
     ) -> None:
-        self.config, self.settings, self.checkpoint = config, settings, checkpoint
+        self.config = config
+        self.options = options
+        self.checkpoint = checkpoint
         self.events: list[Event] = []
-        self.emit, self._publishes = log.write if log else self.events.append, log is None
-        self._started, self._closing_text = time.time(), ""
-        self._has_collected = self._interrupted = False
+        self.emit = log.write if log else self.events.append
+        self._publishes = log is None
+        self._started = time.time()
+        self._closing_text = ""
+        self._has_collected = False
+        self._interrupted = False
         self._may_set_aside = self._publishes and not config.option.collectonly
         self._has_set_aside = False
         self._failed: set[str] = set()
         self._last_line = ""
         # A test may change the working folder.
-        self._out = config.invocation_params.dir / settings.out
-        self._needs_report = bool(settings.pin or config.option.esseen_out or settings.out != DEFAULT_FOLDER)
+        self._out = config.invocation_params.dir / options.out
+        self._needs_report = bool(options.pin or config.option.esseen_out or options.out != DEFAULT_FOLDER)
         option = config.option
-        if not log and (option.esseen_out or option.esseen_baseline or option.esseen_scheduler or settings.pin):
+        if not log and (option.esseen_out or option.esseen_baseline or option.esseen_scheduler or options.pin):
             from esseen.results.outputs.publishing import prepare_tests
 
-            prepare_tests(settings, self._needs_report)
-        self.emit({"event": "filters", "names": list(settings.filters)})
+            prepare_tests(options, self._needs_report)
+        self.emit({"event": "filters", "names": list(options.filters)})
 
     def pytest_sessionstart(self) -> None:
-        if self.config.option.esseen_out or self.settings.pin:
+        if self.config.option.esseen_out or self.options.pin:
             self._set_earlier_run_aside()
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
@@ -116,12 +121,13 @@ class Controller:
             self._has_set_aside = set_aside(self._out)
 
     def _has_news(self) -> bool:
-        kinds, option = {event["event"] for event in self.events}, self.config.option
-        if self.settings.accept or kinds & {"claimed", "due"}:
+        kinds = {event["event"] for event in self.events}
+        option = self.config.option
+        if self.options.accept or kinds & {"claimed", "due"}:
             return True
         if option.esseen_out:
             return self._interrupted or "trouble" in kinds
-        return not option.collectonly and is_outdated(self.settings.out, self.events, self._interrupted)
+        return not option.collectonly and is_outdated(self.options.out, self.events, self._interrupted)
 
     def _publish(self, details: bool) -> bool:
         """Write the run's files, and tell whether all is well. Only a run with news pays for these imports."""
@@ -131,18 +137,22 @@ class Controller:
         from esseen.results.outputs.console import print_result
         from esseen.results.outputs.publishing import conclude_tests, settle_tests
 
-        text, result = io.StringIO(), None
+        text = io.StringIO()
+        result = None
+        report = None
+        refusal = ""
         try:
-            run = Run(self.settings, self._started, self.config.invocation_params.dir)
-            run.interrupted, run.resumed = self._interrupted, self.checkpoint.resumed
+            run = Run(self.options, self._started, self.config.invocation_params.dir)
+            run.interrupted = self._interrupted
+            run.resumed = self.checkpoint.resumed
             for event in self.events:
                 run.add(event)
             result = settle_tests(run)
-            report, refusal = conclude_tests(run, result, self.checkpoint), ""
+            report = conclude_tests(run, result, self.checkpoint)
             if self._has_set_aside and not report:
                 put_back(self._out)
         except UsageError as error:
-            report, refusal = None, f"No report was written. {error}"
+            refusal = f"No report was written. {error}"
         is_complete = not (refusal and self._needs_report)
         if result and is_complete:
             print_result(Console(file=text, width=100, color_system=None), result, report, details)

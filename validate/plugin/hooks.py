@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 import pytest
 
 from esseen.errors import UsageError
-from esseen.options import LONG, OPTIONS, THOROUGH, RunOptions
+from esseen.options import LONG, PYTEST_PREFIX, THOROUGH, RunOptions, Use, options_for, spelling
 from esseen.paths import relative
 from esseen.plugin import ordering
 from esseen.plugin.controller import Controller
@@ -37,19 +37,18 @@ class _Plan(TypedDict):
 
 _START = pytest.StashKey[Start]()
 _COLLECTED = pytest.StashKey[list[pytest.Item]]()
-_PLAN, _OUTBOX = pytest.StashKey[_Plan](), pytest.StashKey[list[Event]]()
+_PLAN = pytest.StashKey[_Plan]()
+_OUTBOX = pytest.StashKey[list[Event]]()
 _CONTROLLER = "esseen-controller"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("esseen", "statistical validation with esseen")
-    for name, details in OPTIONS.items():
-        group.addoption(f"--esseen-{name}", **details)
-    # The folders in which `esseen run` follows the events, keeps the checkpoint, and finds a run to replay.
-    for name in ("events", "checkpoint", "replay"):
-        group.addoption(f"--esseen-{name}", type=Path, help=argparse.SUPPRESS)
-    group.addoption("--esseen-plan", action="store_true", help=argparse.SUPPRESS)
-    group.addoption("--esseen-reuse", action="store_const", const=True, help=argparse.SUPPRESS)
+    for name, option in options_for(Use.PYTEST).items():
+        group.addoption(PYTEST_PREFIX + spelling(name), **option.parsing())
+    # The folders in which `esseen run` follows the events and keeps the checkpoint.
+    group.addoption("--esseen-events", type=Path, help=argparse.SUPPRESS)
+    group.addoption("--esseen-checkpoint", type=Path, help=argparse.SUPPRESS)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -72,7 +71,7 @@ def pytest_configure(config: pytest.Config) -> None:
     # A conftest.py that loads the plugin does so too late for the hook above.
     if _START not in config.stash:
         config.stash[_START] = Start(config)
-    config.stash[_START].options = config.option
+    config.stash[_START].parsed = config.option
     try:
         _set_up(config, config.stash[_START])
     except UsageError as error:
@@ -82,7 +81,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def _set_up(config: pytest.Config, start: Start) -> None:
     worker = getattr(config, "workerinput", None)
     plan: _Plan | None = json.loads(worker["esseen_plan"]) if worker else None
-    chosen = replace(start.settings, keyword=config.option.keyword, filters=_filters(config), targets=config.args)
+    chosen = replace(start.options, keyword=config.option.keyword, filters=_filters(config), targets=config.args)
     checkpoint = start.journal.checkpoint = _checkpoint(config, start, chosen, plan)
     if not worker:
         config.pluginmanager.register(Controller(config, chosen, start.log, checkpoint), _CONTROLLER)
@@ -197,7 +196,8 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 
 def _is_wanted(item: pytest.Item) -> bool:
-    only, profile = item.config.stash[_PLAN]["only"], item.config.stash[_START].settings.profile
+    only = item.config.stash[_PLAN]["only"]
+    profile = item.config.stash[_START].options.profile
     in_profile = profile == "thorough" or not item.get_closest_marker(THOROUGH)
     return in_profile and (only is None or without_folder(item.nodeid) in only)
 

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from esseen.backends.reads import noting
-from esseen.options import RunOptions
+from esseen.options import RunOptions, Use, options_for
 from esseen.plugin.project import Project
 from esseen.plugin.state import PytestRecorder, settings_now
 from esseen.results.gathering.events import EventLog
@@ -27,43 +27,45 @@ class Start:
     """Supplies the settings of studies. They are worked out when the first is made, or else when pytest is configured.
 
     Attributes:
-        options: Those that pytest has parsed so far.
+        parsed: The arguments that pytest has parsed so far.
         variables: The environment, before the user's code could change it.
     """
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self.options = config.known_args_namespace
+        self.parsed = config.known_args_namespace
         self._from_controller = json.loads(os.environ.pop(_FOR_WORKERS, "{}"))
         self.variables = dict(os.environ)
         self.journal = _LateJournal()
         stack = contextlib.ExitStack()
         self.reads = stack.enter_context(noting())
-        stack.enter_context(supplying(lambda: settings_now(self.run)))
+        stack.enter_context(supplying(lambda: settings_now(self.settings)))
         config.add_cleanup(stack.close)
 
     def for_workers(self, count: int) -> dict[str, str]:
         """The variables by which the workers of xdist get this seed, which may have been drawn at random."""
-        return {_FOR_WORKERS: json.dumps({"seed": self.settings.seed, "workers": count})}
+        return {_FOR_WORKERS: json.dumps({"seed": self.options.seed, "workers": count})}
 
     @functools.cached_property
     def log(self) -> EventLog | None:
-        return EventLog(self.options.esseen_events) if self.options.esseen_events else None
+        return EventLog(self.parsed.esseen_events) if self.parsed.esseen_events else None
 
     @functools.cached_property
-    def settings(self) -> RunOptions:
-        """All but the selection of tests."""
-        options = vars(self.options)
-        given = {name.removeprefix("esseen_"): value for name, value in options.items() if name.startswith("esseen_")}
+    def options(self) -> RunOptions:
+        """The options of the run, but for the selection of tests, which is known only later."""
+        given = {name: getattr(self.parsed, f"esseen_{name}") for name in options_for(Use.PYTEST)}
+        if not self.log:
+            # Without the command that gathers the plan, unjudged claims would look like passing tests.
+            del given["plan"]
         if self._from_controller:
             given["seed"] = self._from_controller["seed"]
-        # `esseen run` has read the project's settings already.
+        # `esseen run` has read [tool.esseen] already.
         return RunOptions.of(given, None if self.log else self.config.invocation_params.dir)
 
     @functools.cached_property
     def project(self) -> Project:
         here = self.config.invocation_params.dir
-        files = [file for file in (self.settings.pin, self.settings.baseline) if file]
+        files = [file for file in (self.options.pin, self.options.baseline) if file]
         folders = [Path(os.path.abspath(here / file)).parent for file in files]
         # Of the baseline's folder and the working folder, the outer one is more likely to hold the whole project.
         return Project([*(folder for folder in folders if folder in here.parents), here, *folders])
@@ -75,26 +77,18 @@ class Start:
             self._show_look,
             self._send_plan,
             self.project.prefix,
-            studies=[] if self.settings.pin or self.settings.baseline else None,
+            studies=[] if self.options.pin or self.options.baseline else None,
             expendable=bool(self._from_controller),
         )
 
     @functools.cached_property
-    def run(self) -> RunSettings:
-        settings = self.settings
+    def settings(self) -> RunSettings:
+        """What each study of this process knows of the run."""
         return RunSettings(
-            seed=settings.seed,
-            profile=settings.profile,
-            time_limit=settings.time_limit,
-            replicates=settings.replicates,
-            reuse=settings.reuse,
-            parallel=bool(settings.parallel),
-            scheduler=settings.scheduler,
-            cores=settings.workers,
+            **self.options.values(Use.STUDIES),
+            cores=self.options.workers,
             neighbours=self._from_controller.get("workers", 1),
-            # Without the command that gathers the plan, unjudged claims would look like passing tests.
-            plan=settings.plan and bool(self.log),
-            journal=None if settings.plan else self.journal,
+            journal=None if self.options.plan else self.journal,
             recorder=self.recorder,
         )
 

@@ -24,6 +24,7 @@ class Worker:
     def __init__(self, start: Start, checkpoint: Checkpoint, meetings: "Meetings | None", outbox: list[Event]) -> None:
         self.project = start.project
         self.state = start.recorder
+        self._profile = start.options.profile
         self.checkpoint = checkpoint
         self.meetings = meetings
         self.outbox = outbox
@@ -96,7 +97,7 @@ class Worker:
             if study.hung:
                 continue
             by_profile = any(each.asked_for_profile for each in (scope, state.scope(), state.top_level(item.path)))
-            place = meetings.selection.place(scope.path, item, meetings.settings.profile if by_profile else None)
+            place = meetings.selection.place(scope.path, item, self._profile if by_profile else None)
             waiting = {other.name for other, _ in state.studies}
             # The study's own scope, so that the claim is the same whichever test comes to make it.
             with self._inside(scope):

@@ -10,6 +10,8 @@ FORMAT = 1
 Status = Literal["pass", "fail", "usage", "inconclusive"]
 ProblemKind = Literal["usage", "broken", "crash", "skipped"]
 FigureData = dict[str, Any]
+Command = dict[str, Any]
+"""The options that `RunOptions` marks for the summary."""
 
 
 class Location(TypedDict):
@@ -34,16 +36,6 @@ class Problem(TypedDict):
 class Skip(TypedDict):
     test: str
     reason: str
-
-
-class Command(TypedDict):
-    targets: list[str]
-    keyword: str | None
-    time_limit: float | None
-    replicates: int | None
-    reuse: bool
-    baseline: str | None
-    filters: list[str]
 
 
 class StoredTable(TypedDict):

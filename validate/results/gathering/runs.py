@@ -8,7 +8,7 @@ import shlex
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from esseen.baselines import ledger
@@ -37,11 +37,11 @@ class Result:
 
 
 class Run:
-    def __init__(self, settings: RunOptions, started: float, folder: Path = Path()) -> None:
+    def __init__(self, options: RunOptions, started: float, folder: Path = Path()) -> None:
         """`folder` is the one in which the run was started."""
-        self.settings, self.started = settings, started
-        self.provenance = provenance(settings.out)
-        self.ledger = ledger.Ledger(settings, folder)
+        self.options, self.started = options, started
+        self.provenance = provenance(options.out)
+        self.ledger = ledger.Ledger(options, folder)
         self.entries: dict[str, Entry] = {}
         self.planned: list[tuple[PlannedClaim, float]] = []
         self.troubles: list[Trouble] = []
@@ -98,7 +98,7 @@ class Run:
             self.entries[key] = entry
 
     def result(self) -> Result:
-        claims, settings, tests = self.claims, self.settings, self._tests()
+        claims, options, tests = self.claims, self.options, self._tests()
         partial = self.interrupted or bool(tests["unfinished"])
         for message in () if partial or self.problems else list(self.ledger.unmet_accepts()):
             self.add(trouble("usage", "--accept", message))
@@ -107,7 +107,7 @@ class Run:
         asymptotic = math.fsum(claim["alpha_asymptotic"] for claim in claims)
         baseline, has_studies = self.ledger.account(partial), bool(self.ledger.studies or self.ledger.absent())
         status = _status(claims, self.problems, partial or self.ledger.is_unsettled(baseline), has_studies)
-        baseline["pinned"] = (status == "pass" and has_studies) if settings.pin else None
+        baseline["pinned"] = (status == "pass" and has_studies) if options.pin else None
         if status == "pass" and baseline["unpinned"]:
             status = "inconclusive"
         built_in = [claim for claim in claims if (made := self.entries[claim["id"]]["context"]) and made["built_in"]]
@@ -115,8 +115,8 @@ class Run:
         summary: Summary = {
             "format": FORMAT,
             "generator": "esseen",
-            "seed": settings.seed,
-            "profile": settings.profile,
+            "seed": options.seed,
+            "profile": options.profile,
             "status": status,
             "partial": partial,
             "resumed": self.resumed,
@@ -154,9 +154,9 @@ class Run:
                 modules.setdefault(module["suite"], {})[module["stem"]] = module["about"]
         about = {(each["claim"]["test"], made["about"]) for each in self.entries.values() if (made := each["context"])}
         return {
-            "title": self.settings.title,
-            "author": self.settings.author,
-            "signoff": list(self.settings.signoff),
+            "title": self.options.title,
+            "author": self.options.author,
+            "signoff": list(self.options.signoff),
             "scope": "",
             "suites": {suite: contents()["suites"].get(suite, "") for suite in sorted(built_in)},
             "modules": modules,
@@ -168,13 +168,13 @@ class Run:
             if context := self.entries[key]["context"]:
                 place: SourceLine = {"file": context["file"], "line": context["line"]}
                 if not self.entries[key]["claim"]["as_expected"]:
-                    place["rerun"] = rerun_command(context["selection"], self.settings)
+                    place["rerun"] = rerun_command(context["selection"], self.options)
                 yield key, place
 
     def _as_stored(self, trouble: Trouble) -> Problem:
         problem: Problem = {"kind": trouble["kind"], "test": trouble["test"], "message": trouble["message"]}
         if "selection" in trouble:
-            problem["rerun"] = rerun_command(trouble["selection"], self.settings)
+            problem["rerun"] = rerun_command(trouble["selection"], self.options)
         return problem
 
     def _tests(self) -> dict[str, list[str]]:
@@ -187,17 +187,10 @@ class Run:
         return {state: sorted(map(without_folder, tests)) for state, tests in found.items()}
 
     def _command(self) -> Command:
-        settings = self.settings
-        compared = settings.pin if self.ledger.baselines.written else settings.baseline
-        return {
-            "targets": [relative(each) if os.path.isabs(each) else each for each in settings.targets],
-            "keyword": settings.keyword,
-            "time_limit": settings.time_limit,
-            "replicates": settings.replicates,
-            "reuse": settings.reuse,
-            "baseline": relative(compared) if compared else None,
-            "filters": sorted(self.names["filters"]),
-        }
+        options = self.options
+        compared = options.pin if self.ledger.baselines.written else options.baseline
+        targets = [relative(each) if os.path.isabs(each) else each for each in options.targets]
+        return replace(options, targets=targets, baseline=compared, filters=sorted(self.names["filters"])).to_json()
 
 
 def _status(claims: Sequence[ClaimRecord], problems: Sequence[Trouble], partial: bool, has_studies: bool) -> Status:

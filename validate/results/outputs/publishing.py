@@ -60,17 +60,17 @@ def _holds_claims(folder: Path) -> bool:
     return bool(earlier["claims"] or earlier["command"])
 
 
-def prepare_tests(settings: RunOptions, needs_report: bool = True) -> None:
+def prepare_tests(options: RunOptions, needs_report: bool = True) -> None:
     """Find out before a long run of tests what would spoil it."""
     if needs_report:
-        require_writable(settings.out)
-    if settings.pin:
-        baseline_file.require_writable(settings.pin)
-    Baselines.of(settings)
-    if settings.scheduler:
+        require_writable(options.out)
+    if options.pin:
+        baseline_file.require_writable(options.pin)
+    Baselines.of(options)
+    if options.scheduler:
         from esseen.backends.cluster import connect
 
-        connect(settings.scheduler)
+        connect(options.scheduler)
 
 
 def settle_tests(run: Run) -> Result:
@@ -88,7 +88,7 @@ def settle_tests(run: Run) -> Result:
 
 def conclude_tests(run: Run, result: Result, checkpoint: Checkpoint) -> Path | None:
     """End a run of tests: publish its result if it has one, and clear its checkpoint."""
-    summary, out, report = result.summary, run.settings.out, None
+    summary, out, report = result.summary, run.options.out, None
     has_news = summary["claims"] or run.interrupted or summary["status"] in ("fail", "inconclusive")
     # Bad input gets no report of its own, but an earlier one must not stand for tests that now stop at it.
     has_earlier = (out / SUMMARY).exists() or aside(out / SUMMARY).exists()

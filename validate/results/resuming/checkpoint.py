@@ -2,7 +2,7 @@
 
 No verdict is kept: every test runs again.
 
-settings.json      the format, and the settings that decide the results
+settings.json      the run's identity: the format, and the options that decide the results
 environment.json   the digests of the environment variables
 inputs/            for each process, the fingerprints of the files that it had imported or read when it saved something
 replicates/        a folder for each study and size
@@ -16,13 +16,14 @@ import sys
 import time
 import uuid
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from esseen.backends.reads import Reads
 from esseen.errors import UsageError, full_disk_explained
 from esseen.locks import locked
-from esseen.options import RunOptions
+from esseen.options import OPTIONS, RunOptions, as_json
 from esseen.paths import file_name, relative, write_whole
 from esseen.results.outputs.folder import OF_A_RUN, aside
 from esseen.results.resuming.environment import IGNORE, changed_variables, record_of
@@ -35,44 +36,48 @@ _MOST_KEPT = 3
 _SECONDS_FOR_KILLED_PROCESSES = 8.0
 
 
-def _deciding(settings: RunOptions) -> dict[str, Any]:
-    """What tells one run from another, and may change a replicate."""
-    return {
+def _identity(options: RunOptions) -> dict[str, Any]:
+    """What tells one run from another, and may change a replicate. A refusal to resume quotes the keys."""
+    identity = {
         "format": FORMAT,
         "Python": sys.version,
         "the digest of the working folder's path": file_name(os.getcwd())[:12],
-        "the list of targets": [relative(target) for target in settings.targets],
-        "-k": settings.keyword or None,
-        "the seed": settings.seed,
-        "the profile": settings.profile,
     }
+    # Two spellings of one selection are the same run.
+    options = replace(options, targets=[relative(each) for each in options.targets], keyword=options.keyword or None)
+    for name, option in OPTIONS.items():
+        if option.binds_resume_as:
+            identity[option.binds_resume_as] = as_json(getattr(options, name))
+    return identity
 
 
 class Checkpoint:
     """Each process of a run has its own handle on one folder, which exists only once there is something to save."""
 
-    def __init__(self, folder: Path, settings: RunOptions, resumed: bool, reads: Reads | None = None) -> None:
+    def __init__(self, folder: Path, options: RunOptions, resumed: bool, reads: Reads | None = None) -> None:
         """`reads` are those of this process, if it runs tests."""
-        self.folder, self.resumed = folder, resumed
+        self.folder = folder
+        self.resumed = resumed
         self.test_started = time.monotonic()
         out = Path(os.path.abspath(folder.parent.parent))
         published = [out / name for name in OF_A_RUN]
         self.inputs = InputFiles(reads or Reads(), [out / UNFINISHED, *published, *map(aside, published)])
         self._unsaved: list[Fingerprint] = []
         self.environment = record_of(os.environ)
-        self._settings = _deciding(settings)
+        self._identity = _identity(options)
         self._out_is_new = not os.path.exists(folder.parent.parent)
         self._held: contextlib.ExitStack | None = None
 
     @classmethod
     def of_new_run(
-        cls, settings: RunOptions, reads: Reads | None = None, variables: Mapping[str, str] = os.environ
+        cls, options: RunOptions, reads: Reads | None = None, variables: Mapping[str, str] = os.environ
     ) -> "Checkpoint":
-        """With `resume` it takes over the earlier run that had these settings, files and variables, if there is any."""
-        checkpoint = cls(settings.out.absolute() / UNFINISHED / uuid.uuid4().hex, settings, False, reads)
+        """With `resume` it takes over the earlier run that had these options, files and variables, if there is any."""
+        checkpoint = cls(options.out.absolute() / UNFINISHED / uuid.uuid4().hex, options, False, reads)
         checkpoint.environment = record_of(variables)
-        if settings.resume and (earlier := _runs(checkpoint.folder.parent)):
-            checkpoint._take_over(earlier, settings.out, variables)
+        earlier = _runs(checkpoint.folder.parent) if options.resume else {}
+        if earlier:
+            checkpoint._take_over(earlier, options.out, variables)
         return checkpoint
 
     def hold(self) -> None:
@@ -83,7 +88,7 @@ class Checkpoint:
             self._held.enter_context(locked(self.folder, shared=True))
             if not (self.folder / "settings.json").exists():
                 write_whole(self.folder / "environment.json", json.dumps(self.environment).encode())
-                write_whole(self.folder / "settings.json", json.dumps(self._settings).encode())
+                write_whole(self.folder / "settings.json", json.dumps(self._identity).encode())
 
     def save(self, name: Path, content: bytes) -> None:
         """A folder that cannot be written at all stops no test, and is reported when the report is due."""
@@ -116,8 +121,8 @@ class Checkpoint:
         if complete or not _saved_bytes(self.folder):
             shutil.rmtree(self.folder, ignore_errors=True)
         with contextlib.suppress(OSError):
-            for index, (folder, settings) in enumerate(_runs(home).items()):
-                if index >= _MOST_KEPT or (complete and settings == self._settings):
+            for index, (folder, identity) in enumerate(_runs(home).items()):
+                if index >= _MOST_KEPT or (complete and identity == self._identity):
                     with locked(folder, wait=False) as idle:
                         if idle:
                             shutil.rmtree(folder, ignore_errors=True)
@@ -126,10 +131,10 @@ class Checkpoint:
                 home.parent.rmdir()
 
     def _take_over(self, earlier: dict[Path, dict[str, Any]], out: Path, variables: Mapping[str, str]) -> None:
-        obstacles = {folder: self._obstacle(folder, settings, variables) for folder, settings in earlier.items()}
+        obstacles = {folder: self._obstacle(folder, identity, variables) for folder, identity in earlier.items()}
         fitting = [folder for folder, obstacle in obstacles.items() if not obstacle]
         if not fitting:
-            closest = next((folder for folder in earlier if earlier[folder] == self._settings), next(iter(earlier)))
+            closest = next((folder for folder in earlier if earlier[folder] == self._identity), next(iter(earlier)))
             raise UsageError(
                 f"Cannot resume the run in {out}, because {obstacles[closest]}. "
                 "Undo that, or start afresh without --resume."
@@ -147,10 +152,10 @@ class Checkpoint:
             time.sleep(0.1)
         raise UsageError(f"Cannot resume the run in {out}, because it is still running. Wait for it, or stop it.")
 
-    def _obstacle(self, folder: Path, settings: dict[str, Any], variables: Mapping[str, str]) -> str:
-        for name, value in self._settings.items():
-            if settings.get(name) != value:
-                return f"{name} was {json.dumps(settings.get(name))} and is now {json.dumps(value)}"
+    def _obstacle(self, folder: Path, identity: dict[str, Any], variables: Mapping[str, str]) -> str:
+        for name, value in self._identity.items():
+            if identity.get(name) != value:
+                return f"{name} was {json.dumps(identity.get(name))} and is now {json.dumps(value)}"
         return self._change_of_files(folder) or _change_of_variables(folder, variables)
 
     def _change_of_files(self, folder: Path) -> str:
@@ -176,8 +181,8 @@ def _change_of_variables(folder: Path, variables: Mapping[str, str]) -> str:
 
 
 def _runs(home: Path) -> dict[Path, dict[str, Any]]:
-    """The settings of each, the latest first."""
-    found = [(path.parent, settings) for path in home.glob("*/settings.json") for settings in _read_all([path])]
+    """The folder and the identity of each unfinished run, the latest first."""
+    found = [(path.parent, identity) for path in home.glob("*/settings.json") for identity in _read_all([path])]
     return dict(sorted(found, key=lambda run: -run[0].stat().st_mtime))
 
 
