@@ -22,12 +22,12 @@ from esseen.intervals import dkw_margin
 from esseen.kernels.estimate import Estimate
 from esseen.kernels.fitting import FITTERS, Estimates, Fitter, formula_fitter
 from esseen.kernels.forecast import Forecast
-from esseen.options import RunOptions
 from esseen.performance.measures import measures_of
 from esseen.reports.formats import with_error
-from esseen.results.gathering.composing import Exhibit, compose
+from esseen.results.gathering.building import Exhibit, build_result
 from esseen.results.outputs.console import plain, print_table
 from esseen.results.outputs.publishing import publish
+from esseen.results.provenance import Circumstances, provenance
 from esseen.results.records import StoredTable
 from esseen.stats.figure import Figure
 from esseen.stats.measure import finite_or_none
@@ -116,9 +116,13 @@ def fit(
         "validation": _validation(fitter, series, at, level, seed) if validate else None,
     }
     lead = f"{fitter.equation}, fitted to {series.description}"
-    tables, plots = _tables(result, fitter.method), _plots(series, residuals)
-    exhibit = Exhibit(f"Fit of {column}", lead, tables, plots, {"seed": str(seed)})
-    return Fit(result, exhibit, publish(compose(RunOptions(Path(out)), "", [], [exhibit]), Path(out)) if out else None)
+    tables = _tables(result, fitter.method)
+    exhibit = Exhibit(f"Fit of {column}", lead, tables, _plots(series, residuals), {"seed": str(seed)})
+    report = None
+    if out:
+        folder = Path(out)
+        report = publish(build_result(Circumstances.of(provenance(folder)), exhibits=[exhibit]), folder)
+    return Fit(result, exhibit, report)
 
 
 def _fitter(model: str | None, drift: str | None, diffusion: str | None) -> Fitter:

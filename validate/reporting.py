@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from esseen.checks.judging.finding import Finding
 from esseen.errors import UsageError
-from esseen.options import DEFAULT_FOLDER, RunOptions, read_front
+from esseen.options import DEFAULT_FOLDER, read_front
 from esseen.performance.exhibits import tables_of
 from esseen.performance.table import Performance
 from esseen.reports.formats import with_error
-from esseen.results.gathering.composing import Exhibit, compose
+from esseen.results.gathering.building import Exhibit, build_result, front_of
+from esseen.results.gathering.entries import entries_by_topic
 from esseen.results.outputs.publishing import publish
 from esseen.results.packages import imported_by
+from esseen.results.provenance import Circumstances, provenance
 from esseen.results.records import StoredTable
 
 if TYPE_CHECKING:
@@ -54,27 +56,38 @@ def report(
     """
     if not isinstance(folder, str | os.PathLike):
         raise UsageError(f"The folder must be a path, not a {type(folder).__name__}. Put all items in one list.")
-    front = {name: read_front(name, each) for name, each in [("title", title), ("author", author), ("scope", scope)]}
-    settings = RunOptions(
-        Path(folder), title=front["title"], author=front["author"], signoff=read_front("signoff", signoff)
+    front = front_of(
+        title=read_front("title", title),
+        author=read_front("author", author),
+        signoff=read_front("signoff", signoff),
+        scope=read_front("scope", scope),
     )
-    findings: dict[int, tuple[str, Finding]] = {}
-    exhibits, cautions = [], list[str]()
-    for heading, item in _headed(items, ""):
-        if not isinstance(item, Finding):
-            exhibits.append(_exhibit(heading, item))
-        for each in [item] if isinstance(item, Finding) else item.findings if isinstance(item, Performance) else []:
-            topic = (heading if each is item else heading and f"{heading}: {each.study}") or each.study
-            # A finding that is given twice spent its alpha once.
-            findings.setdefault(id(each), (topic, each))
-        cautions += item.stored_cautions if isinstance(item, Performance) else []
-    if not (findings or exhibits):
+    headed = list(_headed(items, ""))
+    if not headed:
         raise UsageError(f"There is nothing to report. Give {_KINDS}.")
-    result = compose(settings, "", list(findings.values()), exhibits)
-    result.summary["front"]["scope"] = front["scope"]
-    result.summary["cautions"] += dict.fromkeys(cautions)
-    result.summary["versions"] = imported_by(sys.modules["__main__"]) | result.summary["versions"]
-    return publish(result, settings.out)
+    exhibits = [_exhibit(heading, item) for heading, item in headed if not isinstance(item, Finding)]
+    cautions = [caution for _, item in headed if isinstance(item, Performance) for caution in item.stored_cautions]
+    out = Path(folder)
+    result = build_result(
+        Circumstances.of(provenance(out), imported=imported_by(sys.modules["__main__"])),
+        entries_by_topic(_findings(headed)),
+        front=front,
+        exhibits=exhibits,
+        cautions=dict.fromkeys(cautions),
+    )
+    return publish(result, out)
+
+
+def _findings(headed: Iterable[tuple[str, Any]]) -> list[tuple[str, Finding]]:
+    """The findings among the items and within them, each with its topic. One that is given twice spent alpha once."""
+    topics: dict[Finding, str] = {}
+    for heading, item in headed:
+        if isinstance(item, Finding):
+            topics.setdefault(item, heading or item.study)
+        elif isinstance(item, Performance):
+            for finding in item.findings:
+                topics.setdefault(finding, f"{heading}: {finding.study}" if heading else finding.study)
+    return [(topic, finding) for finding, topic in topics.items()]
 
 
 def _headed(items: Any, heading: str) -> Iterator[tuple[str, Any]]:

@@ -14,23 +14,21 @@ from esseen.reports.figures import _PAINTERS, draw
 from esseen.reports.kinds import NEEDS
 from esseen.reports.page import render_report
 from esseen.reports.typesetting import paragraphs, typeset
-from esseen.results.gathering.events import entry_of
-from esseen.results.gathering.runs import Run
+from esseen.results.gathering.building import RunOfTests, build_result
+from esseen.results.gathering.entries import entry_of
 from esseen.results.outputs.evidence import build_evidence, read_evidence
+from esseen.results.provenance import Circumstances
 
 HOSTILE = r'<img src=x onerror="alert(1)"> {{ 7*7 }} $5 and $\oops'
-
-
-def run_of(*findings):
-    run = Run(RunOptions(), 0.0)
-    for position, finding in enumerate(findings):
-        place = {"suite": HOSTILE, "test": HOSTILE, "topic": HOSTILE, "position": [0, position]}
-        run.add({"event": "claims", "claims": [entry_of(finding, place)], "seconds": 0.0})
-    return run
+CIRCUMSTANCES = Circumstances.of({"commit": None, "dirty": None, "processor": "any"})
 
 
 def evidence_of(*findings):
-    result = run_of(*findings).result()
+    entries = [
+        entry_of(finding, {"suite": HOSTILE, "test": HOSTILE, "topic": HOSTILE, "position": [0, position]})
+        for position, finding in enumerate(findings)
+    ]
+    result = build_result(CIRCUMSTANCES, entries, run=RunOfTests(seed=0, command=RunOptions().to_json()))
     return build_evidence(result.summary, result.figures)
 
 

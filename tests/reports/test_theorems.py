@@ -10,7 +10,7 @@ from esseen.options import RunOptions
 from esseen.reports.outline import Outline
 from esseen.reports.page import render_report
 from esseen.reports.typesetting import typeset
-from esseen.results.gathering.events import entry_of
+from esseen.results.gathering.entries import entry_of
 from esseen.results.gathering.runs import Run
 from esseen.results.outputs.evidence import build_evidence
 from esseen.results.outputs.theorems import contents

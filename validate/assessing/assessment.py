@@ -15,17 +15,18 @@ from esseen.assessing.cells import Layout, TableCell, read_cells
 from esseen.assessing.pairing import Pairing
 from esseen.checks.judging.finding import Finding
 from esseen.errors import UsageError
-from esseen.options import DEFAULT_FOLDER, RunOptions
+from esseen.options import DEFAULT_FOLDER
 from esseen.performance.exhibits import tables_of
 from esseen.performance.measures import Cell, group_name
 from esseen.performance.table import Performance
 from esseen.performance.tables import TextRows
 from esseen.reports.words import counted, listed
-from esseen.results.gathering.composing import compose
-from esseen.results.gathering.runs import ERROR_BUDGET, Result
+from esseen.results.gathering.building import ERROR_BUDGET, Result, build_result, front_of
+from esseen.results.gathering.entries import entries_by_topic
 from esseen.results.outputs.folder import require_writable
 from esseen.results.outputs.publishing import publish
-from esseen.results.records import ClaimRecord
+from esseen.results.provenance import Circumstances, provenance
+from esseen.results.records import ClaimRecord, Front
 from esseen.stats.coverage import limits_of
 from esseen.stats.sentences import rounded_up
 from esseen.studies import kinds
@@ -77,7 +78,8 @@ def assess(table: Any, **options: Any) -> Performance:
     A wide table has lists: estimate=["b_ols", "b_iv"], se=["se_ols", "se_iv"]. The claims are in `findings`.
     """
     known = [*Layout.__annotations__, "bias_tolerance", "coverage_tolerance", "failure_rate", "independent", "out"]
-    if unknown := [name for name in options if name not in known]:
+    unknown = [name for name in options if name not in known]
+    if unknown:
         raise UsageError(f"assess has no option {unknown[0]!r}. It takes {', '.join(known)}.")
     options |= {"out": Path(options["out"])} if options.get("out") else {}
     return assessed(table if hasattr(table, "columns") else Path(table), **options).performance
@@ -96,7 +98,8 @@ def assessed(
     """As `assess`, with the run that its claims make. `columns` are the fields of `Layout`."""
     if out:
         require_writable(out)
-    started, layout = time.time(), Layout(**columns)
+    started = time.time()
+    layout = Layout(**columns)
     cells, pairing = read_cells(table, layout)
     in_deviations = number("--bias-tolerance", bias_tolerance, above=0)
     of_misses = number("--coverage-tolerance", coverage_tolerance, above=0)
@@ -106,7 +109,8 @@ def assessed(
         fields = {"estimate": cell.columns["estimate"]}
         results = _Results(cell.name, fields, cell.columns["truth"], failure_rate, independent or _is_sorted(cell))
         claims.append(functools.partial(_bias, results, in_deviations, cell.measures["empse"][0]))
-        if ends := limits_of(cell.columns, layout.level, cell.columns.get("df")):
+        ends = limits_of(cell.columns, layout.level, cell.columns.get("df"))
+        if ends:
             intervals = replace(results, fields={"lower": ends[0], "upper": ends[1]})
             claims.append(functools.partial(intervals.judge, checks.coverage, layout.level, tolerance=of_misses))
     for results in _across_sizes(cells, pairing, layout.size, failure_rate, independent) if layout.size else ():
@@ -114,18 +118,27 @@ def assessed(
         claims.append(functools.partial(results.judge, checks.rate, -0.5))
 
     findings = [claim(claims_in_run=len(claims)) for claim in claims]
-    source, settings = table.name if isinstance(table, Path) else "data frame", RunOptions(out=out or DEFAULT_FOLDER)
-    result = compose(settings, source, [(finding.study, finding) for finding in findings], started=started)
     cautions = list(cells[0].notes)
     if any(cell.unpaired for cell in cells):
         cautions.append(_UNPAIRED)
     measured = Performance(_methods_together(cells), layout.level, findings, cautions, stored_cautions=cautions)
-    result.summary["tables"] = tables_of(measured, f" Rows are paired by {pairing.column!r}." * bool(pairing.column))
-    front, judged = result.summary["front"], listed(list(dict.fromkeys(finding.check for finding in findings)))
-    front["title"] = f"Assessment of {source if isinstance(table, Path) else 'a simulation study'}"
-    front["scope"] = f"Finished simulation results, in {counted(len(cells), 'group')}, judged for {judged}."
-    result.summary["cautions"] += measured.stored_cautions
+    file = table.name if isinstance(table, Path) else None
+    result = build_result(
+        Circumstances.of(provenance(out or DEFAULT_FOLDER), started),
+        entries_by_topic([(finding.study, finding) for finding in findings], suite=file or "data frame"),
+        front=_front(file, len(cells), findings),
+        tables=tables_of(measured, f" Rows are paired by {pairing.column!r}." if pairing.column else ""),
+        cautions=measured.stored_cautions,
+    )
     return Assessment(measured, pairing.column, result, publish(result, out) if out else None)
+
+
+def _front(file: str | None, groups: int, findings: Sequence[Finding]) -> Front:
+    judged = listed(list(dict.fromkeys(finding.check for finding in findings)))
+    return front_of(
+        title=f"Assessment of {file or 'a simulation study'}",
+        scope=f"Finished simulation results, in {counted(groups, 'group')}, judged for {judged}.",
+    )
 
 
 def _is_sorted(cell: TableCell) -> bool:

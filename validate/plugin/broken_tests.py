@@ -8,7 +8,8 @@ import pytest
 
 from esseen.errors import FullDisk, is_bad_input
 from esseen.plugin.project import Project
-from esseen.results.gathering.events import Rerun, Trouble, trouble, without_folder
+from esseen.results.gathering.entries import Rerun
+from esseen.results.gathering.events import TroubleEvent, trouble, without_folder
 
 Report = pytest.TestReport | pytest.CollectReport
 
@@ -30,7 +31,7 @@ def attach_trouble(
         report.__dict__["esseen_trouble"] = json.dumps([{**_of_error(report, error), **way_back}])
 
 
-def _of_error(report: Report, error: pytest.ExceptionInfo[Any]) -> Trouble:
+def _of_error(report: Report, error: pytest.ExceptionInfo[Any]) -> TroubleEvent:
     cause = error.value.__cause__ if error.errisinstance(pytest.Collector.CollectError) else None
     if cause and cause.__traceback__:
         error = pytest.ExceptionInfo.from_exception(cause)

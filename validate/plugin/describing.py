@@ -11,7 +11,8 @@ from esseen.paths import relative
 from esseen.plugin.naming import short_name, within_file
 from esseen.plugin.project import Project
 from esseen.plugin.state import Made, Scope
-from esseen.results.gathering.events import Context, Entry, Module, Rerun, entry_of
+from esseen.results.gathering.entries import Context, Entry, Rerun, entry_of
+from esseen.results.gathering.events import Module
 from esseen.results.records import Location
 
 

@@ -1,18 +1,18 @@
 """Reads the summary of an earlier run, and sees that its claims do not outlive the tests that made them."""
 
 import json
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from esseen.options import RunOptions
-from esseen.results.gathering.events import Event, trouble, without_folder
+from esseen.results.gathering.entries import Trouble
+from esseen.results.gathering.events import Event, without_folder
 from esseen.results.outputs.folder import SUMMARY, aside
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    """It may have been set aside. It is empty if the folder holds none of esseen's."""
+    """The summary in a run's folder, even if it was set aside. It is empty if the folder holds none of esseen's."""
     path = folder / SUMMARY
     try:
         summary = json.loads((path if path.exists() else aside(path)).read_bytes())
@@ -23,13 +23,16 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 def withdraw_claims(folder: Path, error: Exception) -> None:
     """Replace the folder's claims, if it holds any, with the error that keeps pytest from starting."""
-    if read_summary(folder).get("claims"):
-        from esseen.results.gathering.runs import Run
-        from esseen.results.outputs.publishing import publish
+    if not read_summary(folder).get("claims"):
+        return
+    from esseen.results.gathering.building import RunOfTests, build_result
+    from esseen.results.outputs.publishing import publish
+    from esseen.results.provenance import Circumstances, provenance
 
-        run = Run(RunOptions(out=folder), time.time())
-        run.add(trouble("broken", "conftest.py", type(error.__cause__ or error).__name__))
-        publish(run.result(), folder)
+    name = type(error.__cause__ or error).__name__
+    broken = Trouble(kind="broken", test="conftest.py", message=name, words=name, detail="")
+    run = RunOfTests(seed=RunOptions.seed, command=RunOptions().to_json(), troubles=[broken])
+    publish(build_result(Circumstances.of(provenance(folder)), run=run), folder)
 
 
 def is_outdated(folder: Path, events: Sequence[Event], interrupted: bool) -> bool:

@@ -1,15 +1,39 @@
-"""Which code ran, and on what."""
+"""Which code ran, when, and on what."""
 
+import datetime
 import importlib.metadata
 import platform
 import subprocess
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from esseen.results.outputs.folder import CERTIFICATE, is_ours
 
 
-def versions() -> dict[str, str]:
+@dataclass(frozen=True)
+class Circumstances:
+    """All that a result takes from the clock and the machine."""
+
+    started: str
+    seconds: float
+    provenance: dict[str, Any]
+    versions: dict[str, str]
+
+    @classmethod
+    def of(
+        cls, provenance: dict[str, Any], started: float | None = None, imported: Mapping[str, str] | None = None
+    ) -> Self:
+        """The circumstances of work that ends now. `imported` has the versions of the packages under test."""
+        now = time.time()
+        started = now if started is None else started
+        date = datetime.datetime.fromtimestamp(started, datetime.UTC).isoformat(timespec="seconds")
+        return cls(date, round(now - started, 3), provenance, {**(imported or {}), **_versions()})
+
+
+def _versions() -> dict[str, str]:
     packages = ("esseen", "numpy", "scipy", "numba")
     return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in packages}
 

@@ -4,14 +4,12 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, TypedDict
 
 from esseen.errors import full_disk_explained
-from esseen.results.records import ClaimRecord, FigureData, Location, Problem, ProblemKind
+from esseen.results.gathering.entries import Entry, Trouble
+from esseen.results.records import ProblemKind
 from esseen.stats.budget import PlannedClaim
-
-if TYPE_CHECKING:
-    from esseen.checks.judging.finding import Finding
 
 
 class Names(TypedDict):
@@ -19,26 +17,6 @@ class Names(TypedDict):
 
     event: Literal["collected", "deselected", "started", "finished", "claimed", "stopped", "rerun", "due", "filters"]
     names: list[str]
-
-
-class Rerun(TypedDict):
-    """The arguments that pick one test on a command line, and whether that command is plain pytest."""
-
-    arguments: list[str]
-    by_pytest: bool
-
-
-class Context(TypedDict):
-    """What depends on the test that reports a claim, and so is kept out of the claim.
-
-    `about` is that test's docstring after the first paragraph.
-    """
-
-    file: str
-    line: int
-    selection: Rerun
-    built_in: bool
-    about: str
 
 
 class Module(TypedDict):
@@ -49,16 +27,6 @@ class Module(TypedDict):
     stem: str
     about: str
     versions: dict[str, str]
-
-
-class Entry(TypedDict):
-    """A claim, with the place that made its study, and the subject's messages, which no file may hold."""
-
-    claim: ClaimRecord
-    figure: FigureData | None
-    origin: str
-    messages: list[str]
-    context: Context | None
 
 
 class Claims(TypedDict):
@@ -72,13 +40,8 @@ class Studies(TypedDict):
     studies: dict[str, dict[str, Any]]
 
 
-class Trouble(Problem):
-    """Files get `message`. Only the terminal gets `words`, which replace it there, and the traceback in `detail`."""
-
+class TroubleEvent(Trouble):
     event: Literal["trouble"]
-    words: str
-    detail: str
-    selection: NotRequired[Rerun]
 
 
 class Progress(TypedDict):
@@ -95,17 +58,11 @@ class Plan(TypedDict):
     seconds: float
 
 
-Event = Names | Claims | Module | Studies | Trouble | Progress | Plan
+Event = Names | Claims | Module | Studies | TroubleEvent | Progress | Plan
 
 
-def entry_of(finding: "Finding", location: Location, origin: str = "", context: Context | None = None) -> Entry:
-    figure = finding.figure_data.to_json() if finding.figure_data else None
-    claim: ClaimRecord = {**finding.to_json(), **location}
-    return {"claim": claim, "figure": figure, "origin": origin, "messages": list(finding.messages), "context": context}
-
-
-def trouble(kind: ProblemKind, test: str, message: str, words: str = "", detail: str = "") -> Trouble:
-    return Trouble(event="trouble", kind=kind, test=test, message=message, words=words or message, detail=detail)
+def trouble(kind: ProblemKind, test: str, message: str, words: str = "", detail: str = "") -> TroubleEvent:
+    return TroubleEvent(event="trouble", kind=kind, test=test, message=message, words=words or message, detail=detail)
 
 
 def without_folder(node_id: str) -> str:

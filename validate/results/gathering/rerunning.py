@@ -6,7 +6,7 @@ from pathlib import Path
 
 from esseen.options import PYTEST_PREFIX, RunOptions, Use
 from esseen.paths import relative
-from esseen.results.gathering.events import Rerun
+from esseen.results.gathering.entries import Rerun
 
 # A folder of its own, so that a look at one test does not replace the report of them all.
 _FOLDER = Path("esseen-rerun")

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from esseen.reports import words
 from esseen.results import records
-from esseen.results.gathering.runs import Result
+from esseen.results.gathering.building import Result
 from esseen.results.outputs import changes
 
 _STANDINGS = {"certified": "green", "control": "blue", "known": "yellow", "inconclusive": "yellow", "failed": "red"}

@@ -9,8 +9,9 @@ from esseen.baselines import file as baseline_file
 from esseen.baselines.held import Baselines
 from esseen.errors import UsageError
 from esseen.options import RunOptions
+from esseen.results.gathering.building import Result
 from esseen.results.gathering.events import trouble
-from esseen.results.gathering.runs import Result, Run
+from esseen.results.gathering.runs import Run
 from esseen.results.outputs import exports
 from esseen.results.outputs.certificate import certificate_of, digests
 from esseen.results.outputs.folder import (
@@ -38,7 +39,7 @@ def publish(result: Result, folder: Path) -> Path:
     from esseen.results.outputs.evidence import build_evidence
 
     summary = result.summary
-    if summary["sections"] and not summary["claims"] and _holds_claims(folder):
+    if summary["sections"] and not summary["claims"] and _holds_a_run(folder):
         raise UsageError(f"{folder} holds a run, whose report this would replace. Choose another folder.")
     evidence = build_evidence(summary, result.figures, result.plots)
     # Made in memory, because HDF5 does not survive a full disk cleanly.
@@ -49,8 +50,8 @@ def publish(result: Result, folder: Path) -> Path:
     return folder / REPORT
 
 
-def _holds_claims(folder: Path) -> bool:
-    """Or is that of a run of tests, which all broke."""
+def _holds_a_run(folder: Path) -> bool:
+    """Whether the folder holds claims, or the result of a run of tests that made none because they all broke."""
     from esseen.results.outputs.evidence import read_evidence
 
     require_writable(folder)
@@ -88,14 +89,16 @@ def settle_tests(run: Run) -> Result:
 
 def conclude_tests(run: Run, result: Result, checkpoint: Checkpoint) -> Path | None:
     """End a run of tests: publish its result if it has one, and clear its checkpoint."""
-    summary, out, report = result.summary, run.options.out, None
+    summary = result.summary
+    out = run.options.out
+    report = None
     has_news = summary["claims"] or run.interrupted or summary["status"] in ("fail", "inconclusive")
     # Bad input gets no report of its own, but an earlier one must not stand for tests that now stop at it.
     has_earlier = (out / SUMMARY).exists() or aside(out / SUMMARY).exists()
-    outdates = has_earlier and any(problem["test"] != "--accept" for problem in run.problems)
+    outdates = has_earlier and any(problem["test"] != "--accept" for problem in summary["problems"])
     if has_news or outdates or summary["baseline"]["figures"]:
         report = publish(result, out)
-    has_lost_work = any(problem["kind"] == "crash" or problem["test"] == _PIN for problem in run.problems)
+    has_lost_work = any(problem["kind"] == "crash" or problem["test"] == _PIN for problem in summary["problems"])
     checkpoint.close(complete=not summary["partial"] and not has_lost_work)
     return report
 
