@@ -84,6 +84,20 @@ def test_a_file_counts_by_its_content_however_it_was_read(name, read):
     assert not obstacle()
 
 
+def test_later_tries_do_not_cost_an_unfinished_run_its_replicates():
+    def interrupted(options, replicates):
+        checkpoint = Checkpoint.of_new_run(options)
+        checkpoint.save(SAVED, replicates)
+        checkpoint.close(complete=False)
+
+    interrupted(RunOptions(), b"the work of hours")
+    interrupted(RunOptions(), b"no --resume")
+    interrupted(RunOptions(keyword="other"), b"the replicates of other tests")
+    resumed = Checkpoint.of_new_run(RunOptions(resume=True))
+    assert (resumed.replicates(SAVED.parent) / SAVED.name).read_bytes() == b"the work of hours"
+    resumed.close(complete=True)
+
+
 def test_a_file_that_was_looked_for_counts():
     with cut_short(), contextlib.suppress(FileNotFoundError):
         Path("override.txt").read_text()

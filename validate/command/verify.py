@@ -24,10 +24,12 @@ def verify(folder: Path, replay: bool) -> int:
         print(f"The latest run in {folder} has not finished, so there is no result. Wait for it, or run it again.")
         return 1
     files = check_files(folder)
-    if changed := [f"{folder / name} {what}." for name, what in files.items() if what]:
+    changed = [f"{folder / name} {what}." for name, what in files.items() if what]
+    if changed:
         print(*changed, sep="\n")
         return 1
-    if uncovered := [name for name in CERTIFIED if name not in files]:
+    uncovered = [name for name in CERTIFIED if name not in files]
+    if uncovered:
         print(f"This certificate is of an older format, which does not cover {' or '.join(uncovered)}.")
     which = "The other" if uncovered else "All"
     print(f"{which} files match the certificate. Digests show accidental change; they are no signature.")
@@ -74,6 +76,7 @@ def _replay(summary: Summary, folder: Path) -> int:
     for key in differing:
         print(f"The replay differs in {printable(key)}.")
     print(f"The replay repeated {len(before) - sum(key in before for key in differing)} of {len(before)} claims.")
-    if broke := [printable(problem["test"]) for problem in summary["problems"]]:
+    broke = [printable(problem["test"]) for problem in summary["problems"]]
+    if broke:
         print(f"These tests did not finish in that run, and the replay does not clear them: {', '.join(broke)}.")
     return int(bool(differing))

@@ -81,10 +81,10 @@ def pytest_configure(config: pytest.Config) -> None:
 def _set_up(config: pytest.Config, start: Start) -> None:
     worker = getattr(config, "workerinput", None)
     plan: _Plan | None = json.loads(worker["esseen_plan"]) if worker else None
-    chosen = replace(start.options, keyword=config.option.keyword, filters=_filters(config), targets=config.args)
-    checkpoint = start.journal.checkpoint = _checkpoint(config, start, chosen, plan)
+    options = replace(start.options, keyword=config.option.keyword, filters=_filters(config), targets=config.args)
+    checkpoint = start.journal.checkpoint = _checkpoint(config, start, options, plan)
     if not worker:
-        config.pluginmanager.register(Controller(config, chosen, start.log, checkpoint), _CONTROLLER)
+        config.pluginmanager.register(Controller(config, options, start.log, checkpoint), _CONTROLLER)
     elif start.log:
         from esseen.backends.lifetime import end_with_parent
 
@@ -93,13 +93,13 @@ def _set_up(config: pytest.Config, start: Start) -> None:
         "checkpoint": str(checkpoint.folder),
         "resumed": checkpoint.resumed,
         "environment": checkpoint.environment,
-        "seconds": read_summary(chosen.out).get("timings", {}).get("tests", {}) if start.log else None,
-        "only": read_summary(chosen.replay).get("tests", {}).get("claimed") if chosen.replay else None,
+        "seconds": read_summary(options.out).get("timings", {}).get("tests", {}) if start.log else None,
+        "only": read_summary(options.replay).get("tests", {}).get("claimed") if options.replay else None,
     }
     config.stash[_COLLECTED] = []
 
     outbox, meetings = config.stash.setdefault(_OUTBOX, []), None
-    if chosen.pin or chosen.baseline:
+    if options.pin or options.baseline:
         from esseen.plugin.meeting import Meetings
         from esseen.plugin.selection import Selection
 
@@ -107,21 +107,21 @@ def _set_up(config: pytest.Config, start: Start) -> None:
             if due:
                 outbox.append({"event": "due", "names": due})
 
-        selection = Selection(config, start.project, chosen.profile)
-        meetings = Meetings(chosen, selection, announce)
+        selection = Selection(config, start.project, options.profile)
+        meetings = Meetings(options, selection, announce)
         config.pluginmanager.register(selection)
         config.pluginmanager.register(meetings)
     config.pluginmanager.register(Worker(start, checkpoint, meetings, outbox))
 
 
-def _checkpoint(config: pytest.Config, start: Start, chosen: RunOptions, plan: _Plan | None) -> Checkpoint:
+def _checkpoint(config: pytest.Config, start: Start, options: RunOptions, plan: _Plan | None) -> Checkpoint:
     if plan:
-        checkpoint = Checkpoint(Path(plan["checkpoint"]), chosen, plan["resumed"], start.reads)
+        checkpoint = Checkpoint(Path(plan["checkpoint"]), options, plan["resumed"], start.reads)
         checkpoint.environment = plan["environment"]
     elif config.option.esseen_checkpoint:
-        checkpoint = Checkpoint(config.option.esseen_checkpoint, chosen, chosen.resume, start.reads)
+        checkpoint = Checkpoint(config.option.esseen_checkpoint, options, options.resume, start.reads)
     else:
-        checkpoint = Checkpoint.of_new_run(chosen, start.reads, start.variables)
+        checkpoint = Checkpoint.of_new_run(options, start.reads, start.variables)
     checkpoint.inputs.configuration = config.inipath
     if config.pluginmanager.has_plugin("cacheprovider"):
         checkpoint.inputs.outputs.append(Path(os.path.abspath(config.rootpath / config.getini("cache_dir"))))

@@ -31,6 +31,7 @@ from esseen.results.resuming.fingerprints import Fingerprint, InputFiles
 
 FORMAT = 3
 UNFINISHED = ".unfinished"
+# More than one, or a try without --resume, or a run of other tests, would end the work that the last one saved.
 _MOST_KEPT = 3
 # xdist workers outlive a killed pytest by 5 seconds.
 _SECONDS_FOR_KILLED_PROCESSES = 8.0
