@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 import pytest
 
 from esseen.errors import UsageError
-from esseen.options import LONG, OPTIONS, THOROUGH, RunOptions
+from esseen.options import LONG, PYTEST_PREFIX, THOROUGH, RunOptions, Use, options_for, spelling
 from esseen.paths import relative
 from esseen.plugin import ordering
 from esseen.plugin.controller import Controller
@@ -37,19 +37,18 @@ class _Plan(TypedDict):
 
 _START = pytest.StashKey[Start]()
 _COLLECTED = pytest.StashKey[list[pytest.Item]]()
-_PLAN, _OUTBOX = pytest.StashKey[_Plan](), pytest.StashKey[list[Event]]()
+_PLAN = pytest.StashKey[_Plan]()
+_OUTBOX = pytest.StashKey[list[Event]]()
 _CONTROLLER = "esseen-controller"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("esseen", "statistical validation with esseen")
-    for name, details in OPTIONS.items():
-        group.addoption(f"--esseen-{name}", **details)
-    # The folders in which `esseen run` follows the events, keeps the checkpoint, and finds a run to replay.
-    for name in ("events", "checkpoint", "replay"):
-        group.addoption(f"--esseen-{name}", type=Path, help=argparse.SUPPRESS)
-    group.addoption("--esseen-plan", action="store_true", help=argparse.SUPPRESS)
-    group.addoption("--esseen-reuse", action="store_const", const=True, help=argparse.SUPPRESS)
+    for name, option in options_for(Use.PYTEST).items():
+        group.addoption(PYTEST_PREFIX + spelling(name), **option.parsing())
+    # The folders in which `esseen run` follows the events and keeps the checkpoint.
+    group.addoption("--esseen-events", type=Path, help=argparse.SUPPRESS)
+    group.addoption("--esseen-checkpoint", type=Path, help=argparse.SUPPRESS)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -72,7 +71,7 @@ def pytest_configure(config: pytest.Config) -> None:
     # A conftest.py that loads the plugin does so too late for the hook above.
     if _START not in config.stash:
         config.stash[_START] = Start(config)
-    config.stash[_START].options = config.option
+    config.stash[_START].parsed = config.option
     try:
         _set_up(config, config.stash[_START])
     except UsageError as error:
@@ -82,10 +81,10 @@ def pytest_configure(config: pytest.Config) -> None:
 def _set_up(config: pytest.Config, start: Start) -> None:
     worker = getattr(config, "workerinput", None)
     plan: _Plan | None = json.loads(worker["esseen_plan"]) if worker else None
-    chosen = replace(start.settings, keyword=config.option.keyword, filters=_filters(config), targets=config.args)
-    checkpoint = start.journal.checkpoint = _checkpoint(config, start, chosen, plan)
+    options = replace(start.options, keyword=config.option.keyword, filters=_filters(config), targets=config.args)
+    checkpoint = start.journal.checkpoint = _checkpoint(config, start, options, plan)
     if not worker:
-        config.pluginmanager.register(Controller(config, chosen, start.log, checkpoint), _CONTROLLER)
+        config.pluginmanager.register(Controller(config, options, start.log, checkpoint), _CONTROLLER)
     elif start.log:
         from esseen.backends.lifetime import end_with_parent
 
@@ -94,13 +93,13 @@ def _set_up(config: pytest.Config, start: Start) -> None:
         "checkpoint": str(checkpoint.folder),
         "resumed": checkpoint.resumed,
         "environment": checkpoint.environment,
-        "seconds": read_summary(chosen.out).get("timings", {}).get("tests", {}) if start.log else None,
-        "only": read_summary(chosen.replay).get("tests", {}).get("claimed") if chosen.replay else None,
+        "seconds": read_summary(options.out).get("timings", {}).get("tests", {}) if start.log else None,
+        "only": read_summary(options.replay).get("tests", {}).get("claimed") if options.replay else None,
     }
     config.stash[_COLLECTED] = []
 
     outbox, meetings = config.stash.setdefault(_OUTBOX, []), None
-    if chosen.pin or chosen.baseline:
+    if options.pin or options.baseline:
         from esseen.plugin.meeting import Meetings
         from esseen.plugin.selection import Selection
 
@@ -108,21 +107,21 @@ def _set_up(config: pytest.Config, start: Start) -> None:
             if due:
                 outbox.append({"event": "due", "names": due})
 
-        selection = Selection(config, start.project, chosen.profile)
-        meetings = Meetings(chosen, selection, announce)
+        selection = Selection(config, start.project, options.profile)
+        meetings = Meetings(options, selection, announce)
         config.pluginmanager.register(selection)
         config.pluginmanager.register(meetings)
     config.pluginmanager.register(Worker(start, checkpoint, meetings, outbox))
 
 
-def _checkpoint(config: pytest.Config, start: Start, chosen: RunOptions, plan: _Plan | None) -> Checkpoint:
+def _checkpoint(config: pytest.Config, start: Start, options: RunOptions, plan: _Plan | None) -> Checkpoint:
     if plan:
-        checkpoint = Checkpoint(Path(plan["checkpoint"]), chosen, plan["resumed"], start.reads)
+        checkpoint = Checkpoint(Path(plan["checkpoint"]), options, plan["resumed"], start.reads)
         checkpoint.environment = plan["environment"]
     elif config.option.esseen_checkpoint:
-        checkpoint = Checkpoint(config.option.esseen_checkpoint, chosen, chosen.resume, start.reads)
+        checkpoint = Checkpoint(config.option.esseen_checkpoint, options, options.resume, start.reads)
     else:
-        checkpoint = Checkpoint.of_new_run(chosen, start.reads, start.variables)
+        checkpoint = Checkpoint.of_new_run(options, start.reads, start.variables)
     checkpoint.inputs.configuration = config.inipath
     if config.pluginmanager.has_plugin("cacheprovider"):
         checkpoint.inputs.outputs.append(Path(os.path.abspath(config.rootpath / config.getini("cache_dir"))))
@@ -197,7 +196,8 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 
 def _is_wanted(item: pytest.Item) -> bool:
-    only, profile = item.config.stash[_PLAN]["only"], item.config.stash[_START].settings.profile
+    only = item.config.stash[_PLAN]["only"]
+    profile = item.config.stash[_START].options.profile
     in_profile = profile == "thorough" or not item.get_closest_marker(THOROUGH)
     return in_profile and (only is None or without_folder(item.nodeid) in only)
 
