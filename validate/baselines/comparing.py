@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from esseen.baselines import guards
+from esseen.baselines.guards import kinds
 from esseen.baselines.mixing import journeys_of, starts_and_ends
-from esseen.baselines.pins import Pin, Reading, SizePin, series_name
-from esseen.baselines.series import Series, figures_of, is_estimator, names_of, paired, series_of, truth_of
+from esseen.baselines.pins import Pin, SizeFigures, SizePin, series_name
+from esseen.baselines.series import SeriesByName, is_estimator, names_of, paired, series_of, truth_of
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.stats import sentences
@@ -56,7 +56,7 @@ def changed_form(study: Study, sample: Sample, old: SizePin) -> str:
         return f"its truth{sentences.at_size(old.size)} has changed from {before} to {after}"
     if lost := [field for field in old.fields or () if field not in sample]:
         return f"its fields have changed: it no longer returns {', '.join(lost)}"
-    needed = {name for guard in old.guards for name in guards.names_read(guard)}
+    needed = {name for guard in old.guards for name in kinds.names_read(guard)}
     if old.fields is None and (is_estimator(sample) != old.estimator or needed - series_of(study, sample).keys()):
         return "its truth or its fields have changed"
     return ""
@@ -79,22 +79,22 @@ def lacks(study: Study, pin: Pin) -> tuple[str, ...]:
     old = pin.sizes[-1]
     with study.in_use():
         sample = _glimpse(study, old.size)
-    kinds = {guard.kind for guard in old.guards}
     series = series_of(study, sample)
     has = {name for name in ("values", "misses", "widths", "pvalues") if series_name(name, 0) in series}
-    wanted = {
-        "the estimate": ("estimate" in sample, {"rmse", "bias", "law"}),
-        "the coverage": ("misses" in has, {"coverage"}),
-        "the intervals' width": ("widths" in has, {"width", "wide"}),
-        "the p-values": ("pvalues" in has, {"pvalues"}),
-        "the range": ("values" in has and not is_estimator(sample), {"below"}),
-        "the largest errors": (is_estimator(sample), {"error"}),
-        "the dependence between components": ("values" in has and sample.dimension > 1, {"correlation", "dependence"}),
-        "the loss of an interval's end": ("lower" in sample and "upper" in sample and old.open_ends is None, set()),
-        "the mixing": (study.kind.chain is not None, {"stayed"}),
+    could_be_guarded = {
+        "the estimate": "estimate" in sample,
+        "the coverage": "misses" in has,
+        "the intervals' width": "widths" in has,
+        "the p-values": "pvalues" in has,
+        "the range": "values" in has and not is_estimator(sample),
+        "the largest errors": is_estimator(sample),
+        "the dependence between components": "values" in has and sample.dimension > 1,
+        "the loss of an interval's end": "lower" in sample and "upper" in sample and old.open_ends is None,
+        "the mixing": study.kind.chain is not None,
     }
+    guarded = {kinds.KINDS[guard.kind].topic for guard in old.guards}
     sizes = [f"size {size:g}" for size in study.sizes or () if all(size != each.size for each in pin.sizes)]
-    unguarded = [name for name, (applies, guarding) in wanted.items() if applies and not guarding & kinds]
+    unguarded = [topic for topic, applies in could_be_guarded.items() if applies and topic not in guarded]
     if sample.form.is_named and not old.names:
         unguarded.append(_NO_NAMES)
     return (*sizes, *unguarded)
@@ -104,7 +104,7 @@ class Comparison(NamedTuple):
     """The finding at one size, and the figures of the replicates that it rests on."""
 
     finding: Finding
-    reading: Reading
+    reading: SizeFigures
 
 
 def compare(study: Study, pin: Pin, label: str = "1") -> list[Comparison]:
@@ -121,7 +121,7 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
     journeys = journeys_of(study, glimpse, old.steps) if old.steps else None
     # A pin with no names is matched by place, and its findings borrow the study's.
     named = replace(old, names=old.names or names_of(glimpse))
-    latest: Series = {}
+    latest: SeriesByName = {}
 
     def look(level: float, sample: Sample, travelled: Sample | None = None) -> Look:
         series = series_of(study, sample, old)
@@ -132,8 +132,8 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
         latest.update(series)
         # Above alpha a look only tells a fixed effort whether to go on, and a false lead costs no more than replicates.
         seeks_a_lead = level > alpha and not study.kind.is_finished
-        level *= 1 / old.dimension if seeks_a_lead else (1 - guards.BASELINE_SHARE) / len(old.guards)
-        return Look([guards.measure(guard, series, pairs, named, level) for guard in old.guards])
+        level *= 1 / old.dimension if seeks_a_lead else (1 - kinds.BASELINE_SHARE) / len(old.guards)
+        return Look([kinds.measure(guard, series, pairs, named, level) for guard in old.guards])
 
     reason = f"The defaults, or where wider what the baseline's {old.replicates:,} replicates support."
     if named.names != (old.names or ()):
@@ -141,7 +141,7 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
     finding = judge(
         study,
         "baseline",
-        f"{guards.promise(old.guards)}, compared with its baseline",
+        f"{kinds.promise(old.guards)}, compared with its baseline",
         look,
         tolerance=old.guards[0].tolerance,
         against=journeys,
@@ -153,5 +153,5 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
         label=label,
         reason=reason,
     )
-    figures = figures_of(latest, old.guards, old.dimension, old.names) if latest else {}
-    return Comparison(finding, Reading(old.size, finding.replicates, figures, finding.verdict))
+    figures = kinds.figures_of(latest, old.guards, old.dimension, old.names) if latest else {}
+    return Comparison(finding, SizeFigures(old.size, finding.replicates, figures, finding.verdict))

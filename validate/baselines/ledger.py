@@ -9,7 +9,7 @@ from typing import Any
 
 from esseen.baselines.file import read_baseline, write_baseline
 from esseen.baselines.held import Baselines
-from esseen.baselines.pins import Pin, Reading, Standing
+from esseen.baselines.pins import Pin, SizeFigures, Standing
 from esseen.errors import UsageError
 from esseen.locks import locked
 from esseen.options import RunOptions
@@ -142,7 +142,7 @@ class Ledger:
             write_baseline(path, {name: pin for name, pin in (now | changes).items() if pin})
 
 
-def _rows(study: str, old: Iterable[Reading], new: Iterable[Reading], outcome: str) -> Iterator[dict[str, Any]]:
+def _rows(study: str, old: Iterable[SizeFigures], new: Iterable[SizeFigures], outcome: str) -> Iterator[dict[str, Any]]:
     """Old beside new, for each size and figure that either has."""
     before, after = ({reading.size: reading for reading in side} for side in (old, new))
     for size in before | after:
@@ -151,7 +151,7 @@ def _rows(study: str, old: Iterable[Reading], new: Iterable[Reading], outcome: s
         yield from (row | {"figure": name, "old": was.get(name), "new": now.get(name)} for name in was | now)
 
 
-def _numbers(reading: Reading | None) -> dict[str, float]:
+def _numbers(reading: SizeFigures | None) -> dict[str, float]:
     return {**reading.figures, "replicates": reading.replicates} if reading else {}
 
 

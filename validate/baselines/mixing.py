@@ -7,7 +7,7 @@ import numpy as np
 
 from esseen.arguments import Floats
 from esseen.baselines.pins import SizePin, series_name
-from esseen.baselines.series import Series, places_of
+from esseen.baselines.series import SeriesByName, places_of
 from esseen.studies import kinds
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
@@ -39,7 +39,7 @@ def journeys_of(study: Study, sample: Sample, steps: int) -> Study:
     return study.companion(kinds.called(journey, study.kind.block), failure_rate=study.failure_rate)
 
 
-def starts_and_ends(journeys: Sample, sample: Sample, old: SizePin | None = None) -> Series:
+def starts_and_ends(journeys: Sample, sample: Sample, old: SizePin | None = None) -> SeriesByName:
     starts, ends = np.split(journeys.columns["estimate"], 2)
     series = {}
     for index, place in enumerate(places_of(sample, old)):

@@ -3,13 +3,12 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from esseen.baselines import guards
-from esseen.baselines.choosing import LESSER_EFFORT, Chooser
+from esseen.baselines.guards import kinds
+from esseen.baselines.guards.choosing import LESSER_EFFORT, Chooser
 from esseen.baselines.mixing import journeys_of, starts_and_ends
 from esseen.baselines.pins import Pin, SizePin
 from esseen.baselines.series import (
-    Series,
-    figures_of,
+    SeriesByName,
     is_estimator,
     names_of,
     open_ends_of,
@@ -39,8 +38,8 @@ class _Drawn:
     """The replicates of one size. A chain also has `journeys` of `steps` steps, which are not stored."""
 
     sample: Sample
-    series: Series
-    journeys: Series = field(default_factory=dict)
+    series: SeriesByName
+    journeys: SeriesByName = field(default_factory=dict)
     steps: int | None = None
 
 
@@ -65,7 +64,7 @@ def pin(study: Study) -> Pin:
         return Pin(study.name, study.seed, unpinned=unpinned)
     numbers = sum(values.dtype != bool for each in drawn for values in each.series.values())
     stored = next(count for most, count in _STORED.items() if numbers <= most)
-    alpha = ALPHA * guards.BASELINE_SHARE / len(drawn)
+    alpha = ALPHA * kinds.BASELINE_SHARE / len(drawn)
     pinned = tuple(_pin_size(study, each, alpha, stored) for each in drawn)
     return Pin(study.name, study.seed, unpinned=unpinned, sizes=pinned)
 
@@ -75,11 +74,10 @@ def lesser_promise(pin: Pin) -> str:
     if not pin.sizes or pin.sizes[-1].replicates >= _EFFORT:
         return ""
     size = pin.sizes[-1]
-    promise = f"{size.replicates:,} replicates, and guards only that {guards.promise(size.guards)}"
-    spread, name = ("rmse", "RMSE") if size.estimator else ("variance", "variance")
-    kinds = {guard.kind for guard in size.guards}
-    if "law" in kinds and spread not in kinds:
-        promise += f". It has no guard on the {name}"
+    promise = f"{size.replicates:,} replicates, and guards only that {kinds.promise(size.guards)}"
+    guarded = {guard.kind for guard in size.guards}
+    if "law" in guarded and guarded.isdisjoint({"rmse", "variance"}):
+        promise += f". It has no guard on the {'RMSE' if size.estimator else 'variance'}"
     return promise
 
 
@@ -140,7 +138,7 @@ def _pin_size(study: Study, drawn: _Drawn, alpha: float, stored: int) -> SizePin
     return SizePin(
         size=sample.size,
         replicates=sample.replicates,
-        figures=figures_of(series, chosen, dimension, names_of(sample)),
+        figures=kinds.figures_of(series, chosen, dimension, names_of(sample)),
         dimension=dimension,
         estimator=is_estimator(sample),
         fields=tuple(sorted(sample.fields)),

@@ -110,12 +110,12 @@ class Pin:
         return cls(**{**stored, "place": place, "sizes": tuple(map(SizePin.from_json, stored["sizes"]))})
 
     @property
-    def readings(self) -> tuple["Reading", ...]:
-        return tuple(Reading(each.size, each.replicates, each.figures) for each in self.sizes)
+    def readings(self) -> tuple["SizeFigures", ...]:
+        return tuple(SizeFigures(each.size, each.replicates, each.figures) for each in self.sizes)
 
 
 @dataclass(frozen=True)
-class Reading:
+class SizeFigures:
     """The figures of a study at one size, and the verdict of its comparison there, if it had one."""
 
     size: float | None
@@ -144,7 +144,7 @@ class Standing:
     renamed: bool = False
     obstacle: str = ""
     lacks: tuple[str, ...] = ()
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[SizeFigures, ...] = ()
     fresh: Pin | None = None
     strayed: bool = False
     promise: str = ""
@@ -157,7 +157,7 @@ class Standing:
         return replace(
             cls(Place.from_json(sent["place"]), sent["pinned_as"], sent["renamed"], sent["obstacle"]),
             lacks=tuple(sent["lacks"]),
-            readings=tuple(Reading(**each) for each in sent["readings"]),
+            readings=tuple(SizeFigures(**each) for each in sent["readings"]),
             fresh=sent["fresh"] and Pin.from_json(sent["fresh"]),
             strayed=sent["strayed"],
             promise=sent["promise"],

@@ -1,4 +1,4 @@
-"""The series of numbers that a baseline takes from a sample, their figures, and how their first values are stored."""
+"""The series of numbers that a baseline takes from a sample, and how their first values are stored."""
 
 import base64
 import zlib
@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from esseen.baselines.pins import Figures, Guard, SizePin, figure_name, readable, series_name
+from esseen.baselines.pins import SizePin, series_name
 from esseen.stats.coverage import limits_of, misses
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 from esseen.studies.values.flattening import places_in
 
 Values = NDArray[Any]
-Series = dict[str, Values]
+SeriesByName = dict[str, Values]
 """For each component its `values` (errors, if there is a truth), `misses`, `widths` and `pvalues`, as far as it has.
 
 The `failures` are the same for all components, and stand under the first. A chain also has `starts` and `ends`.
@@ -47,7 +47,7 @@ def truth_of(sample: Sample, old: SizePin | None = None) -> tuple[float, ...]:
     return tuple(np.broadcast_to(sample.centred().truth, sample.dimension)[places_of(sample, old)].tolist())
 
 
-def series_of(study: Study, sample: Sample, old: SizePin | None = None) -> Series:
+def series_of(study: Study, sample: Sample, old: SizePin | None = None) -> SeriesByName:
     """Given its pin, they mean what they meant there: it decides the order of components, and which fields count.
 
     Finished rows may be sorted. They are shuffled, since guards take any part of a series for a random sample.
@@ -118,56 +118,6 @@ def _of_component(sample: Sample, is_open: Sequence[bool], keeps_rounding: bool)
         yield f"{prefix}widths", reach[1] - reach[0]
 
 
-def figures_of(series: Series, guards: Sequence[Guard], dimension: int, names: Sequence[str] | None) -> Figures:
-    """Those that go with the guards. An infinite one is left out."""
-    figures = {}
-    for guard in guards:
-        with np.errstate(all="ignore"):
-            for name, value in _figures(guard, series):
-                if np.isfinite(value):
-                    full_name = f"{name} from se" if guard.prefix else name
-                    figures[figure_name(full_name, guard.components, dimension, names)] = readable(value)
-    return figures
-
-
-def _figures(guard: Guard, series: Series) -> Iterator[tuple[str, Any]]:
-    def of(name: str, which: int = 0) -> Values:
-        return series[series_name(guard.prefix + name, guard.components[which])]
-
-    match guard.kind:
-        case "rmse":
-            yield "RMSE", np.sqrt(np.mean(np.square(of("values"))))
-        case "bias":
-            yield "absolute bias", abs(of("values").mean())
-        case "mean":
-            yield "mean", of("values").mean()
-        case "variance":
-            yield "standard deviation", of("values").std()
-        case "law":
-            yield from zip(("lower quartile", "upper quartile"), np.quantile(of("values"), [0.25, 0.75]), strict=True)
-        case "below":
-            yield "smallest value", of("values").min()
-        case "above":
-            yield "largest value", of("values").max()
-        case "error":
-            yield "largest absolute error", np.abs(of("values")).max()
-        case "failures" if guard.estimate or of("failures").any():
-            yield "failure rate", of("failures").mean()
-        case "coverage":
-            yield "coverage", 1 - of("misses").mean()
-        case "width":
-            yield "mean width", of("widths").mean()
-        case "wide":
-            yield "median width", np.quantile(of("widths"), 0.5, method="lower")
-        case "pvalues":
-            yield "share of p-values up to 0.05", (of("pvalues") <= 0.05).mean()
-        case "correlation":
-            yield "correlation", np.corrcoef(of("values"), of("values", 1))[0, 1]
-        case "stayed" if len(guard.points) == 1:
-            crossed = (of("starts") > guard.points[0]) != (of("ends") > guard.points[0])
-            yield "share of chains that cross the median", crossed.mean()
-
-
 def pack(values: Values) -> str:
     """Its type, then the compressed bytes. Single precision serves where it keeps the values apart."""
     kind = "|b1" if values.dtype == bool else "<f8"
@@ -185,7 +135,7 @@ def unpack(text: str) -> Values:
     return np.frombuffer(zlib.decompress(base64.b64decode(content)), kind)
 
 
-def paired(series: Series, stored: Mapping[str, str]) -> tuple[Series, Series]:
+def paired(series: SeriesByName, stored: Mapping[str, str]) -> tuple[SeriesByName, SeriesByName]:
     """The new and the stored values of the replicates that both have, rounded alike."""
     new, old = {}, {}
     for name, text in stored.items():

@@ -10,11 +10,10 @@ from scipy import linalg
 
 from esseen import intervals
 from esseen.arguments import Floats
-from esseen.baselines import guards
-from esseen.baselines.moments import ASPECTS
+from esseen.baselines.guards import changes, kinds, moments
 from esseen.baselines.pins import Guard, series_name
 from esseen.baselines.series import (
-    Series,
+    SeriesByName,
 )
 from esseen.intervals import Interval
 from esseen.stats import sentences
@@ -39,7 +38,7 @@ _CLIPPED = (0.01, 0.05, 0.2)
 class Chooser:
     """Chooses the guards of one size. A tolerance is the default, or `room` times the reach of the guard's interval."""
 
-    series: Series
+    series: SeriesByName
     level: float
     room: float
 
@@ -80,16 +79,16 @@ class Chooser:
             yield self._edge(_blank("above", index), _beyond(values.max(), _LAST_BITS))
             yield from (*self._tails("low", index), *self._tails("high", index))
         varied = _blank("varied", index)
-        differ = guards.observed(varied, self.series)
-        interval = guards.share(differ, self.level)
+        differ = kinds.observed(varied, self.series)
+        interval = changes.share(differ, self.level)
         # Only if as many replicates of a constant could refute it.
-        if interval.lower > 2 * guards.share(differ & False, self.level).upper:
+        if interval.lower > 2 * changes.share(differ & False, self.level).upper:
             yield self._set(varied, interval, 0.0)
 
     def _tails(self, kind: str, index: int) -> Iterator[Guard]:
         """The shares beyond a few far quantiles of the pilot, which the law's grid and clipped moments do not see."""
         guard, sign = replace(_blank(kind, index), two_sided=kind != "error"), -1 if kind in ("low", "small") else 1
-        pilot = _pilot(self.series[guards.names_read(guard)[0]])
+        pilot = _pilot(self.series[kinds.names_read(guard)[0]])
         pilot = np.abs(pilot) if kind == "error" else sign * pilot
         distinct, cuts = _cuts(pilot)
         points = cuts[distinct.searchsorted(np.quantile(pilot, 1 - np.array(_TAILS), method="lower"))]
@@ -109,16 +108,16 @@ class Chooser:
             ends = (-cap, cap) if estimator else tuple(np.quantile(values, [share / 2, 1 - share / 2]).tolist())
             unit = _unit(np.clip(values, ends[0], ends[1]), estimator)
             clipped = self._moment(_blank(kind, index, unit=unit, points=ends))
-            if clipped and not _is_heavy(ASPECTS[kind].moment(guards.observed(clipped, self.series))[1]):
+            if clipped and not _is_heavy(_moment_of(kind).of(kinds.observed(clipped, self.series))[1]):
                 return clipped
         return None
 
     def _of_intervals(self, guard: Guard) -> Iterator[Guard]:
         """With no truth, no loss of coverage would show that they have become too narrow."""
-        [name], coverage = guards.names_read(guard), replace(guard, kind="coverage")
-        widths, slack = self.series[name], ASPECTS["width"].tolerance
-        if (misses := self.series.get(guards.names_read(coverage)[0])) is not None:
-            interval = guards.share(misses, self.level)
+        [name], coverage = kinds.names_read(guard), replace(guard, kind="coverage")
+        widths, slack = self.series[name], moments.WIDTH.tolerance
+        if (misses := self.series.get(kinds.names_read(coverage)[0])) is not None:
+            interval = changes.share(misses, self.level)
             yield self._set(coverage, interval, _MISS_TOLERANCE * max(interval.estimate, 0.01))
         guard = replace(guard, two_sided=misses is None)
         if mean := widths.min() >= 0 and self._moment(guard):
@@ -141,8 +140,8 @@ class Chooser:
         ends = (cuts[distinct.searchsorted(np.quantile(pilot, part, method="lower"))] for part in _PARTS)
         for points in dict.fromkeys(tuple(np.unique(each).tolist()) for each in ends):
             guard = _blank("stayed", index, points=points)
-            interval = guards.share(guards.observed(guard, self.series)[len(pilot) :], self.level)
-            inside = float(guards.is_inside(guard, pilot).mean())
+            interval = changes.share(kinds.observed(guard, self.series)[len(pilot) :], self.level)
+            inside = float(kinds.is_inside(guard, pilot).mean())
             moved = 1 - interval.estimate
             # A kernel that overshoots moves more often than independent draws do, and those are no loss.
             overshoot = max(moved - 2 * inside * (1 - inside), 0.0)
@@ -158,7 +157,7 @@ class Chooser:
 
     def _moment(self, guard: Guard) -> Guard | None:
         """None unless each part of the replicates gives an interval too, since another seed must give one as well."""
-        aspect, values = ASPECTS[guard.kind], guards.observed(guard, self.series)
+        aspect, values = _moment_of(guard.kind), kinds.observed(guard, self.series)
         # Halves only where the replicates are few, and nothing as sharp could stand in.
         scarce = len(values) < LESSER_EFFORT and guard.kind not in ("width", "correlation")
         parts = [values, *np.array_split(values, 2 if scarce else 4)]
@@ -167,27 +166,27 @@ class Chooser:
         return self._set(guard, aspect.interval(values, self.level), aspect.tolerance, aspect.ratio)
 
     def _law(self, kind: str, index: int) -> Guard:
-        values = guards.observed(_blank(kind, index), self.series)
+        values = kinds.observed(_blank(kind, index), self.series)
         distinct, cuts = _cuts(values)
         places = np.unique(distinct.searchsorted(np.quantile(values, _PERCENTILES, method="lower")))
         grid = (_beyond(distinct[0], -_LAST_BITS), *cuts[places].tolist())
-        law = replace(_blank(kind, index, points=grid), shares=tuple(guards.shares_up_to(grid, values).tolist()))
+        law = replace(_blank(kind, index, points=grid), shares=tuple(changes.shares_up_to(grid, values).tolist()))
         return self._set(law, intervals.dkw(0.0, intervals.dkw_margin(len(values), self.level)), _SHARE_TOLERANCE)
 
     def _share(self, guard: Guard) -> Guard:
         """Counted on other replicates than those that chose its thresholds."""
-        events = guards.observed(guard, self.series)
-        return self._set(guard, guards.share(events[len(_pilot(events)) :], self.level), _SHARE_TOLERANCE)
+        events = kinds.observed(guard, self.series)
+        return self._set(guard, changes.share(events[len(_pilot(events)) :], self.level), _SHARE_TOLERANCE)
 
     def _rare(self, guard: Guard) -> Guard:
-        events = guards.observed(guard, self.series)
-        interval = guards.share(events[len(_pilot(events)) * bool(guard.points) :], self.level)
+        events = kinds.observed(guard, self.series)
+        interval = changes.share(events[len(_pilot(events)) * bool(guard.points) :], self.level)
         return self._set(guard, interval, sentences.rounded_up(interval.estimate / 2 + _RARE_TOLERANCE))
 
     def _edge(self, guard: Guard, edge: float, tolerance: float = _RANGE_TOLERANCE) -> Guard:
         """The share beyond the extreme of M values is at most Beta(1, M), as for an event that never happened."""
         guard = replace(guard, points=(edge,), two_sided=False)
-        return self._set(guard, guards.share(guards.observed(guard, self.series), self.level), tolerance)
+        return self._set(guard, changes.share(kinds.observed(guard, self.series), self.level), tolerance)
 
     def _set(self, guard: Guard, interval: Interval, default: float, ratio: bool = False) -> Guard:
         needed = self.room * max(interval.upper - interval.estimate, interval.estimate - interval.lower)
@@ -230,4 +229,10 @@ def _cuts(values: Floats) -> tuple[Floats, Floats]:
 
 def _halving_point(values: Floats) -> float:
     cuts = _cuts(values)[1]
-    return float(cuts[np.abs(guards.shares_up_to(cuts.tolist(), values) - 0.5).argmin()])
+    return float(cuts[np.abs(changes.shares_up_to(cuts.tolist(), values) - 0.5).argmin()])
+
+
+def _moment_of(kind: str) -> moments.Moment:
+    moment = kinds.KINDS[kind].change
+    assert isinstance(moment, moments.Moment)
+    return moment
