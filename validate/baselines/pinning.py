@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from esseen.baselines.guards import kinds
 from esseen.baselines.guards.choosing import LESSER_EFFORT, Chooser
+from esseen.baselines.guards.cuts import Rounding
 from esseen.baselines.mixing import journeys_of, starts_and_ends
 from esseen.baselines.pins import Pin, SizePin
 from esseen.baselines.series import (
@@ -133,7 +134,8 @@ def _pin_size(study: Study, drawn: _Drawn, alpha: float, stored: int) -> SizePin
     level = alpha / (4 * len(series) + 8 * dimension + dimension * (dimension - 1) // 2)
     # A later run must fit its own interval and noise beside the baseline's, and may have no more replicates than it.
     scarce = study.kind.is_finished or sample.replicates < LESSER_EFFORT
-    chosen = tuple(Chooser(series, level, 3.2 if scarce else 2.3).all(dimension, is_estimator(sample)))
+    roundings = [Rounding.of(component) for component in sample.components()]
+    chosen = tuple(Chooser(series, roundings, level, 3.2 if scarce else 2.3).all(is_estimator(sample)))
     packed = {name: pack(values[:stored]) for name, values in drawn.series.items()}
     return SizePin(
         size=sample.size,

@@ -1,11 +1,14 @@
 """What a baseline records of a study. The plugin reads these in any pytest run, so they use the standard library."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 Figures = Mapping[str, float]
 """Numbers for people to read, such as the RMSE, by name. No verdict rests on them."""
+MOST_DIGITS = 15
+"""The significant digits that a figure may have."""
 
 
 @dataclass(frozen=True)
@@ -177,5 +180,9 @@ def series_name(series: str, component: int) -> str:
     return f"{series} {component}"
 
 
-def readable(number: float) -> float:
-    return float(f"{number:.6g}")
+def readable(number: float, spread: float = math.inf) -> float:
+    """The number to 6 digits, or to as many more as show a thousandth of the `spread` of the values that it lies in."""
+    digits = 6
+    while digits < MOST_DIGITS and abs(number) > spread * 10 ** (digits - 4):
+        digits += 1
+    return float(f"{number:.{digits}g}")

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,11 +10,11 @@ from scipy import linalg
 
 from esseen import intervals
 from esseen.arguments import Floats
-from esseen.baselines.guards import changes, kinds, moments
+from esseen.baselines.guards import kinds, moments
+from esseen.baselines.guards.changes import share, shares_up_to
+from esseen.baselines.guards.cuts import Groups, Rounding, moved
 from esseen.baselines.pins import Guard, series_name
-from esseen.baselines.series import (
-    SeriesByName,
-)
+from esseen.baselines.series import SeriesByName, Values
 from esseen.intervals import Interval
 from esseen.stats import sentences
 
@@ -22,182 +22,291 @@ LESSER_EFFORT = 2**16
 """The replicates at each smaller size that takes calls of its own, and for the mixing of a chain."""
 _MOST_CORRELATED = 10
 _PERCENTILES = np.linspace(0.01, 0.99, 99)
-_SHARE_TOLERANCE, _MISS_TOLERANCE, _RANGE_TOLERANCE, _WIDEST_TOLERANCE = 0.02, 0.25, 0.0015, 0.01
-_TAILS, _RARE_TOLERANCE = (0.02, 0.005, 0.001), 0.0025
+_TAILS = np.array([0.02, 0.005, 0.001])
+_CLIPPED_SHARES = (0.01, 0.05, 0.2)
 # The parts of its target that a chain should enter and leave, by their quantiles. One that jumps to its mirror image
 # crosses the median, but stays in the middle half or outside it.
 _PARTS = ((0.5,), (0.25, 0.75), (0.05, 0.95))
+
+_SHARE_TOLERANCE = 0.02
+_MISS_TOLERANCE = 0.25
+_RANGE_TOLERANCE = 0.0015
+_WIDEST_TOLERANCE = 0.01
+_RARE_TOLERANCE = 0.0025
 _MIXING_TOLERANCE = 0.1
-_LAST_BITS = 1e-9
+
 # With fewer replicates it is luck whether squares, or values of greater kurtosis, give an interval on another seed.
-_STEADY_TAILS, _MILD_KURTOSIS = 2**14, 10
-_CLIPPED = (0.01, 0.05, 0.2)
+_STEADY_TAILS = 2**14
+_MILD_KURTOSIS = 10
 
 
 @dataclass(frozen=True)
 class Chooser:
-    """Chooses the guards of one size. A tolerance is the default, or `room` times the reach of the guard's interval."""
+    """Chooses the guards of one size. A tolerance is the default, or `room` times the reach of the guard's interval.
+
+    Attributes:
+        roundings: One for each component.
+    """
 
     series: SeriesByName
+    roundings: Sequence[Rounding]
     level: float
     room: float
 
-    def all(self, dimension: int, estimator: bool) -> Iterator[Guard]:
-        for index in range(dimension):
+    def all(self, estimator: bool) -> Iterator[Guard]:
+        for index in range(len(self.roundings)):
             if series_name("values", index) in self.series:
-                yield from self._of_values(index, estimator)
+                yield from self._of_errors(index) if estimator else self._of_values(index)
             for prefix in ("", "se "):
                 if series_name(f"{prefix}widths", index) in self.series:
-                    yield from self._of_intervals(replace(_blank("width", index), prefix=prefix))
+                    yield from self._of_intervals(index, prefix)
             if series_name("pvalues", index) in self.series:
-                yield self._law("pvalues", index)
-                yield from self._tails("small", index)
+                yield from self._of_pvalues(index)
             if series_name("starts", index) in self.series:
                 yield from self._of_mixing(index)
-        if dimension > 1 and series_name("values", 0) in self.series:
-            yield from self._of_pairs(dimension)
+        if len(self.roundings) > 1 and series_name("values", 0) in self.series:
+            yield from self._of_pairs()
         yield self._rare(_blank("failures", 0))
 
-    def _of_values(self, index: int, estimator: bool) -> Iterator[Guard]:
-        values = self.series[series_name("values", index)]
-        spread = self._spread("rmse" if estimator else "variance", index)
-        centre = self._moment(_blank("bias" if estimator else "mean", index, unit=_unit(values, estimator)))
-        if centre and len(values) < LESSER_EFFORT and _is_heavy(values / centre.unit):
-            centre = None
-        yield from filter(None, (spread, centre) if estimator else (centre, spread))
+    def _of_errors(self, index: int) -> Iterator[Guard]:
+        """The guards of a component that has a truth, and so may become better."""
+        errors = self.series[series_name("values", index)]
+        rounding = self.roundings[index]
+        groups = Groups.of(errors, rounding)
+        sizes = np.abs(errors)
+        groups_of_sizes = Groups.of(sizes, rounding)
+        unit = _root_mean_square(errors)
+
+        rmse = self._spread(_blank("rmse", index, unit=unit), _clipped_rmses(index, errors, groups_of_sizes))
+        bias = self._centre(_blank("bias", index, unit=unit))
+        yield from filter(None, (rmse, bias))
         # Where moments cannot be trusted, the law stands in for them.
-        if not (estimator and spread and centre):
-            yield self._law("law", index)
-        if estimator:
-            # By Markov's inequality, an RMSE that is no larger keeps the share beyond this within the tolerance.
-            far = max(np.abs(values).max(), _unit(values, estimator) / math.sqrt(_RANGE_TOLERANCE))
-            yield self._edge(_blank("error", index), _beyond(far, _LAST_BITS))
-            if not spread or spread.points:
-                yield from self._tails("error", index)
-        else:
-            yield self._edge(_blank("below", index), _beyond(values.min(), -_LAST_BITS))
-            yield self._edge(_blank("above", index), _beyond(values.max(), _LAST_BITS))
-            yield from (*self._tails("low", index), *self._tails("high", index))
-        varied = _blank("varied", index)
-        differ = kinds.observed(varied, self.series)
-        interval = changes.share(differ, self.level)
-        # Only if as many replicates of a constant could refute it.
-        if interval.lower > 2 * changes.share(differ & False, self.level).upper:
-            yield self._set(varied, interval, 0.0)
+        if not (rmse and bias):
+            yield self._law(_blank("law", index), groups)
 
-    def _tails(self, kind: str, index: int) -> Iterator[Guard]:
-        """The shares beyond a few far quantiles of the pilot, which the law's grid and clipped moments do not see."""
-        guard, sign = replace(_blank(kind, index), two_sided=kind != "error"), -1 if kind in ("low", "small") else 1
-        pilot = _pilot(self.series[kinds.names_read(guard)[0]])
-        pilot = np.abs(pilot) if kind == "error" else sign * pilot
-        distinct, cuts = _cuts(pilot)
-        points = cuts[distinct.searchsorted(np.quantile(pilot, 1 - np.array(_TAILS), method="lower"))]
-        if kind == "error":
+        # By Markov's inequality, an RMSE that is no larger keeps the share beyond this within the tolerance.
+        far = rounding.above(unit / math.sqrt(_RANGE_TOLERANCE))
+        yield self._edge(_blank("error", index), max(groups_of_sizes.upper_edge, far))
+        if not rmse or rmse.points:
+            cuts = _tail_cuts(sizes, groups_of_sizes)
             # Nearer in, a better estimator with a law of another shape could have more errors.
-            points = np.maximum(points, 3 * _unit(np.minimum(pilot, points[0]), estimator=True))
-        for point in np.unique(points).tolist():
-            yield self._rare(replace(guard, points=(sign * point,)))
+            nearest = rounding.above(3 * _root_mean_square(np.minimum(_pilot(sizes), cuts[0])))
+            for cut in np.unique(np.maximum(cuts, nearest)).tolist():
+                yield self._rare(_blank("error", index, points=(cut,)))
+        yield from self._variation(index, groups)
 
-    def _spread(self, kind: str, index: int) -> Guard | None:
-        """Of the values as they are, or else clipped as little as gives an interval."""
-        values, estimator = self.series[series_name("values", index)], kind == "rmse"
-        if len(values) >= _STEADY_TAILS and (whole := self._moment(_blank(kind, index, unit=_unit(values, estimator)))):
-            return whole
-        for share in _CLIPPED:
-            cap = float(np.quantile(np.abs(values), 1 - share))
-            ends = (-cap, cap) if estimator else tuple(np.quantile(values, [share / 2, 1 - share / 2]).tolist())
-            unit = _unit(np.clip(values, ends[0], ends[1]), estimator)
-            clipped = self._moment(_blank(kind, index, unit=unit, points=ends))
-            if clipped and not _is_heavy(_moment_of(kind).of(kinds.observed(clipped, self.series))[1]):
-                return clipped
-        return None
+    def _of_values(self, index: int) -> Iterator[Guard]:
+        """The guards of a component that has no truth, and so must stay as it is."""
+        values = self.series[series_name("values", index)]
+        groups = Groups.of(values, self.roundings[index])
+        unit = _deviation(values)
 
-    def _of_intervals(self, guard: Guard) -> Iterator[Guard]:
-        """With no truth, no loss of coverage would show that they have become too narrow."""
-        [name], coverage = kinds.names_read(guard), replace(guard, kind="coverage")
-        widths, slack = self.series[name], moments.WIDTH.tolerance
-        if (misses := self.series.get(kinds.names_read(coverage)[0])) is not None:
-            interval = changes.share(misses, self.level)
-            yield self._set(coverage, interval, _MISS_TOLERANCE * max(interval.estimate, 0.01))
-        guard = replace(guard, two_sided=misses is None)
-        if mean := widths.min() >= 0 and self._moment(guard):
+        mean = self._centre(_blank("mean", index, unit=unit))
+        variance = self._spread(_blank("variance", index, unit=unit), _clipped_variances(index, values, groups))
+        yield from filter(None, (mean, variance))
+        yield self._law(_blank("law", index), groups)
+        yield self._edge(_blank("below", index), groups.lower_edge)
+        yield self._edge(_blank("above", index), groups.upper_edge)
+        yield from self._tails(_blank("low", index), -_tail_cuts(-values, groups.negated()))
+        yield from self._tails(_blank("high", index), _tail_cuts(values, groups))
+        yield from self._variation(index, groups)
+
+    def _of_pvalues(self, index: int) -> Iterator[Guard]:
+        pvalues = self.series[series_name("pvalues", index)]
+        groups = Groups.of(pvalues, replace(self.roundings[index], offset=0.0))
+        yield self._law(_blank("pvalues", index), groups)
+        yield from self._tails(_blank("small", index), -_tail_cuts(-pvalues, groups.negated()))
+
+    def _of_intervals(self, index: int, prefix: str) -> Iterator[Guard]:
+        """With no truth, no loss of coverage would show that they have become too narrow, so widths may not fall."""
+        widths = self.series[series_name(f"{prefix}widths", index)]
+        misses = self.series.get(series_name(f"{prefix}misses", index))
+        width = replace(_blank("width", index), prefix=prefix)
+        slack = moments.WIDTH.tolerance
+        if misses is None:
+            width = replace(width, two_sided=True)
+        else:
+            interval = share(misses, self.level)
+            tolerance = _MISS_TOLERANCE * max(interval.estimate, 0.01)
+            yield self._fitted(replace(width, kind="coverage"), interval, tolerance)
+
+        mean = self._moment(width) if widths.min() >= 0 else None
+        if mean:
             yield mean
         else:
             quantiles = np.unique(np.quantile(_pilot(widths), [0.5, 0.9], method="lower"))
-            finite = quantiles[np.isfinite(quantiles)].tolist() or [np.finfo(float).max / 2]
-            yield from (self._share(replace(guard, kind="wide", points=(_beyond(each, slack),))) for each in finite)
-        if math.isfinite(widest := widths.max()):
-            yield self._edge(replace(guard, kind="widest"), _beyond(widest, slack), _WIDEST_TOLERANCE)
-        if misses is None and math.isfinite(narrowest := widths.min()):
-            yield self._edge(replace(guard, kind="narrowest"), _beyond(narrowest, -slack), _WIDEST_TOLERANCE)
+            for quantile in quantiles[np.isfinite(quantiles)].tolist() or [np.finfo(float).max / 2]:
+                cut = self.roundings[index].above(moved(quantile, slack))
+                yield self._share(replace(width, kind="wide", points=(cut,)))
+
+        if math.isfinite(widths.max()):
+            yield self._edge(replace(width, kind="widest"), moved(widths.max(), slack), _WIDEST_TOLERANCE)
+        if misses is None and math.isfinite(widths.min()):
+            yield self._edge(replace(width, kind="narrowest"), moved(widths.min(), -slack), _WIDEST_TOLERANCE)
 
     def _of_mixing(self, index: int) -> Iterator[Guard]:
         """The share of chains that end in the part of the target where they started must not grow."""
-        pilot = _pilot(self.series[series_name("starts", index)])
-        distinct, cuts = _cuts(pilot)
+        starts = self.series[series_name("starts", index)]
+        pilot = _pilot(starts)
+        groups = Groups.of(starts, self.roundings[index]).holding(pilot)
         # No cut lies beyond the largest value, which would leave a mostly 1 indicator on one side of them all.
-        cuts = np.minimum(cuts, cuts[max(len(cuts) - 2, 0)])
-        ends = (cuts[distinct.searchsorted(np.quantile(pilot, part, method="lower"))] for part in _PARTS)
-        for points in dict.fromkeys(tuple(np.unique(each).tolist()) for each in ends):
+        highest_cut = groups.cuts[max(len(groups) - 2, 0)]
+        parts = [np.unique(np.minimum(_cuts_above(pilot, groups, part), highest_cut)) for part in _PARTS]
+        for points in dict.fromkeys(tuple(part.tolist()) for part in parts):
             guard = _blank("stayed", index, points=points)
-            interval = changes.share(kinds.observed(guard, self.series)[len(pilot) :], self.level)
+            interval = share(_after_pilot(kinds.observed(guard, self.series)), self.level)
             inside = float(kinds.is_inside(guard, pilot).mean())
-            moved = 1 - interval.estimate
+            crossed = 1 - interval.estimate
             # A kernel that overshoots moves more often than independent draws do, and those are no loss.
-            overshoot = max(moved - 2 * inside * (1 - inside), 0.0)
-            guard = self._set(guard, interval, _MIXING_TOLERANCE * moved)
+            overshoot = max(crossed - 2 * inside * (1 - inside), 0.0)
+            guard = self._fitted(guard, interval, _MIXING_TOLERANCE * crossed)
             yield replace(guard, tolerance=sentences.rounded_up(guard.tolerance + overshoot))
 
-    def _of_pairs(self, dimension: int) -> Iterator[Guard]:
-        medians = [_halving_point(_pilot(self.series[series_name("values", index)])) for index in range(dimension)]
+    def _of_pairs(self) -> Iterator[Guard]:
+        dimension = len(self.roundings)
+        medians = [self._halving_cut(index) for index in range(dimension)]
         for i, j in itertools.combinations(range(dimension), 2):
-            correlation = dimension <= _MOST_CORRELATED and self._moment(_blank("correlation", i, j))
+            correlation = self._moment(_blank("correlation", i, j)) if dimension <= _MOST_CORRELATED else None
             dependence = replace(_blank("dependence", i, j, points=(medians[i], medians[j])), two_sided=True)
             yield correlation or self._share(dependence)
 
-    def _moment(self, guard: Guard) -> Guard | None:
-        """None unless each part of the replicates gives an interval too, since another seed must give one as well."""
-        aspect, values = _moment_of(guard.kind), kinds.observed(guard, self.series)
-        # Halves only where the replicates are few, and nothing as sharp could stand in.
-        scarce = len(values) < LESSER_EFFORT and guard.kind not in ("width", "correlation")
-        parts = [values, *np.array_split(values, 2 if scarce else 4)]
-        if len(values) < 4 or any(aspect.interval(part, self.level).withheld for part in parts):
-            return None
-        return self._set(guard, aspect.interval(values, self.level), aspect.tolerance, aspect.ratio)
+    def _halving_cut(self, index: int) -> float:
+        values = self.series[series_name("values", index)]
+        pilot = _pilot(values)
+        cuts = Groups.of(values, self.roundings[index]).holding(pilot).cuts
+        return float(cuts[np.abs(shares_up_to(cuts.tolist(), pilot) - 0.5).argmin()])
 
-    def _law(self, kind: str, index: int) -> Guard:
-        values = kinds.observed(_blank(kind, index), self.series)
-        distinct, cuts = _cuts(values)
-        places = np.unique(distinct.searchsorted(np.quantile(values, _PERCENTILES, method="lower")))
-        grid = (_beyond(distinct[0], -_LAST_BITS), *cuts[places].tolist())
-        law = replace(_blank(kind, index, points=grid), shares=tuple(changes.shares_up_to(grid, values).tolist()))
-        return self._set(law, intervals.dkw(0.0, intervals.dkw_margin(len(values), self.level)), _SHARE_TOLERANCE)
+    def _centre(self, guard: Guard) -> Guard | None:
+        """The guard on a mean or a bias, if the tails allow one."""
+        values = kinds.observed(guard, self.series)
+        centre = self._moment(guard, in_halves=len(values) < LESSER_EFFORT)
+        if centre and len(values) < LESSER_EFFORT and _is_heavy(values):
+            return None
+        return centre
+
+    def _spread(self, whole: Guard, clipped: Iterator[Guard]) -> Guard | None:
+        """The guard on the spread of the values as they are, or else the first clipped one that has an interval."""
+        count = len(self.series[kinds.names_read(whole)[0]])
+        in_halves = count < LESSER_EFFORT
+        spread = self._moment(whole, in_halves) if count >= _STEADY_TAILS else None
+        if spread:
+            return spread
+        for guard in clipped:
+            spread = self._moment(guard, in_halves)
+            if spread:
+                _, influence = _moment_of(spread).of(kinds.observed(spread, self.series))
+                if not _is_heavy(influence):
+                    return spread
+        return None
+
+    def _moment(self, guard: Guard, in_halves: bool = False) -> Guard | None:
+        """None unless each quarter of the replicates gives an interval too, since another seed must give one as well.
+
+        Halves are enough where the replicates are few, and nothing as sharp could stand in.
+        """
+        moment = _moment_of(guard)
+        values = kinds.observed(guard, self.series)
+        parts = [values, *np.array_split(values, 2 if in_halves else 4)]
+        if len(values) < 4 or any(moment.interval(part, self.level).withheld for part in parts):
+            return None
+        return self._fitted(guard, moment.interval(values, self.level), moment.tolerance, moment.ratio)
+
+    def _law(self, guard: Guard, groups: Groups) -> Guard:
+        values = kinds.observed(guard, self.series)
+        grid = (groups.lower_edge, *np.unique(_cuts_above(values, groups, _PERCENTILES)).tolist())
+        law = replace(guard, points=grid, shares=tuple(shares_up_to(grid, values).tolist()))
+        return self._fitted(law, intervals.dkw(0.0, intervals.dkw_margin(len(values), self.level)), _SHARE_TOLERANCE)
+
+    def _tails(self, guard: Guard, cuts: Floats) -> Iterator[Guard]:
+        """The shares beyond a few far cuts, which the law's grid and clipped moments do not see."""
+        for cut in dict.fromkeys(cuts.tolist()):
+            yield self._rare(replace(guard, points=(cut,), two_sided=True))
+
+    def _variation(self, index: int, groups: Groups) -> Iterator[Guard]:
+        """The guard that the values have not become a constant, if as many replicates of one could refute it."""
+        guard = _blank("varied", index)
+        name = series_name("values", index)
+        differ = kinds.observed(guard, {name: groups.with_one_spelling(self.series[name])})
+        interval = share(differ, self.level)
+        of_constant = share(np.zeros_like(differ), self.level)
+        if interval.lower > 2 * of_constant.upper:
+            yield self._fitted(guard, interval, 0.0)
 
     def _share(self, guard: Guard) -> Guard:
-        """Counted on other replicates than those that chose its thresholds."""
-        events = kinds.observed(guard, self.series)
-        return self._set(guard, changes.share(events[len(_pilot(events)) :], self.level), _SHARE_TOLERANCE)
+        events = _after_pilot(kinds.observed(guard, self.series))
+        return self._fitted(guard, share(events, self.level), _SHARE_TOLERANCE)
 
     def _rare(self, guard: Guard) -> Guard:
         events = kinds.observed(guard, self.series)
-        interval = changes.share(events[len(_pilot(events)) * bool(guard.points) :], self.level)
-        return self._set(guard, interval, sentences.rounded_up(interval.estimate / 2 + _RARE_TOLERANCE))
+        interval = share(_after_pilot(events) if guard.points else events, self.level)
+        return self._fitted(guard, interval, sentences.rounded_up(interval.estimate / 2 + _RARE_TOLERANCE))
 
     def _edge(self, guard: Guard, edge: float, tolerance: float = _RANGE_TOLERANCE) -> Guard:
         """The share beyond the extreme of M values is at most Beta(1, M), as for an event that never happened."""
         guard = replace(guard, points=(edge,), two_sided=False)
-        return self._set(guard, changes.share(kinds.observed(guard, self.series), self.level), tolerance)
+        return self._fitted(guard, share(kinds.observed(guard, self.series), self.level), tolerance)
 
-    def _set(self, guard: Guard, interval: Interval, default: float, ratio: bool = False) -> Guard:
+    def _fitted(self, guard: Guard, interval: Interval, default: float, ratio: bool = False) -> Guard:
+        """The guard with this interval, and with the default tolerance or the wider one that the interval needs."""
         needed = self.room * max(interval.upper - interval.estimate, interval.estimate - interval.lower)
-        needed = math.expm1(min(needed, 700)) if ratio else needed
-        tolerance = default if needed <= default else sentences.rounded_up(needed)
-        limits = {key: float(getattr(interval, key)) for key in ("estimate", "lower", "upper")}
-        return replace(guard, tolerance=tolerance, **limits)  # type: ignore[arg-type]
+        if ratio:
+            needed = math.expm1(min(needed, 700))
+        return replace(
+            guard,
+            estimate=float(interval.estimate),
+            lower=float(interval.lower),
+            upper=float(interval.upper),
+            tolerance=default if needed <= default else sentences.rounded_up(needed),
+        )
 
 
 def _blank(kind: str, *components: int, unit: float = 1.0, points: tuple[float, ...] = ()) -> Guard:
+    """A guard that has no interval and no tolerance yet."""
     return Guard(kind, components, 0.0, 0.0, 0.0, 0.0, unit, points)
+
+
+def _moment_of(guard: Guard) -> moments.Moment:
+    moment = kinds.KINDS[guard.kind].change
+    assert isinstance(moment, moments.Moment)
+    return moment
+
+
+def _clipped_rmses(index: int, errors: Floats, groups_of_sizes: Groups) -> Iterator[Guard]:
+    """Blank guards on the RMSE that clip more and more, as long as more than rounding is left."""
+    for clipped_share in _CLIPPED_SHARES:
+        cap = float(np.quantile(np.abs(errors), 1 - clipped_share))
+        if cap > groups_of_sizes.highest[0]:
+            unit = _root_mean_square(np.clip(errors, -cap, cap))
+            yield _blank("rmse", index, unit=unit, points=(-cap, cap))
+
+
+def _clipped_variances(index: int, values: Floats, groups: Groups) -> Iterator[Guard]:
+    """Blank guards on the variance that clip more and more, as long as more than rounding is left."""
+    for clipped_share in _CLIPPED_SHARES:
+        low, high = np.quantile(values, [clipped_share / 2, 1 - clipped_share / 2]).tolist()
+        if groups.numbers(low) != groups.numbers(high):
+            yield _blank("variance", index, unit=_deviation(np.clip(values, low, high)), points=(low, high))
+
+
+def _cuts_above(values: Floats, groups: Groups, shares: Floats | Sequence[float]) -> Floats:
+    """The cut that follows each of these quantiles of the values."""
+    return groups.cuts[groups.numbers(np.quantile(values, shares, method="lower"))]
+
+
+def _tail_cuts(values: Floats, groups: Groups) -> Floats:
+    """Cuts in the upper tail, from the innermost outward. The pilot chooses them."""
+    pilot = _pilot(values)
+    return _cuts_above(pilot, groups.holding(pilot), 1 - _TAILS)
+
+
+def _pilot(values: Values) -> Values:
+    """The first replicates, which choose the cuts of a share."""
+    return values[: len(values) // 8 + 1]
+
+
+def _after_pilot(values: Values) -> Values:
+    """The replicates on which a share is counted, since they had no say in its cuts."""
+    return values[len(_pilot(values)) :]
 
 
 def _is_heavy(values: Floats) -> bool:
@@ -205,34 +314,14 @@ def _is_heavy(values: Floats) -> bool:
     return bool(np.mean(squares**2) > _MILD_KURTOSIS * squares.mean() ** 2)
 
 
-def _unit(values: Floats, estimator: bool) -> float:
-    with np.errstate(over="ignore", invalid="ignore"):
-        # The norm scales as it sums, so that no square overflows or vanishes.
-        spread = float(linalg.norm(values if estimator else values - values.mean(), check_finite=False))
-        spread /= math.sqrt(len(values))
-    return spread if 0 < spread < math.inf else 1.0
+@np.errstate(over="ignore", invalid="ignore")
+def _root_mean_square(values: Floats) -> float:
+    """The root mean square as a unit for the values, so 1 if it is 0 or infinite."""
+    # The norm scales as it sums, so that no square overflows or vanishes.
+    size = float(linalg.norm(values, check_finite=False)) / math.sqrt(len(values))
+    return size if 0 < size < math.inf else 1.0
 
 
-def _pilot(values: Floats) -> Floats:
-    return values[: len(values) // 8 + 1]
-
-
-def _beyond(value: float, share: float) -> float:
-    return float(value + share * (abs(value) or _LAST_BITS))
-
-
-def _cuts(values: Floats) -> tuple[Floats, Floats]:
-    """The distinct values, and the point halfway to the next, of which an atom stays on one side in its last bits."""
-    distinct = np.unique(values)
-    return distinct, np.append(distinct[:-1] / 2 + distinct[1:] / 2, _beyond(distinct[-1], _LAST_BITS))
-
-
-def _halving_point(values: Floats) -> float:
-    cuts = _cuts(values)[1]
-    return float(cuts[np.abs(changes.shares_up_to(cuts.tolist(), values) - 0.5).argmin()])
-
-
-def _moment_of(kind: str) -> moments.Moment:
-    moment = kinds.KINDS[kind].change
-    assert isinstance(moment, moments.Moment)
-    return moment
+@np.errstate(over="ignore", invalid="ignore")
+def _deviation(values: Floats) -> float:
+    return _root_mean_square(values - values.mean())

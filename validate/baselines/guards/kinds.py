@@ -1,5 +1,6 @@
 """The kinds of guard, in one table. Baseline files name a kind by its key there, so the keys never change."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -355,10 +356,11 @@ def figures_of(series: SeriesByName, guards: Sequence[Guard], dimension: int, na
     for guard in guards:
         kind = KINDS[guard.kind]
         columns = [series[name] for name in names_read(guard)]
+        spread = float(columns[0].std()) if kind.is_location else math.inf
         for name, figure_of in kind.figures.items():
             value = figure_of(guard, *columns)
             if value is None or not np.isfinite(value):
                 continue
             full_name = figure_name(f"{name} from se" if guard.prefix else name, guard.components, dimension, names)
-            figures[full_name] = readable(value)
+            figures[full_name] = readable(value, spread)
     return figures

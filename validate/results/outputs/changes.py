@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from esseen.baselines.pins import MOST_DIGITS
 from esseen.results.records import Summary
 
 _ORDER = ("fail", "inconclusive", "accepted", "dropped", "pass")
@@ -20,18 +21,20 @@ def table(summary: Summary, with_passes: bool) -> list[Row]:
     """What needs a look comes first. The outcome is that of the study at that size, not of the one figure."""
     baseline = summary["baseline"]
     shown = [row for row in baseline["figures"] if with_passes or row["outcome"] != "pass"]
-    return [
-        Row(
-            row["study"],
-            _number(row["size"]),
-            row["figure"],
-            _number(row["old"]),
-            _number(row["new"]),
-            row["outcome"] + " (not written)" * (row["outcome"] in ("accepted", "dropped") and not baseline["pinned"]),
-        )
-        for row in sorted(shown, key=lambda row: _ORDER.index(row["outcome"]))
-    ]
+    rows = []
+    for row in sorted(shown, key=lambda row: _ORDER.index(row["outcome"])):
+        outcome = row["outcome"]
+        if outcome in ("accepted", "dropped") and not baseline["pinned"]:
+            outcome += " (not written)"
+        size = _number(row["size"], digits=6)
+        rows.append(Row(row["study"], size, row["figure"], _number(row["old"]), _number(row["new"]), outcome))
+    return rows
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.6g}"
+def _number(value: float | None, digits: int = MOST_DIGITS) -> str:
+    """A figure was rounded to suit its study when it was taken, and is shown with all the digits that it kept."""
+    if value is None:
+        return ""
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.{digits}g}"
