@@ -56,6 +56,7 @@ INTERNAL = {
         "reach",
         "sample",
         "size_at",
+        "with_streams_of",
     ],
     "esseen.studies.sample.Sample": ["centred", "columns", "components", "of", "resolve"],
 }

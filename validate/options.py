@@ -66,7 +66,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "accept": {
         "action": "append",
         "metavar": "NAME",
-        "help": "renew this study's pin, or drop it if the study is gone",
+        "help": "renew this study's pin, or drop it if the study is gone; OLD=NEW carries it over to a new name",
     },
     "baseline": {"type": Path, "metavar": "FILE", "help": "compare every study with its pin in this baseline"},
     "scheduler": {"type": str, "metavar": "ADDRESS", "help": "draw replicates on the Dask cluster at this address"},

@@ -129,10 +129,13 @@ def test_a_study_of_format_1_may_be_left_out_or_renamed_but_not_vanish(old_proje
     edit(project, "def test_estimator", "def test_renamed")
     assert project.pytest("--esseen-baseline=b.json").returncode == 1
     account = project.summary()["baseline"]
-    assert (account["vanished"], account["renamed"]) == (
-        ["pair"],
-        {"test_old:test_renamed:1": "test_old:test_estimator:1"},
-    )
+    old, new = "test_old:test_estimator:1", "test_old:test_renamed:1"
+    assert account["vanished"] == ["pair", old]
+    assert account["successors"] == {old: new}
+
+    accepted = [f"--esseen-accept={each}" for each in (f"{old}={new}", "pair", "*broken*")]
+    assert project.pytest("--esseen-baseline=b.json", *accepted).returncode == 0
+    assert read_baseline(project.path / "b.json")[new].sizes == read_baseline(OLD / "baseline.json")[old].sizes
 
 
 def test_a_study_of_format_1_keeps_its_pin_when_its_name_takes_a_folder(project):

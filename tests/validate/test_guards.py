@@ -5,9 +5,8 @@ import pytest
 
 from esseen import RunSettings, Study
 from esseen.baselines import comparing
-from esseen.baselines.comparing import lacks, mismatch
+from esseen.baselines.comparing import gives_stored_replicates, lacks, mismatch
 from esseen.baselines.pinning import pin
-from esseen.baselines.renaming import repeats
 
 
 def study(draw, seed=0, name="a", **options):
@@ -334,8 +333,8 @@ def test_a_pin_says_what_a_study_has_gained():
     assert lacks(study(mean_of(), truth=0), baseline) == ("the coverage", "the intervals' width")
 
 
-def test_a_renamed_study_is_known_by_its_replicates():
+def test_a_pin_tells_whether_a_study_still_gives_its_replicates():
     baseline = pin(study(mean_of(), seed=3, truth=0))
-    assert repeats(study(mean_of(), name="b", truth=0), baseline)
-    assert not repeats(study(mean_of(19), name="b", truth=0), baseline)
-    assert not repeats(study(mean_of(inflate=2), name="b", truth=0), baseline)
+    assert gives_stored_replicates(study(mean_of(), name="b", truth=0), baseline)
+    assert not gives_stored_replicates(study(mean_of(19), name="b", truth=0), baseline)
+    assert not gives_stored_replicates(study(mean_of(inflate=2), name="b", truth=0), baseline)

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from esseen import RunSettings, Study
-from esseen.baselines.comparing import compare, lacks, mismatch
+from esseen.baselines.comparing import compare, gives_stored_replicates, lacks, mismatch
 from esseen.baselines.pinning import pin
-from esseen.baselines.renaming import repeats
 
 TRUTH = {"alpha": 1, "beta": 2}
 
@@ -33,12 +32,13 @@ def test_swapped_components_fail_and_reordered_keys_pass(truth):
     baseline = pin(study(in_order, truth))
     same, swapped = study(reordered, truth), study(reordered_and_swapped, truth)
     assert (mismatch(same, baseline), mismatch(swapped, baseline), lacks(same, baseline)) == ("", "", ())
-    assert (repeats(same, baseline), repeats(swapped, baseline)) == (True, False)
-    [(passed, reading)] = compare(same, baseline)
+    assert gives_stored_replicates(same, baseline)
+    assert not gives_stored_replicates(swapped, baseline)
+    [(passed, seen)] = compare(same, baseline)
     [(failed, _)] = compare(swapped, baseline)
     assert (passed.verdict, failed.verdict) == ("pass", "fail")
     spread = "RMSE" if truth else "standard deviation"
-    assert [reading.figures[f"{spread} of {name}"] for name in TRUTH] == pytest.approx([1, 3], rel=0.05)
+    assert [seen.figures[f"{spread} of {name}"] for name in TRUTH] == pytest.approx([1, 3], rel=0.05)
 
 
 def reordered_and_swapped(a, b):

@@ -1,7 +1,9 @@
 """--pin, --accept and --baseline as a user runs them: no loss goes unseen, and no pinned study vanishes."""
 
+import shlex
 import shutil
 import textwrap
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -236,15 +238,49 @@ def test_the_profile_and_shared_studies_are_left_out_with_their_tests(project):
     assert [claim["study"] for claim in project.summary()["claims"]] == [A]
 
 
-def test_a_renamed_study_is_offered_its_old_pin(pinned):
+def compared(project, study):
+    """The numbers of the study's comparison."""
+    [claim] = [claim for claim in project.summary()["claims"] if claim["study"] == study]
+    return {key: claim[key] for key in ("verdict", "replicates", "measures")}
+
+
+def test_a_renamed_study_is_told_how_to_keep_its_pin_and_is_then_compared_as_before(pinned):
+    new = "test_c:test_c:1"
     old = pins(pinned)[A]
+    assert pinned.pytest(COMPARE).returncode == 0
+    before = compared(pinned, A)
+
     (pinned.path / "test_a.py").unlink()
     pinned.write("test_c.py", source("c"))
-    offered = run(pinned, ".", "--baseline", "b.json")
-    assert (offered.returncode, "--pin moves that pin" in offered.stdout) == (3, True)
-    assert (account(pinned)["renamed"], account(pinned)["vanished"]) == ({"test_c:test_c:1": A}, [])
-    assert pinned.pytest(PIN, "test_c.py").returncode == 0
-    assert (pins(pinned).keys(), pins(pinned)["test_c:test_c:1"].sizes) == ({B, "test_c:test_c:1"}, old.sizes)
+    assert run(pinned, ".", "--baseline", "b.json").returncode == 3
+    assert account(pinned)["vanished"] == [A]
+    assert account(pinned)["successors"] == {A: new}
+
+    [advice] = [caution for caution in pinned.summary()["cautions"] if f"{A}={new}" in caution]
+    assert run(pinned, ".", "--baseline", "b.json", *shlex.split(advice.rpartition(": ")[2])).returncode == 0
+    assert account(pinned)["renamed"] == {new: A}
+    assert compared(pinned, new) == before
+    assert pins(pinned).keys() == {B, new}
+    assert pins(pinned)[new] == replace(old, place=pins(pinned)[new].place)
+    assert pins(pinned)[new].place.test_file == "test_c.py"
+
+    assert pinned.pytest(COMPARE).returncode == 0
+    assert compared(pinned, new) == before
+
+
+def test_a_pattern_carries_over_the_pins_of_a_renamed_file(pinned):
+    (pinned.path / "test_a.py").rename(pinned.path / "test_c.py")
+    assert pinned.pytest(COMPARE, "--esseen-accept=test_a:*=test_c:*", "-n2").returncode == 0
+    assert pins(pinned).keys() == {B, "test_c:test_a:1"}
+
+
+@pytest.mark.parametrize("selection", [[], ["test_b.py"]])
+def test_a_pin_is_not_carried_over_to_a_study_that_was_not_made(pinned, selection):
+    before = stored(pinned)
+    pinned.write("test_a.py", source("a", scale=2))
+    assert pinned.pytest(PIN, f"--esseen-accept={A}=nothing", *selection).returncode == 1
+    assert [problem["test"] for problem in pinned.summary()["problems"]] == ["--accept"]
+    assert stored(pinned) == before
 
 
 def test_renaming_and_selecting_does_not_escape_a_pin(pinned):
@@ -253,19 +289,37 @@ def test_renaming_and_selecting_does_not_escape_a_pin(pinned):
     assert account(pinned)["vanished"] == [A]
 
 
-def rmse_beside(project, old):
-    [row] = [row for row in account(project)["figures"] if f"beside {old}" in row["study"] and row["figure"] == "RMSE"]
-    return pytest.approx((row["old"], row["new"]), rel=0.01)
+def rmse_of(project, study):
+    """The old and the new one."""
+    [row] = [row for row in account(project)["figures"] if row["study"] == study and row["figure"] == "RMSE"]
+    return pytest.approx((row["old"], row["new"]), rel=0.05)
+
+
+PUT_IN = "Study.batched(lambda r, c: -normal(r, c), truth=0, block=4096)"
+SECOND = "test_a:test_a:2"
 
 
 def test_a_study_put_in_above_a_worse_one_does_not_hide_it(pinned):
     before = stored(pinned)
-    pinned.write("test_a.py", source("a", 1.3, first="Study.batched(lambda r, c: -normal(r, c), truth=0, block=4096)"))
-    refused = run(pinned, ".", "--pin", "b.json")
-    assert (refused.returncode, stored(pinned), rmse_beside(pinned, A)) == (3, before, (1, 1.3))
-    assert (f"--accept {A}" in refused.stdout, f"beside {A}" in refused.stdout) == (True, True)
+    pinned.write("test_a.py", source("a", 1.3, first=PUT_IN))
+    assert run(pinned, ".", "--pin", "b.json").returncode == 3
+    assert list(account(pinned)["uncompared"]) == [A]
+    assert account(pinned)["successors"] == {A: SECOND}
+
+    assert pinned.pytest(PIN, f"--esseen-accept={A}={SECOND}").returncode == 1
+    assert compared(pinned, SECOND)["verdict"] == "fail"
+    assert rmse_of(pinned, SECOND) == (1, 1.3)
+    assert stored(pinned) == before
     assert pinned.pytest(PIN, f"--esseen-accept={A}").returncode == 0
-    assert rmse_beside(pinned, A) == (1, 1.3)
+
+
+def test_a_study_put_in_above_an_unchanged_one_gets_a_pin_of_its_own(pinned):
+    old = pins(pinned)[A]
+    pinned.write("test_a.py", source("a", first=PUT_IN))
+    assert pinned.pytest(PIN, f"--esseen-accept={A}={SECOND}").returncode == 0
+    assert account(pinned)["added"] == [A]
+    assert pins(pinned)[SECOND] == old
+    assert pins(pinned)[A].sizes != old.sizes
 
 
 def test_a_study_added_below_an_unchanged_one_is_pinned_on_any_seed(pinned):
@@ -274,10 +328,19 @@ def test_a_study_added_below_an_unchanged_one_is_pinned_on_any_seed(pinned):
     assert account(pinned)["added"] == ["test_a:test_a:2"]
 
 
-def test_a_renamed_and_worse_study_is_shown_beside_its_old_pin(pinned):
+def test_a_renamed_and_worse_study_fails_against_its_old_pin(pinned):
+    new = "test_a:test_renamed:1"
+    before = stored(pinned)
     pinned.write("test_a.py", source("renamed", scale=1.3))
-    for arguments, status in [([], 1), ([f"--esseen-accept={A}"], 0)]:
-        assert (pinned.pytest(PIN, *arguments).returncode, rmse_beside(pinned, A)) == (status, (1, 1.3))
+    assert pinned.pytest(PIN, f"--esseen-accept={A}={new}").returncode == 1
+    assert compared(pinned, new)["verdict"] == "fail"
+    assert rmse_of(pinned, new) == (1, 1.3)
+    assert stored(pinned) == before
+
+    assert pinned.pytest(PIN, f"--esseen-accept={A}={new}", f"--esseen-accept={A}").returncode == 0
+    assert account(pinned)["accepted"] == [new]
+    assert rmse_of(pinned, new) == (1, 1.3)
+    assert pins(pinned).keys() == {B, new}
 
 
 def test_a_second_test_of_one_subject_is_no_renaming(pinned):

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from esseen.baselines.guards import kinds
 from esseen.baselines.mixing import journeys_of, starts_and_ends
 from esseen.baselines.pins import Pin, SizeFigures, SizePin, series_name
@@ -19,6 +21,9 @@ from esseen.studies.study import Study
 # A truth that is computed may differ in its last digits. This share of the RMSE is a fiftieth of the bias allowed.
 _SAME_TRUTH = 1e-3
 _FEWEST_ALLOWED = 2**15
+# Most other studies differ in the first replicate. Discrete ones take more to tell apart.
+_REPLICATES_TRIED = (1, 32)
+_STORED_ROUNDING = 1e-6
 _NO_NAMES = "the names of the components (it has none, and matches them by place)"
 
 
@@ -34,13 +39,17 @@ def mismatch(study: Study, pin: Pin) -> str:
         for old in pin.sizes:
             if old.size not in study.all_sizes:
                 return f"it was pinned{sentences.at_size(old.size) or ' with no size'}, and its sizes have changed"
-            if changed := changed_form(study, _glimpse(study, old.size), old):
+            changed = _changed_form(study, _glimpse(study, old.size), old)
+            if changed:
                 return changed
     return ""
 
 
-def changed_form(study: Study, sample: Sample, old: SizePin) -> str:
-    """Replicates that all broke have no form, and are left for the comparison to fail."""
+def _changed_form(study: Study, sample: Sample, old: SizePin) -> str:
+    """How the replicates differ in form from the pinned ones, or nothing.
+
+    Replicates that all broke have no form, and are left for the comparison to fail.
+    """
     if old.steps and study.kind.chain is None:
         return "it is no longer a chain"
     if not sample.fields:
@@ -54,7 +63,8 @@ def changed_form(study: Study, sample: Sample, old: SizePin) -> str:
     if old.truth is not None and not _same_truth(truth, old.truth, old):
         before, after = (", ".join(f"{value:.8g}" for value in each) or "none" for each in (old.truth, truth))
         return f"its truth{sentences.at_size(old.size)} has changed from {before} to {after}"
-    if lost := [field for field in old.fields or () if field not in sample]:
+    lost = [field for field in old.fields or () if field not in sample]
+    if lost:
         return f"its fields have changed: it no longer returns {', '.join(lost)}"
     needed = {name for guard in old.guards for name in kinds.names_read(guard)}
     if old.fields is None and (is_estimator(sample) != old.estimator or needed - series_of(study, sample).keys()):
@@ -63,7 +73,7 @@ def changed_form(study: Study, sample: Sample, old: SizePin) -> str:
 
 
 def _same_names(new: tuple[str, ...], old: tuple[str, ...]) -> bool:
-    """In any order, unless a name stands twice, as it may in a pandas Series."""
+    """Whether the names agree. Their order counts only if a name stands twice, as it may in a pandas Series."""
     return new == old or (set(new) == set(old) and len(set(old)) == len(old))
 
 
@@ -100,20 +110,38 @@ def lacks(study: Study, pin: Pin) -> tuple[str, ...]:
     return (*sizes, *unguarded)
 
 
+def gives_stored_replicates(study: Study, pin: Pin) -> bool:
+    """Whether the study, on the streams and the seed of the pin, begins with the replicates that the pin stores."""
+    old = pin.sizes[-1]
+    if not old.stored or mismatch(study, pin):
+        return False
+    twin = study.on_streams(pin.streams, study.seed if pin.seed is None else pin.seed)
+    with twin.in_use([old.size]):
+        return all(_is_stored(twin, twin.sample(count, old.size), old) for count in _REPLICATES_TRIED)
+
+
+def _is_stored(study: Study, sample: Sample, old: SizePin) -> bool:
+    if sample.failed or _changed_form(study, sample, old):
+        return False
+    new, stored = paired(series_of(study, sample, old), old.stored)
+    return all(np.allclose(new[name], stored[name], rtol=_STORED_ROUNDING, atol=0) for name in stored)
+
+
 class Comparison(NamedTuple):
     """The finding at one size, and the figures of the replicates that it rests on."""
 
     finding: Finding
-    reading: SizeFigures
+    seen: SizeFigures
 
 
 def compare(study: Study, pin: Pin, label: str = "1") -> list[Comparison]:
-    """One for each size, so that each draws only what it needs. They share one alpha."""
+    """Make a claim at each size of the pin, so that each draws only what it needs. They share one alpha."""
+    comparisons = []
     with study.in_use():
-        return [
-            _compare(study, old, ALPHA / len(pin.sizes), label if old is pin.sizes[-1] else f"{label} at {old.size:g}")
-            for old in pin.sizes
-        ]
+        for old in pin.sizes:
+            label_at_size = label if old is pin.sizes[-1] else f"{label} at {old.size:g}"
+            comparisons.append(_compare(study, old, ALPHA / len(pin.sizes), label_at_size))
+    return comparisons
 
 
 def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison:

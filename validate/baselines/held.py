@@ -1,15 +1,13 @@
-"""The pins that a run is held to, and those that it was told to renew."""
+"""The pins that a run is held to, and which of them belongs to a study."""
 
-import difflib
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from esseen.baselines.accepting import Accepted
 from esseen.baselines.file import read_baseline
 from esseen.baselines.pins import Pin
-from esseen.errors import UsageError
 from esseen.options import RunOptions
 
 
@@ -19,39 +17,54 @@ class Baselines:
 
     Attributes:
         pins: Those of the file that is pinned to, over those of the one that is only compared with.
-        accepted: The names that each --accept stands for.
+        compared: Those of the file that is only compared with.
+        written: Those of the file that is pinned to, as it was when the run began.
     """
 
-    pins: Mapping[str, Pin] = field(default_factory=dict)
-    compared: Mapping[str, Pin] = field(default_factory=dict)
-    written: Mapping[str, Pin] = field(default_factory=dict)
-    accepted: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    pins: Mapping[str, Pin]
+    compared: Mapping[str, Pin]
+    written: Mapping[str, Pin]
+    accepted: Accepted
 
     @classmethod
     def of(cls, settings: RunOptions, folder: Path = Path()) -> Self:
-        """Relative paths start from `folder`."""
-        pin, baseline = (path and folder / path for path in (settings.pin, settings.baseline))
-        written = read_baseline(pin) if pin and pin.exists() else {}
+        """Read the run's baselines. Relative paths start from `folder`."""
+        pinned_to = settings.pin and (folder / settings.pin).resolve()
+        written = read_baseline(folder / settings.pin) if settings.pin and (folder / settings.pin).exists() else {}
+        compared = {}
         # The first --pin of a project finds its baseline configured, and not yet there.
-        apart = baseline and not (pin and pin.resolve() == baseline.resolve())
-        compared = read_baseline(baseline) if baseline and apart else {}
+        if settings.baseline and (folder / settings.baseline).resolve() != pinned_to:
+            compared = read_baseline(folder / settings.baseline)
         pins = compared | written
-        return cls(pins, compared, written, {given: _matching(given, pins) for given in settings.accept})
+        return cls(pins, compared, written, Accepted.of(settings.accept, pins))
 
-    def accepts(self, name: str) -> bool:
-        return any(name in names for names in self.accepted.values())
+    def name_of_pin(self, name: str, file: str, short_name: str | None) -> str:
+        """The name of the pin that belongs to the study of this name, which this file made. Empty if it has none.
+
+        Args:
+            short_name: For a default name, the same without a folder. Such a name gains or loses its folder as
+                another file of the same name comes or goes, and that is no renaming.
+        """
+        if name in self.accepted.old_names:
+            return self.accepted.old_names[name]
+        if name in self.accepted.new_names:
+            return ""
+        if name in self.pins:
+            return name
+        if short_name is None:
+            return ""
+        folder = file.rpartition("/")[0]
+        for other in (short_name, f"{folder}/{short_name}"):
+            pin = self.pins.get(other)
+            # Format 1 did not record places.
+            if pin and (pin.place is None or pin.place.file == file) and other not in self.accepted.new_names:
+                return other
+        return ""
 
     def holding(self, name: str) -> list[Pin]:
-        first, second = self.pins[name], self.compared.get(name)
-        return [first, second] if second and second.sizes and second.sizes != first.sizes else [first]
-
-
-def _matching(given: str, pins: Mapping[str, Pin]) -> frozenset[str]:
-    """Only * is special, since the names of parametrised tests have brackets."""
-    pattern = re.compile(".*".join(map(re.escape, given.split("*"))), re.DOTALL)
-    names = [given] if given in pins else list(filter(pattern.fullmatch, pins))
-    if not names:
-        near = difflib.get_close_matches(given, pins, n=1) or [name for name in sorted(pins) if given in name][:1]
-        advice = f"Did you mean {near[0]!r}?" if near else "Give a name as the baseline has it; --pin adds new studies."
-        raise UsageError(f"Cannot accept {given!r}: the baseline has no study of that name. {advice}")
-    return frozenset(names)
+        """The pin of this name, and that in the other file if it differs."""
+        first = self.pins[name]
+        second = self.compared.get(name)
+        if second and second.sizes and second.sizes != first.sizes:
+            return [first, second]
+        return [first]

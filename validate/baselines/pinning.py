@@ -30,7 +30,7 @@ _EFFORT = 2**18
 _FIRST_SCREENED = 64
 _MOST_COMPONENTS = 100
 # The stored replicates, by the most series of numbers that a study may have for them. The last serve only to
-# recognise a renamed study.
+# tell whether the study still gives them.
 _STORED = {3: 2**13, 48: 2**12, math.inf: 2**5}
 
 

@@ -26,6 +26,9 @@ class Place:
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**{**stored, "markers": tuple(stored["markers"])})
 
+    def has_test_of(self, other: "Place") -> bool:
+        return self.test_file == other.test_file and self.test == other.test
+
 
 @dataclass(frozen=True)
 class Guard:
@@ -95,7 +98,7 @@ class Pin:
     """A study at each of its sizes, the largest last.
 
     Attributes:
-        streams: The name under which the stored replicates were drawn, which a renamed study no longer has.
+        streams: The name under which the stored replicates were drawn, and a comparison draws. A rename keeps it.
         unpinned: Why it could not be pinned, at some size or at all.
         excused: The user has accepted that.
     """
@@ -113,7 +116,7 @@ class Pin:
         return cls(**{**stored, "place": place, "sizes": tuple(map(SizePin.from_json, stored["sizes"]))})
 
     @property
-    def readings(self) -> tuple["SizeFigures", ...]:
+    def figures(self) -> tuple["SizeFigures", ...]:
         return tuple(SizeFigures(each.size, each.replicates, each.figures) for each in self.sizes)
 
 
@@ -128,28 +131,27 @@ class SizeFigures:
 
 
 @dataclass(frozen=True)
-class Standing:
-    """How a study of this run stands to the baseline.
+class PinStatus:
+    """What a run found out about one of its studies and that study's pin.
 
     Attributes:
         pinned_as: The name of its pin, if it has one. It is the study's own, unless that has changed.
-        renamed: That pin was found by its replicates.
         obstacle: Why it could not be compared with that pin.
         lacks: What that pin does not guard.
-        promise: What the fresh pin guards, if it has fewer replicates than usual.
-        readings: What the comparison saw.
+        seen: The figures of the replicates that were compared with that pin.
+        has_other_replicates: It does not give those stored in that pin, which may be another study's. Only a run that
+            pins finds this out.
         fresh: A pin of the study as it is now, if the run is to store one.
-        strayed: In a run that pins, it does not give the replicates stored in that pin, which may be another study's.
+        promise: What the fresh pin guards, if it has fewer replicates than usual.
     """
 
     place: Place
     pinned_as: str = ""
-    renamed: bool = False
     obstacle: str = ""
     lacks: tuple[str, ...] = ()
-    readings: tuple[SizeFigures, ...] = ()
+    seen: tuple[SizeFigures, ...] = ()
+    has_other_replicates: bool = False
     fresh: Pin | None = None
-    strayed: bool = False
     promise: str = ""
 
     def to_json(self) -> dict[str, Any]:
@@ -158,12 +160,11 @@ class Standing:
     @classmethod
     def from_json(cls, sent: Mapping[str, Any]) -> Self:
         return replace(
-            cls(Place.from_json(sent["place"]), sent["pinned_as"], sent["renamed"], sent["obstacle"]),
+            cls(**sent),
+            place=Place.from_json(sent["place"]),
             lacks=tuple(sent["lacks"]),
-            readings=tuple(SizeFigures(**each) for each in sent["readings"]),
+            seen=tuple(SizeFigures(**each) for each in sent["seen"]),
             fresh=sent["fresh"] and Pin.from_json(sent["fresh"]),
-            strayed=sent["strayed"],
-            promise=sent["promise"],
         )
 
 

@@ -99,20 +99,17 @@ def _set_up(config: pytest.Config, start: Start) -> None:
     }
     config.stash[_COLLECTED] = []
 
-    outbox, meetings = config.stash.setdefault(_OUTBOX, []), None
+    outbox = config.stash.setdefault(_OUTBOX, [])
+    baseline = None
     if chosen.pin or chosen.baseline:
-        from esseen.plugin.meeting import Meetings
-        from esseen.plugin.selection import Selection
+        from esseen.plugin.baseline import BaselineHooks
+        from esseen.plugin.collected import CollectedTests
 
-        def announce(due: list[str]) -> None:
-            if due:
-                outbox.append({"event": "due", "names": due})
-
-        selection = Selection(config, start.project, chosen.profile)
-        meetings = Meetings(chosen, selection, announce)
-        config.pluginmanager.register(selection)
-        config.pluginmanager.register(meetings)
-    config.pluginmanager.register(Worker(start, checkpoint, meetings, outbox))
+        tests = CollectedTests(config, start.project, chosen.profile)
+        baseline = BaselineHooks(chosen, tests, outbox)
+        config.pluginmanager.register(tests)
+        config.pluginmanager.register(baseline)
+    config.pluginmanager.register(Worker(start, checkpoint, baseline, outbox))
 
 
 def _checkpoint(config: pytest.Config, start: Start, chosen: RunOptions, plan: _Plan | None) -> Checkpoint:

@@ -64,7 +64,7 @@ class Project:
 
 
 def _python_files(root: Path) -> dict[str, list[Path]]:
-    """By their names."""
+    """The Python files of the project at this root, by their names."""
     found: dict[str, list[Path]] = {}
     for folder, below, names in os.walk(root):
         if Path(folder) != root and any(mark in below or mark in names for mark in _OF_OTHER_PROJECTS):

@@ -68,7 +68,7 @@ class PytestRecorder(Recorder):
     """Names studies after the test or fixture that makes them, and keeps findings until the test is reported.
 
     Attributes:
-        studies: Those that have yet to meet the baseline, if the run has one.
+        studies: Those that have yet to be held to the baseline, if the run has one.
         asserted: The false findings of the running test whose truth it has asked for.
         expendable: This is a worker, whose death pytest reports and survives.
     """

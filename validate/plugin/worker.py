@@ -17,18 +17,20 @@ from esseen.results.gathering.events import Event
 from esseen.results.resuming.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
-    from esseen.plugin.meeting import Meetings
+    from esseen.plugin.baseline import BaselineHooks
 
 
 class Worker:
-    def __init__(self, start: Start, checkpoint: Checkpoint, meetings: "Meetings | None", outbox: list[Event]) -> None:
+    def __init__(
+        self, start: Start, checkpoint: Checkpoint, baseline: "BaselineHooks | None", outbox: list[Event]
+    ) -> None:
         self.project = start.project
         self.state = start.recorder
         self.checkpoint = checkpoint
-        self.meetings = meetings
+        self.baseline = baseline
         self.outbox = outbox
         """Events wait here for the next report that is logged, since plugins that rerun tests hold some back."""
-        self._standings: dict[str, dict[str, Any]] = {}
+        self._pin_statuses: dict[str, dict[str, Any]] = {}
         self._parameters: dict[str, dict[str, str]] = {}
         self._tries = 0
         self._describer = Describer(start.project, start.config.invocation_params.dir, by_pytest=start.log is None)
@@ -76,31 +78,28 @@ class Worker:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """Studies meet their baseline even after a failed assert, which is just when the comparison helps most."""
+        """Studies are held to their pins even after a failed assert, which is just when the comparison helps most."""
         try:
             yield
         except AssertionError:
-            self._meet_baselines(item)
+            self._hold_to_baseline(item)
             raise
-        self._meet_baselines(item)
+        self._hold_to_baseline(item)
 
-    def _meet_baselines(self, item: pytest.Item) -> None:
-        state, meetings = self.state, self.meetings
-        if not (meetings and state.studies):
+    def _hold_to_baseline(self, item: pytest.Item) -> None:
+        state = self.state
+        if not (self.baseline and state.studies):
             return
         for study, scope in list(state.studies):
-            # What a test file made for its own tests waits for one of them, and is left out with them.
-            if scope.path != item.path and scope.path in meetings.selection.imported:
+            if self.baseline.waits_for_another_test(scope, item):
                 continue
             state.studies.remove((study, scope))
             if study.hung:
                 continue
             by_profile = any(each.asked_for_profile for each in (scope, state.scope(), state.top_level(item.path)))
-            place = meetings.selection.place(scope.path, item, meetings.settings.profile if by_profile else None)
-            waiting = {other.name for other, _ in state.studies}
             # The study's own scope, so that the claim is the same whichever test comes to make it.
             with self._inside(scope):
-                self._standings[study.name] = meetings.meet(study, scope, place, waiting).to_json()
+                self._pin_statuses[study.name] = self.baseline.hold(study, scope, item, by_profile).to_json()
 
     # Outermost, so that neither skip nor xfail can hide a false finding.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -131,10 +130,10 @@ class Worker:
 
     def _send_findings(self, item: pytest.Item, seconds: float) -> None:
         findings, is_rerun = self.state.findings, self._tries > 1
-        if self._standings or findings:
+        if self._pin_statuses or findings:
             self.outbox.append({"event": "claimed", "names": [item.nodeid]})
-        if self._standings:
-            self.outbox.append({"event": "studies", "studies": self._standings})
+        if self._pin_statuses:
+            self.outbox.append({"event": "studies", "studies": self._pin_statuses})
         if findings:
             entries = [self._describer.entry(item, made) for made in findings]
             self.outbox += self._describer.modules(item, findings)
@@ -143,7 +142,7 @@ class Worker:
             )
             if is_rerun:
                 self.outbox.append({"event": "rerun", "names": [item.nodeid]})
-        self._standings = {}
+        self._pin_statuses = {}
         findings.clear()
         self.state.asserted.clear()
 

@@ -1,6 +1,7 @@
 """A subject, its sizes and its truth, with the replicates drawn so far."""
 
 import contextlib
+import copy
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -326,6 +327,17 @@ class Study:
             return self
         options: StudyOptions = {**self._options, "name": name, "seed": seed, "run": self.run.unheard()}
         return Study(self.kind.for_another_study(), self.sizes, self.truth, **options)
+
+    def with_streams_of(self, name: str) -> "Study":
+        """A copy that draws on the streams of this name, and whose claims the run records as this study's."""
+        if name == self.name:
+            return self
+        twin = self.on_streams(name, self.seed)
+        stand_in = copy.copy(self)
+        stand_in.kind = twin.kind
+        stand_in.subject = twin.subject
+        stand_in.source = twin.source
+        return stand_in
 
     def companion(self, kind: Kind, name: str | None = None, failure_rate: float | None = None) -> "Study":
         """A study that a check makes to compare this one with. The run does not hear of it.

@@ -1,4 +1,4 @@
-"""Which pinned studies a run is due to make: all but those that its selection of tests leaves out."""
+"""What pytest has collected, and what its options leave out, for the tests that a baseline names."""
 
 import fnmatch
 import functools
@@ -15,11 +15,16 @@ from esseen.plugin.naming import short_name, within_file
 from esseen.plugin.project import Project
 
 
-class Selection:
-    """Watches the collection. A test that pytest never saw is put to the same options that pytest would apply."""
+class CollectedTests:
+    """Watches the collection, and is the `Tests` of `esseen.baselines.places`.
+
+    A test that pytest never saw is put to the same options that pytest would apply.
+    """
 
     def __init__(self, config: pytest.Config, project: Project, profile: str) -> None:
-        self.config, self.project, self.profile = config, project, profile
+        self.config = config
+        self.project = project
+        self.profile = profile
         self._items: list[pytest.Item] = []
         self._chosen: set[pytest.Item] = set()
         self._ignored: set[Path] = set()
@@ -54,29 +59,27 @@ class Selection:
         markers = tuple(sorted({marker.name for marker in item.iter_markers()}))
         return Place(str(self.project.portable(made_in.absolute())), *self._key(item), markers, profile)
 
-    def has_collected(self, place: Place) -> bool:
+    def _has_collected(self, place: Place) -> bool:
         return (place.test_file, place.test) in self._tests
 
     def has_chosen(self, place: Place) -> bool:
         return self._tests.get((place.test_file, place.test), False)
 
-    def owners(self, name: str) -> list[pytest.Item]:
-        """The collected tests after which a study of this name would be named."""
-        return [item for item in self._items if name.startswith(f"{short_name(item)}:")]
+    def has_file(self, file: str) -> bool:
+        return self._locate(file).exists()
 
     def is_due(self, name: str, place: Place | None) -> bool:
         if place is None:
             return self._is_due_by_name(name)
         if place.profile not in (None, self.profile):
             return False
-        if self.has_collected(place):
+        if self._has_collected(place):
             return self.has_chosen(place)
         return self._is_targeted(place.test_file, place.test) and self._passes_filters(place)
 
     def is_gone(self, place: Place) -> bool:
-        """Whether its test no longer exists, as far as this run can see."""
         path = self._locate(place.test_file)
-        if self.has_collected(place) or place.profile not in (None, self.profile):
+        if self._has_collected(place) or place.profile not in (None, self.profile):
             return False
         if not path.exists():
             return self.project.is_built_in(path) == self._is_of_suites
@@ -87,12 +90,12 @@ class Selection:
 
     @functools.cached_property
     def _tests(self) -> dict[tuple[str, str], bool]:
-        """Whether each collected test was chosen."""
+        """For the file and the name of each collected test, whether it was chosen."""
         return {self._key(item): item in self._chosen for item in self._items}
 
     @functools.cached_property
     def _targets(self) -> list[tuple[Path, str]]:
-        """Each as a path and the test within it. A module that --pyargs names stands for the files that it led to."""
+        """Each target as a path and the test within it. A module of --pyargs stands for the files that it led to."""
         named = [argument.partition("::") for argument in self.config.args]
         paths = [(self._absolute(path), test) for path, _, test in named]
         found = [(path, test) for path, test in paths if path.exists()]
@@ -113,8 +116,9 @@ class Selection:
         return self.project.locate(file, self._targets[0][0] if self._targets else self.config.rootpath)
 
     def _is_targeted(self, file: str, test: str = "") -> bool:
-        """Without `test`, the whole file."""
-        option, path = self.config.option, self._locate(file)
+        """Whether the targets take in this test, or with no `test` the whole file, and nothing ignores it."""
+        option = self.config.option
+        path = self._locate(file)
         if not self._ignored.isdisjoint((path, *path.parents)):
             return False
         for each in map(str, (path, *path.parents)):
@@ -129,7 +133,8 @@ class Selection:
         )
 
     def _passes_filters(self, place: Place) -> bool:
-        option, path = self.config.option, self._locate(place.test_file)
+        option = self.config.option
+        path = self._locate(place.test_file)
         node_id = f"{Path(relative(path, self.config.rootpath)).as_posix()}::{place.test}"
         keywords = [name.lower() for name in (*node_id.replace("/", "::").split("::"), *place.markers)]
         return (
@@ -142,9 +147,11 @@ class Selection:
 
     def _is_due_by_name(self, name: str) -> bool:
         """Format 1 did not record places. Such a study is due once every test that might make it is."""
-        if owners := self.owners(name):
+        owners = [item for item in self._items if name.startswith(f"{short_name(item)}:")]
+        if owners:
             return all(item in self._chosen for item in owners)
-        option, homes = self.config.option, self._possible_homes(name)
+        option = self.config.option
+        homes = self._possible_homes(name)
         return (
             bool(homes)
             and not (option.keyword or option.markexpr or option.deselect or self._last_failed)
@@ -153,8 +160,9 @@ class Selection:
         )
 
     def _possible_homes(self, name: str) -> set[Path]:
-        """The test files that have its stem, else all of them, else the root."""
-        stem, project = name.partition(":")[0], self.project
+        """Where a study of this name may be made: the test files with its stem, else all of them, else the root."""
+        stem = name.partition(":")[0]
+        project = self.project
         built_in = set(project.files(project.suites).get(f"{stem}.py", []))
         if self._is_of_suites:
             return built_in
@@ -169,7 +177,7 @@ class Selection:
 
 
 def _holds(expression: str | None, matcher: object) -> bool:
-    """pytest has no public way to evaluate -k or -m without a test."""
+    """Whether an expression of -k or -m holds. pytest has no public way to evaluate one without a test."""
     from _pytest.mark.expression import Expression
 
     return not (expression or "").strip() or Expression.compile(expression or "").evaluate(matcher)  # type: ignore[arg-type]
