@@ -214,7 +214,12 @@ class RunOptions:
     ] = None
     accept: Annotated[
         Sequence[str],
-        Repeated(Use.RUN | Use.PYTEST, str, "NAME", "renew this study's pin, or drop it if the study is gone"),
+        Repeated(
+            Use.RUN | Use.PYTEST,
+            str,
+            "NAME",
+            "renew this study's pin, or drop it if the study is gone; OLD=NEW carries it over to a new name",
+        ),
     ] = ()
     baseline: Annotated[
         Path | None,

@@ -4,10 +4,12 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from esseen.baselines import guards
+import numpy as np
+
+from esseen.baselines.guards import kinds
 from esseen.baselines.mixing import journeys_of, starts_and_ends
-from esseen.baselines.pins import Pin, Reading, SizePin, series_name
-from esseen.baselines.series import Series, figures_of, is_estimator, names_of, paired, series_of, truth_of
+from esseen.baselines.pins import Pin, SizeFigures, SizePin, series_name
+from esseen.baselines.series import SeriesByName, is_estimator, names_of, paired, series_of, truth_of
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import judge
 from esseen.stats import sentences
@@ -19,6 +21,9 @@ from esseen.studies.study import Study
 # A truth that is computed may differ in its last digits. This share of the RMSE is a fiftieth of the bias allowed.
 _SAME_TRUTH = 1e-3
 _FEWEST_ALLOWED = 2**15
+# Most other studies differ in the first replicate. Discrete ones take more to tell apart.
+_REPLICATES_TRIED = (1, 32)
+_STORED_ROUNDING = 1e-6
 _NO_NAMES = "the names of the components (it has none, and matches them by place)"
 
 
@@ -34,13 +39,17 @@ def mismatch(study: Study, pin: Pin) -> str:
         for old in pin.sizes:
             if old.size not in study.all_sizes:
                 return f"it was pinned{sentences.at_size(old.size) or ' with no size'}, and its sizes have changed"
-            if changed := changed_form(study, _glimpse(study, old.size), old):
+            changed = _changed_form(study, _glimpse(study, old.size), old)
+            if changed:
                 return changed
     return ""
 
 
-def changed_form(study: Study, sample: Sample, old: SizePin) -> str:
-    """Replicates that all broke have no form, and are left for the comparison to fail."""
+def _changed_form(study: Study, sample: Sample, old: SizePin) -> str:
+    """How the replicates differ in form from the pinned ones, or nothing.
+
+    Replicates that all broke have no form, and are left for the comparison to fail.
+    """
     if old.steps and study.kind.chain is None:
         return "it is no longer a chain"
     if not sample.fields:
@@ -54,16 +63,17 @@ def changed_form(study: Study, sample: Sample, old: SizePin) -> str:
     if old.truth is not None and not _same_truth(truth, old.truth, old):
         before, after = (", ".join(f"{value:.8g}" for value in each) or "none" for each in (old.truth, truth))
         return f"its truth{sentences.at_size(old.size)} has changed from {before} to {after}"
-    if lost := [field for field in old.fields or () if field not in sample]:
+    lost = [field for field in old.fields or () if field not in sample]
+    if lost:
         return f"its fields have changed: it no longer returns {', '.join(lost)}"
-    needed = {name for guard in old.guards for name in guards.names_read(guard)}
+    needed = {name for guard in old.guards for name in kinds.names_read(guard)}
     if old.fields is None and (is_estimator(sample) != old.estimator or needed - series_of(study, sample).keys()):
         return "its truth or its fields have changed"
     return ""
 
 
 def _same_names(new: tuple[str, ...], old: tuple[str, ...]) -> bool:
-    """In any order, unless a name stands twice, as it may in a pandas Series."""
+    """Whether the names agree. Their order counts only if a name stands twice, as it may in a pandas Series."""
     return new == old or (set(new) == set(old) and len(set(old)) == len(old))
 
 
@@ -79,41 +89,59 @@ def lacks(study: Study, pin: Pin) -> tuple[str, ...]:
     old = pin.sizes[-1]
     with study.in_use():
         sample = _glimpse(study, old.size)
-    kinds = {guard.kind for guard in old.guards}
     series = series_of(study, sample)
     has = {name for name in ("values", "misses", "widths", "pvalues") if series_name(name, 0) in series}
-    wanted = {
-        "the estimate": ("estimate" in sample, {"rmse", "bias", "law"}),
-        "the coverage": ("misses" in has, {"coverage"}),
-        "the intervals' width": ("widths" in has, {"width", "wide"}),
-        "the p-values": ("pvalues" in has, {"pvalues"}),
-        "the range": ("values" in has and not is_estimator(sample), {"below"}),
-        "the largest errors": (is_estimator(sample), {"error"}),
-        "the dependence between components": ("values" in has and sample.dimension > 1, {"correlation", "dependence"}),
-        "the loss of an interval's end": ("lower" in sample and "upper" in sample and old.open_ends is None, set()),
-        "the mixing": (study.kind.chain is not None, {"stayed"}),
+    could_be_guarded = {
+        "the estimate": "estimate" in sample,
+        "the coverage": "misses" in has,
+        "the intervals' width": "widths" in has,
+        "the p-values": "pvalues" in has,
+        "the range": "values" in has and not is_estimator(sample),
+        "the largest errors": is_estimator(sample),
+        "the dependence between components": "values" in has and sample.dimension > 1,
+        "the loss of an interval's end": "lower" in sample and "upper" in sample and old.open_ends is None,
+        "the mixing": study.kind.chain is not None,
     }
+    guarded = {kinds.KINDS[guard.kind].topic for guard in old.guards}
     sizes = [f"size {size:g}" for size in study.sizes or () if all(size != each.size for each in pin.sizes)]
-    unguarded = [name for name, (applies, guarding) in wanted.items() if applies and not guarding & kinds]
+    unguarded = [topic for topic, applies in could_be_guarded.items() if applies and topic not in guarded]
     if sample.form.is_named and not old.names:
         unguarded.append(_NO_NAMES)
     return (*sizes, *unguarded)
+
+
+def gives_stored_replicates(study: Study, pin: Pin) -> bool:
+    """Whether the study, on the streams and the seed of the pin, begins with the replicates that the pin stores."""
+    old = pin.sizes[-1]
+    if not old.stored or mismatch(study, pin):
+        return False
+    twin = study.on_streams(pin.streams, study.seed if pin.seed is None else pin.seed)
+    with twin.in_use([old.size]):
+        return all(_is_stored(twin, twin.sample(count, old.size), old) for count in _REPLICATES_TRIED)
+
+
+def _is_stored(study: Study, sample: Sample, old: SizePin) -> bool:
+    if sample.failed or _changed_form(study, sample, old):
+        return False
+    new, stored = paired(series_of(study, sample, old), old.stored)
+    return all(np.allclose(new[name], stored[name], rtol=_STORED_ROUNDING, atol=0) for name in stored)
 
 
 class Comparison(NamedTuple):
     """The finding at one size, and the figures of the replicates that it rests on."""
 
     finding: Finding
-    reading: Reading
+    seen: SizeFigures
 
 
 def compare(study: Study, pin: Pin, label: str = "1") -> list[Comparison]:
-    """One for each size, so that each draws only what it needs. They share one alpha."""
+    """Make a claim at each size of the pin, so that each draws only what it needs. They share one alpha."""
+    comparisons = []
     with study.in_use():
-        return [
-            _compare(study, old, ALPHA / len(pin.sizes), label if old is pin.sizes[-1] else f"{label} at {old.size:g}")
-            for old in pin.sizes
-        ]
+        for old in pin.sizes:
+            label_at_size = label if old is pin.sizes[-1] else f"{label} at {old.size:g}"
+            comparisons.append(_compare(study, old, ALPHA / len(pin.sizes), label_at_size))
+    return comparisons
 
 
 def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison:
@@ -121,7 +149,7 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
     journeys = journeys_of(study, glimpse, old.steps) if old.steps else None
     # A pin with no names is matched by place, and its findings borrow the study's.
     named = replace(old, names=old.names or names_of(glimpse))
-    latest: Series = {}
+    latest: SeriesByName = {}
 
     def look(level: float, sample: Sample, travelled: Sample | None = None) -> Look:
         series = series_of(study, sample, old)
@@ -132,8 +160,8 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
         latest.update(series)
         # Above alpha a look only tells a fixed effort whether to go on, and a false lead costs no more than replicates.
         seeks_a_lead = level > alpha and not study.kind.is_finished
-        level *= 1 / old.dimension if seeks_a_lead else (1 - guards.BASELINE_SHARE) / len(old.guards)
-        return Look([guards.measure(guard, series, pairs, named, level) for guard in old.guards])
+        level *= 1 / old.dimension if seeks_a_lead else (1 - kinds.BASELINE_SHARE) / len(old.guards)
+        return Look([kinds.measure(guard, series, pairs, named, level) for guard in old.guards])
 
     reason = f"The defaults, or where wider what the baseline's {old.replicates:,} replicates support."
     if named.names != (old.names or ()):
@@ -141,7 +169,7 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
     finding = judge(
         study,
         "baseline",
-        f"{guards.promise(old.guards)}, compared with its baseline",
+        f"{kinds.promise(old.guards)}, compared with its baseline",
         look,
         tolerance=old.guards[0].tolerance,
         against=journeys,
@@ -153,5 +181,5 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
         label=label,
         reason=reason,
     )
-    figures = figures_of(latest, old.guards, old.dimension, old.names) if latest else {}
-    return Comparison(finding, Reading(old.size, finding.replicates, figures, finding.verdict))
+    figures = kinds.figures_of(latest, old.guards, old.dimension, old.names) if latest else {}
+    return Comparison(finding, SizeFigures(old.size, finding.replicates, figures, finding.verdict))

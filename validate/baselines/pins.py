@@ -1,11 +1,14 @@
 """What a baseline records of a study. The plugin reads these in any pytest run, so they use the standard library."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 Figures = Mapping[str, float]
 """Numbers for people to read, such as the RMSE, by name. No verdict rests on them."""
+MOST_DIGITS = 15
+"""The significant digits that a figure may have."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class Place:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**{**stored, "markers": tuple(stored["markers"])})
+
+    def has_test_of(self, other: "Place") -> bool:
+        return self.test_file == other.test_file and self.test == other.test
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ class Pin:
     """A study at each of its sizes, the largest last.
 
     Attributes:
-        streams: The name under which the stored replicates were drawn, which a renamed study no longer has.
+        streams: The name under which the stored replicates were drawn, and a comparison draws. A rename keeps it.
         unpinned: Why it could not be pinned, at some size or at all.
         excused: The user has accepted that.
     """
@@ -110,12 +116,12 @@ class Pin:
         return cls(**{**stored, "place": place, "sizes": tuple(map(SizePin.from_json, stored["sizes"]))})
 
     @property
-    def readings(self) -> tuple["Reading", ...]:
-        return tuple(Reading(each.size, each.replicates, each.figures) for each in self.sizes)
+    def figures(self) -> tuple["SizeFigures", ...]:
+        return tuple(SizeFigures(each.size, each.replicates, each.figures) for each in self.sizes)
 
 
 @dataclass(frozen=True)
-class Reading:
+class SizeFigures:
     """The figures of a study at one size, and the verdict of its comparison there, if it had one."""
 
     size: float | None
@@ -125,28 +131,27 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Standing:
-    """How a study of this run stands to the baseline.
+class PinStatus:
+    """What a run found out about one of its studies and that study's pin.
 
     Attributes:
         pinned_as: The name of its pin, if it has one. It is the study's own, unless that has changed.
-        renamed: That pin was found by its replicates.
         obstacle: Why it could not be compared with that pin.
         lacks: What that pin does not guard.
-        promise: What the fresh pin guards, if it has fewer replicates than usual.
-        readings: What the comparison saw.
+        seen: The figures of the replicates that were compared with that pin.
+        has_other_replicates: It does not give those stored in that pin, which may be another study's. Only a run that
+            pins finds this out.
         fresh: A pin of the study as it is now, if the run is to store one.
-        strayed: In a run that pins, it does not give the replicates stored in that pin, which may be another study's.
+        promise: What the fresh pin guards, if it has fewer replicates than usual.
     """
 
     place: Place
     pinned_as: str = ""
-    renamed: bool = False
     obstacle: str = ""
     lacks: tuple[str, ...] = ()
-    readings: tuple[Reading, ...] = ()
+    seen: tuple[SizeFigures, ...] = ()
+    has_other_replicates: bool = False
     fresh: Pin | None = None
-    strayed: bool = False
     promise: str = ""
 
     def to_json(self) -> dict[str, Any]:
@@ -155,12 +160,11 @@ class Standing:
     @classmethod
     def from_json(cls, sent: Mapping[str, Any]) -> Self:
         return replace(
-            cls(Place.from_json(sent["place"]), sent["pinned_as"], sent["renamed"], sent["obstacle"]),
+            cls(**sent),
+            place=Place.from_json(sent["place"]),
             lacks=tuple(sent["lacks"]),
-            readings=tuple(Reading(**each) for each in sent["readings"]),
+            seen=tuple(SizeFigures(**each) for each in sent["seen"]),
             fresh=sent["fresh"] and Pin.from_json(sent["fresh"]),
-            strayed=sent["strayed"],
-            promise=sent["promise"],
         )
 
 
@@ -177,5 +181,9 @@ def series_name(series: str, component: int) -> str:
     return f"{series} {component}"
 
 
-def readable(number: float) -> float:
-    return float(f"{number:.6g}")
+def readable(number: float, spread: float = math.inf) -> float:
+    """The number to 6 digits, or to as many more as show a thousandth of the `spread` of the values that it lies in."""
+    digits = 6
+    while digits < MOST_DIGITS and abs(number) > spread * 10 ** (digits - 4):
+        digits += 1
+    return float(f"{number:.{digits}g}")
