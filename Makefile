@@ -50,6 +50,7 @@ bench: $(INSTALLED)
 bench-checks: $(INSTALLED)
 	$(ONE_THREAD) $(BIN)/python benchmarks/looks.py 200
 	$(ONE_THREAD) $(BIN)/python benchmarks/faults.py 5
+	$(ONE_THREAD) $(BIN)/python benchmarks/searches.py 5
 	$(ONE_THREAD) $(BIN)/python benchmarks/scipy_laws.py
 	$(ONE_THREAD) $(BIN)/python benchmarks/small_laws.py
 

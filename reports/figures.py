@@ -21,6 +21,7 @@ _ACROSS = (-np.inf, np.inf)
 _ROOMY = 0.12
 _TABULATED = {"distances", "rate", "tail"}
 _MOST_ROWS = 12
+_SUSPECT = 4.0
 _PERCENTILES = {-3.719: "0.01", -2.326: "1", -1.282: "10", 0.0: "50", 1.282: "90", 2.326: "99", 3.719: "99.99"}
 
 
@@ -285,6 +286,33 @@ def series(data: Columns) -> Plot:
     return plot
 
 
+def search_map(data: Columns) -> Plot:
+    """The points of a search: their scores along one parameter, or their places over two."""
+    axes = [Axis(each["name"], -0.02, 1.02, dict(each["ticks"])) for each in json.loads(data["axes"])]
+    x, score = data["x"], data["score"]
+    apart, judged, refuted = (data[role] > 0 for role in ("apart", "judged", "refuted"))
+    probed = ~(apart | judged | refuted)
+    caption = "Each dot is a point that was probed. Chance alone takes some 3 or 4 standard errors beyond the claim."
+    if len(axes) == 1:
+        y = np.where(apart, score[~apart].min(initial=0), score)
+        plot = Plot(
+            axes[0], linear("standard errors beyond the claim", y, [0, _SUSPECT]), f"{caption} The scale ends at 12."
+        )
+    else:
+        y = data["y"]
+        plot = Plot(axes[0], axes[1], caption)
+    for chosen, colour, label, radius in [
+        (probed & (score <= _SUSPECT), NOISE, "within chance", 2.2),
+        (probed & (score > _SUSPECT), "var(--misses)", "suspect", 3.0),
+        (apart, "var(--series-2)", "law at fault", 2.2),
+        (judged, MEASURED, "judged", 4.5),
+        (refuted, "currentColor", "refuted", 5.5),
+    ]:
+        if chosen.any():
+            plot.dots(x[chosen], y[chosen], colour, label, radius)
+    return plot
+
+
 _PAINTERS: dict[str, Callable[[Columns], Plot]] = {
     painter.__name__: painter
     for painter in (
@@ -303,4 +331,4 @@ _PAINTERS: dict[str, Callable[[Columns], Plot]] = {
         values,
         series,
     )
-} | {"plot": own}
+} | {"plot": own, "map": search_map}

@@ -15,6 +15,7 @@ NEEDS = {
     "lags": ("lag estimate lower upper stated", "tolerance"),
     "intervals": ("lower upper", "truth"),
     "values": ("place value reference", "name first second"),
+    "map": ("x y score apart judged refuted", "axes"),
     "series": ("x y", "x_name y_name caption"),
 }
 """The names of its columns, and those of its single values."""

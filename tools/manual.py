@@ -15,6 +15,7 @@ from unittest import mock
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 from esseen.command.main import main
 
@@ -43,6 +44,7 @@ INTERNAL = {
     ],
     "esseen.Measure": ["leans_to_fail", "overshoot", "sides", "width_ratio"],
     "esseen.Performance": ["grid"],
+    "esseen.Range": ["at", "landmarks", "place_of", "simpler"],
     "esseen.RunSettings": ["for_subject", "unheard"],
     "esseen.Study": [
         "all_sizes",
@@ -52,6 +54,11 @@ INTERNAL = {
         "in_use",
         "may_share_noise",
         "on_streams",
+        "other_processes",
+        "pinnable",
+        "portable",
+        "source",
+        "space",
         "pace",
         "reach",
         "sample",
@@ -76,6 +83,11 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     for path, text in (pages | _reference()).items():
         files.append(File.generated(config, path, content=text))
     return files
+
+
+def on_page_content(html: str, page: Page, **_: object) -> str:
+    """The source of a check returns its claim, and `@check` turns that into the finding that users get."""
+    return re.sub(r"\bClaim(?=</)", "Finding", html) if page.file.src_uri.startswith("reference/") else html
 
 
 def _from_root(name: str) -> str:

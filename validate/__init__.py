@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from esseen import checks, intervals
     from esseen.assessing.assessment import assess
     from esseen.checks.judging.finding import Finding
-    from esseen.checks.judging.judge import judge
+    from esseen.checks.own import judge
     from esseen.checks.planner import replicates_needed, tolerance_reached
     from esseen.experiments.experiment import Experiment
     from esseen.fitting import fit
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from esseen.reporting import report
     from esseen.stats.figure import Figure
     from esseen.stats.measure import Look, Measure
+    from esseen.studies.ranges import Range
     from esseen.studies.study import Study
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Look",
     "Measure",
     "Performance",
+    "Range",
     "RunSettings",
     "Study",
     "UsageError",
@@ -55,10 +57,11 @@ _HOMES = {
     "Look": "stats.measure",
     "Measure": "stats.measure",
     "Performance": "performance.table",
+    "Range": "studies.ranges",
     "Study": "studies.study",
     "assess": "assessing.assessment",
     "fit": "fitting",
-    "judge": "checks.judging.judge",
+    "judge": "checks.own",
     "replicates_needed": "checks.planner",
     "report": "reporting",
     "tolerance_reached": "checks.planner",

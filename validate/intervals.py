@@ -24,6 +24,7 @@ CONSTANT = (
 TOO_FEW = "There are too few replicates to trust an interval for a mean of these values."
 CLOPPER_PEARSON = "Clopper-Pearson"
 E_PROCESS = "e-process"
+COUNT = "count"
 HEAVY_TAILS = (
     "The tails are heavy: a few replicates dominate. More replicates help only if the moments that this check needs "
     "are finite. Otherwise use checks that need none (quantile, consistency, distribution, normality with "

@@ -11,7 +11,7 @@ from esseen.baselines.mixing import journeys_of, starts_and_ends
 from esseen.baselines.pins import Pin, SizeFigures, SizePin, series_name
 from esseen.baselines.series import SeriesByName, is_estimator, names_of, paired, series_of, truth_of
 from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import judge
+from esseen.checks.own import judge
 from esseen.stats import sentences
 from esseen.stats.measure import Look
 from esseen.stats.stopping import ALPHA, CAP

@@ -12,7 +12,6 @@ from esseen import intervals
 from esseen.arguments import Floats, finite_array, not_negative, number
 from esseen.checks._constants import constant_of
 from esseen.checks._controls import Controlled
-from esseen.checks.judging.claim import require_study
 from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.clipping import CLIPPED, CLIPPED_SHARE, least_variance
@@ -27,7 +26,6 @@ Bounds = tuple[float, float]
 
 def sizes_up_to(study: Study, check: str, at: float | None, fewest: int) -> list[float]:
     """The study's sizes up to `at`, in increasing order."""
-    require_study(study, check)
     top = study.size_at(at) or 0
     sizes = sorted(size for size in study.sizes or () if size <= top)
     if len(sizes) < fewest:

@@ -7,15 +7,14 @@ from numpy.typing import ArrayLike
 
 from esseen.arguments import fraction
 from esseen.checks._shared import one_bool_each, proportion
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.strictness import violations
 from esseen.errors import UsageError
 from esseen.intervals import clopper_pearson
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost, Plan, planned_by
+from esseen.stats.planning import Cost, Plan
 from esseen.stats.stopping import SMALL_FIRST_LOOK
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
@@ -23,10 +22,10 @@ from esseen.studies.study import Study
 _PLAN = Plan(lambda reach: clopper_pearson(0, reach.replicates, reach.level).upper)
 
 
-@planned_by(_PLAN)
+@check(_PLAN)
 def always(
     study: Study, condition: Callable[[Any], ArrayLike], *, tolerance: float = 1e-4, **options: Unpack[Options]
-) -> Finding:
+) -> Claim:
     """Claim that `condition` is never False. One False refutes it, and a pass bounds their rate by `tolerance`. Exact.
 
     `condition` maps the array of all estimates, or the mapping of such arrays, to True or False for each replicate.
@@ -45,4 +44,4 @@ def always(
         return f"the condition fails in at most {most:g} of the replicates, and failed in none drawn"
 
     cost = Cost(_PLAN, tolerance, loosest=0.5, first_look=SMALL_FIRST_LOOK)
-    return decide(Claim(study, "always", claim, look, tolerance, options, cost, joint=True, reads_texts=True))
+    return Claim(study, "always", claim, look, tolerance, options, cost, joint=True, reads_texts=True)

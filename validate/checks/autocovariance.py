@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from esseen import intervals
 from esseen.arguments import finite_array, number
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats.figure import Figure
@@ -21,7 +20,8 @@ from esseen.studies.study import Study
 from esseen.studies.values.labels import axes_of, numbered
 
 
-def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, **options: Unpack[Options]) -> Finding:
+@check()
+def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, **options: Unpack[Options]) -> Claim:
     """Claim that the autocovariance at lag k is within `tolerance` values[0] of values[k]. Asymptotic.
 
     A replicate is one whole chain. Its lag products are averaged about the study's truth, the mean of the process,
@@ -66,4 +66,4 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
         lags = f"each autocovariance about the truth, up to lag {len(stated) - 1},"
         return f"{lags} is within {most * stated[0]:.6g} of the stated one"
 
-    return decide(Claim(study, "autocovariance", claim, look, tolerance, options, Cost(MEAN), joint=True))
+    return Claim(study, "autocovariance", claim, look, tolerance, options, Cost(MEAN), joint=True)

@@ -12,9 +12,8 @@ from esseen.arguments import Floats, not_negative, number
 from esseen.checks._distances import distance_to_normal
 from esseen.checks._shared import Scaling, sizes_up_to, standardised
 from esseen.checks._slopes import weights
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
@@ -36,6 +35,7 @@ _UNRESOLVED = (
 )
 
 
+@check()
 def berry_esseen(
     study: Study,
     variance: PerSize | None = None,
@@ -45,7 +45,7 @@ def berry_esseen(
     tolerance: float | None = None,
     floor: float = 0.0,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that D_t, the Kolmogorov distance of Z at size t to the standard normal law, falls as t^(-1/2). Exact.
 
     Z is as in `normality`. Some constant fits any finite grid, so the claim is that at the top size T,
@@ -105,7 +105,7 @@ def berry_esseen(
         return f"the Kolmogorov distance to the normal law {words}"
 
     cost = Cost(loosest=0.5 if constant is None else math.inf, cap=LARGE_CAP)
-    return decide(Claim(study, "berry_esseen", claim, look, slack, options, cost, sizes=sizes))
+    return Claim(study, "berry_esseen", claim, look, slack, options, cost, sizes=sizes)
 
 
 def _foreseen(

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from esseen.arguments import Floats, fraction, not_negative, one_of, true_or_false
 from esseen.checks import _comparisons
 from esseen.checks._shared import positive_value
-from esseen.checks.judging.claim import Claim, require_study
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
+from esseen.checks.entry import check
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats import sentences
@@ -37,6 +36,7 @@ _CLAIMS = {
 }
 
 
+@check()
 def better(
     study: Study,
     than: Study,
@@ -47,7 +47,7 @@ def better(
     df: PerSize | None = None,
     paired: bool = False,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that a method is better than another, or with a `margin` that it is no worse by more than that.
 
     Replicate i of one study is paired with replicate i of the other. Cells of an `Experiment` share that data set, so
@@ -60,7 +60,6 @@ def better(
         paired: For finished results, your word that row i of both comes from the same data set. Without it each has an
             interval of its own, which is wider, and holds in any order.
     """
-    require_study(study, "better")
     if not isinstance(than, Study):
         raise UsageError(f"than= must be a Study, such as experiment.study(method, ...), not a {type(than).__name__}.")
     measure, margin = one_of("measure", measure, tuple(_CLAIMS)), not_negative("margin", margin)
@@ -119,7 +118,7 @@ def better(
         return _CLAIMS[measure][allowed > 0].format(other, level=sentences.percent(nominal), **words)
 
     cost = Cost(PROBABILITY, loosest=0.5) if is_counted else Cost(MEAN)
-    return decide(Claim(study, "better", claim, look, margin, options, cost, against=than))
+    return Claim(study, "better", claim, look, margin, options, cost, against=than)
 
 
 def _rival(study: Study, than: Study, size: Size) -> str:

@@ -10,14 +10,13 @@ from esseen.arguments import number
 from esseen.checks._constants import Constant, constant_of
 from esseen.checks._controls import ASSUMPTION, Controlled, controlled_mean, remark_on
 from esseen.checks._shared import histogram, mean_interval, strictly
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import MEAN, Cost, planned_by
+from esseen.stats.planning import MEAN, Cost
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -31,7 +30,7 @@ _SMALL_TRUTH = (
 )
 
 
-@planned_by(MEAN)
+@check(MEAN)
 def bias(
     study: Study,
     *,
@@ -41,7 +40,7 @@ def bias(
     support: tuple[float, float] | None = None,
     strict: bool = False,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that |mean error| is at most `tolerance` (0.05) standard deviations of the estimate. Asymptotic.
 
     A wide spread can hide a large bias. So without `tolerance`, the limit is the size of a nonzero truth if that is
@@ -132,7 +131,7 @@ def bias(
         return f"the bias is within {own(within) if absolute else within}"
 
     cost = Cost(None if support else MEAN, None if absolute or relative else limit)
-    return decide(Claim(study, "bias", claim, strictly(look, strict, "the bias is 0"), limit, options, cost))
+    return Claim(study, "bias", claim, strictly(look, strict, "the bias is 0"), limit, options, cost)
 
 
 def _of_constant(sample: Sample, constant: Constant, limit: float) -> Measure:

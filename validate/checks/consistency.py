@@ -12,9 +12,8 @@ from esseen import intervals
 from esseen.arguments import fraction, number
 from esseen.checks._shared import errors_beyond, proportion, sizes_up_to
 from esseen.checks._slopes import is_rounding
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
@@ -40,6 +39,7 @@ _ON_A_GRID = (
 )
 
 
+@check()
 def consistency(
     study: Study,
     *,
@@ -47,7 +47,7 @@ def consistency(
     within: float | None = None,
     probability: float | None = None,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that the error shrinks by the factor `tolerance` over a fourfold size.
 
     That holds of the 0.9 quantile of |error|; of the median |error| and the median error, unless they are below a
@@ -118,7 +118,7 @@ def consistency(
         )
 
     cost = Cost(loosest=1.0)
-    return decide(Claim(study, "consistency", claim, look, tolerance, options, cost, sizes=[earlier, top]))
+    return Claim(study, "consistency", claim, look, tolerance, options, cost, sizes=[earlier, top])
 
 
 def _on_a_refutation(measures: Sequence[Measure], quantiles: Sequence[Sequence[Interval]]) -> str:
@@ -197,7 +197,7 @@ def _factor(before: Interval, after: Interval, fourfolds: float) -> Interval:
     return Interval(ratio(after.estimate, before.estimate), *ends, after.method)
 
 
-def _concentration(study: Study, within: float, probability: float, options: Options) -> Finding:
+def _concentration(study: Study, within: float, probability: float, options: Options) -> Claim:
     def look(level: float, sample: Sample) -> Look:
         share = proportion(sample, ~errors_beyond(sample, within), level)
         return Look(
@@ -205,4 +205,4 @@ def _concentration(study: Study, within: float, probability: float, options: Opt
         )
 
     claim = f"the error is within {within:g} with probability at least {probability:g}"
-    return decide(Claim(study, "consistency", claim, look, 0.0, options))
+    return Claim(study, "consistency", claim, look, 0.0, options)

@@ -8,15 +8,14 @@ import numpy as np
 from esseen import intervals
 from esseen.arguments import Floats, number
 from esseen.checks._shared import centring_error, strictly, variance_ratio
-from esseen.checks.judging.claim import Claim, require_study
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
+from esseen.checks.entry import check
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure, verdict_of
-from esseen.stats.planning import VARIANCE, Cost, planned_by
+from esseen.stats.planning import VARIANCE, Cost
 from esseen.stats.stopping import CAP
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
@@ -27,16 +26,15 @@ _CHUNK_VALUES = 2**22
 _MOST_SHOWN = 100
 
 
-@planned_by(replace(VARIANCE, measures=lambda dimension: dimension * (dimension + 1) // 2))
+@check(replace(VARIANCE, measures=lambda dimension: dimension * (dimension + 1) // 2))
 def covariance(
     study: Study, matrix: PerSize, *, tolerance: float = 0.05, strict: bool = False, **options: Unpack[Options]
-) -> Finding:
+) -> Claim:
     """Claim that each covariance is within `tolerance` sd_i sd_j of its entry, with the sds of `matrix`. Asymptotic.
 
     With `strict`, any proved difference refutes the claim.
     """
     tolerance = number("tolerance", tolerance, above=0)
-    require_study(study, "covariance")
     entries: list[_Entries] = []
     limits = [
         *map(options.get, ("replicates", "max_replicates", "time_limit")),
@@ -54,7 +52,7 @@ def covariance(
         return f"each covariance is within {most:g} sd_i sd_j of the stated one"
 
     exact = strictly(look, strict, "the covariances are the stated ones")
-    return decide(Claim(study, "covariance", claim, exact, tolerance, options, Cost(VARIANCE, tolerance), joint=True))
+    return Claim(study, "covariance", claim, exact, tolerance, options, Cost(VARIANCE, tolerance), joint=True)
 
 
 class _Entries:

@@ -8,16 +8,15 @@ from scipy import special
 
 from esseen.arguments import fraction, number
 from esseen.checks._shared import around, near_nominal, positive_value, proportion, strictly
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.coverage import limits_of, misses
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look
-from esseen.stats.planning import Cost, Plan, planned_by
+from esseen.stats.planning import Cost, Plan
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
@@ -26,7 +25,7 @@ _SHOWN = 100
 _PLAN = Plan(lambda reach: reach.relative(1 - (reach.p or 0.95)))
 
 
-@planned_by(_PLAN)
+@check(_PLAN)
 def coverage(
     study: Study,
     level: float = 0.95,
@@ -37,7 +36,7 @@ def coverage(
     df: PerSize | None = None,
     strict: bool = False,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that the intervals miss the truth at the rate 1 - level, within a fraction `tolerance` (0.25) of it.
 
     Exact. The intervals are the subject's `lower` and `upper` (one of them for a one-sided interval), or else estimate
@@ -89,7 +88,7 @@ def coverage(
 
     cost = Cost(_PLAN, slack, level, loosest=0.5 / nominal)
     exactly = f"the intervals cover the truth {'at least ' * conservative}{sentences.percent(level)} of the time"
-    return decide(Claim(study, "coverage", claim, strictly(look, strict, exactly), slack, options, cost))
+    return Claim(study, "coverage", claim, strictly(look, strict, exactly), slack, options, cost)
 
 
 @np.errstate(all="ignore")

@@ -9,16 +9,15 @@ from numpy.typing import ArrayLike
 
 from esseen.arguments import Floats, finite_array, not_negative
 from esseen.checks._shared import Scaling, errors_beyond, proportion, scale_factor
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval, clopper_pearson
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
 from esseen.stats.needed import replicates_to_pass
-from esseen.stats.planning import Cost, Plan, planned_by
+from esseen.stats.planning import Cost, Plan
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
@@ -28,7 +27,7 @@ _VACUOUS = "The bound allows any probability at every threshold, so it says noth
 _OUT_OF_REACH = "A threshold where the bound is below about 20 / max_replicates can refute the claim but never pass."
 
 
-@planned_by(Plan(lambda reach: reach.relative(reach.p or 0.001)))
+@check(Plan(lambda reach: reach.relative(reach.p or 0.001)))
 def deviation(
     study: Study,
     bound: Callable[[float], float],
@@ -38,7 +37,7 @@ def deviation(
     tolerance: float = 0.1,
     between: bool = False,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that P(scaling |error| > x) <= (1 + tolerance) bound(x) at each threshold x. Exact.
 
     Args:
@@ -110,7 +109,7 @@ def deviation(
     # A pass must leave the furthest tail well short of certain.
     smallest = float(held_to[counted].min()) if counted.size else 0.0
     cost = Cost(loosest=(1 + smallest) / (2 * smallest) - 1 if smallest else math.inf)
-    return decide(Claim(study, "deviation", claim, look, tolerance, options, cost))
+    return Claim(study, "deviation", claim, look, tolerance, options, cost)
 
 
 def _ratio(tail: Interval, bound: float, held_to: float) -> Interval:

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from esseen.arguments import Floats
-from esseen.checks.judging.claim import Claim, require_study
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
+from esseen.checks.entry import check
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.marginals import Marginals
 from esseen.checks.laws.outcomes import Outcomes
@@ -26,7 +25,7 @@ from esseen.checks.laws.strictness import Strictness
 from esseen.checks.laws.two_samples import TwoSamples
 from esseen.errors import UsageError
 from esseen.stats.measure import Words
-from esseen.stats.planning import DISTANCE, TWO_SAMPLES, planned_by
+from esseen.stats.planning import DISTANCE, TWO_SAMPLES
 from esseen.stats.stopping import LARGE_CAP
 from esseen.studies import kinds
 from esseen.studies.study import Study
@@ -37,7 +36,7 @@ _REFERENCE_BLOCK = 512
 _TAILS = 1.15
 
 
-@planned_by(DISTANCE)
+@check(DISTANCE)
 def distribution(
     study: Study,
     law: Any = None,
@@ -47,7 +46,7 @@ def distribution(
     tolerance: float | None = None,
     strict: bool | None = None,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that the estimate has the law `law`, and that no draw lies outside its support. Exact.
 
     Without `tolerance` any proved difference refutes the claim, and a pass certifies that the arcsine distance,
@@ -62,7 +61,6 @@ def distribution(
         support: The lowest and highest value, for `logpdf` or a bare CDF.
         strict: Any proved difference refutes the claim, however small. The default without a `tolerance`.
     """
-    require_study(study, "distribution")
     strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
     if (law is None) == (logpdf is None):
         raise UsageError("distribution needs a law, or logpdf= in its place, and not both.")
@@ -73,11 +71,11 @@ def distribution(
     if sampler:
         draws = replace(kinds.called(sampler, _REFERENCE_BLOCK), is_independent=True)
         name = f"the sampler of {name_of(law)}"
-        return decide(_against_draws(study, study.companion(draws), name, strictness, options, is_private=True))
+        return _against_draws(study, study.companion(draws), name, strictness, options, is_private=True)
     if isinstance(law, Study):
-        return decide(_against_draws(study, law, law.name, strictness, options, is_private=False))
+        return _against_draws(study, law, law.name, strictness, options, is_private=False)
     marginals = Marginals(study, LogDensity(logpdf) if logpdf else marginals_of(law), limits, strictness)
-    return decide(_against_a_law(study, law, marginals, options))
+    return _against_a_law(study, law, marginals, options)
 
 
 def _against_a_law(study: Study, law: Any, marginals: Marginals, options: Options) -> Claim:
@@ -100,6 +98,7 @@ def _against_a_law(study: Study, law: Any, marginals: Marginals, options: Option
         joint=bool(outcomes and outcomes.are_tuples),
         reads_texts=True,
         allowances=marginals,
+        glance=marginals.glance,
     )
 
 

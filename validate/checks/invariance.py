@@ -6,9 +6,8 @@ from typing import Unpack
 
 import numpy as np
 
-from esseen.checks.judging.claim import Claim, require_study
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
+from esseen.checks.entry import check
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.strictness import Strictness
 from esseen.checks.laws.two_samples import TwoSamples
@@ -16,7 +15,7 @@ from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.forgetting import FEWEST_CHAINS, Memory
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import TWO_SAMPLES, Plan, planned_by
+from esseen.stats.planning import TWO_SAMPLES, Plan
 from esseen.studies import kinds
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
@@ -33,10 +32,10 @@ _ADVICE = "Tune the kernel, let it move every component, or give more steps="
 _PLAN = Plan(lambda reach: reach.distance() * math.sqrt(TWO_SAMPLES))
 
 
-@planned_by(_PLAN)
+@check(_PLAN)
 def invariance(
     study: Study, *, tolerance: float | None = None, strict: bool | None = None, **options: Unpack[Options]
-) -> Finding:
+) -> Claim:
     """Claim that the states of `Study.chain` have the joint law of fresh draws from the target. Exact.
 
     A pass certifies that the CDF of each component, and some probabilities of each two, are within `tolerance` (0.02)
@@ -46,7 +45,6 @@ def invariance(
     Args:
         strict: Any proved difference refutes the claim, however small. The default without a `tolerance`.
     """
-    require_study(study, "invariance")
     chain = study.kind.chain
     if chain is None:
         raise UsageError("invariance judges an MCMC kernel. Make the study with Study.chain(step, draw).")
@@ -76,9 +74,7 @@ def invariance(
         )
 
     cost = strictness.cost(_PLAN)
-    return decide(
-        Claim(study, "invariance", claim, look, strictness.tolerance, options, cost, against=target, joint=True)
-    )
+    return Claim(study, "invariance", claim, look, strictness.tolerance, options, cost, against=target, joint=True)
 
 
 class _Forgetting:

@@ -4,18 +4,17 @@ from typing import Unpack
 
 from esseen.checks._controls import ASSUMPTION, controlled_mean, remark_on
 from esseen.checks._shared import mean_interval, stated_limits, within
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import MEAN, Cost, planned_by
+from esseen.stats.planning import MEAN, Cost
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
 
-@planned_by(MEAN)
+@check(MEAN)
 def mean(
     study: Study,
     *,
@@ -24,7 +23,7 @@ def mean(
     tolerance: float = 0.0,
     support: tuple[float, float] | None = None,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that the mean of the estimate lies within the limits, each widened by `tolerance`.
 
     The error rate is asymptotic, or exact if `support` gives limits that hold every estimate.
@@ -40,4 +39,4 @@ def mean(
     def claim(slack: float) -> str:
         return sentences.in_unit(f"the mean is {sentences.limits(*within(stated, slack))}", study.unit)
 
-    return decide(Claim(study, "mean", claim, look, float(tolerance), options, Cost(None if support else MEAN)))
+    return Claim(study, "mean", claim, look, float(tolerance), options, Cost(None if support else MEAN))

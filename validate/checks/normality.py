@@ -17,15 +17,14 @@ from esseen.checks._shared import (
     variance_interval,
     variance_up_to,
 )
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import DISTANCE, Cost, Plan, planned_by
+from esseen.stats.planning import DISTANCE, Cost, Plan
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
@@ -37,7 +36,7 @@ _VARIANCE_RATIO = 2.5
 _PLAN = Plan(lambda reach: max(reach.distance(), reach.variance() / _VARIANCE_RATIO), is_asymptotic=True)
 
 
-@planned_by(_PLAN)
+@check(_PLAN)
 def normality(
     study: Study,
     variance: PerSize | None = None,
@@ -47,7 +46,7 @@ def normality(
     variance_tolerance: float | None = None,
     spread: str = "variance",
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that Z = scaling(size) error / sqrt(variance) is standard normal at one size.
 
     Its Kolmogorov distance must be at most `tolerance` (exact), and its variance within `variance_tolerance` of 1
@@ -96,7 +95,7 @@ def normality(
         return f"the CDF of Z is everywhere within {most:g} of the standard normal one"
 
     cost = Cost(_PLAN if spread == "variance" else DISTANCE, tolerance, loosest=0.5)
-    return decide(Claim(study, "normality", claim, look, tolerance, options, cost))
+    return Claim(study, "normality", claim, look, tolerance, options, cost)
 
 
 def _variance(values: Floats, sample: Sample, level: float) -> Interval:

@@ -11,9 +11,8 @@ from esseen import intervals
 from esseen.arguments import Floats, number, one_of
 from esseen.checks import _slopes
 from esseen.checks._shared import sizes_up_to, within
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.intervals import Interval
@@ -27,6 +26,7 @@ from esseen.studies.study import Study
 _UNRESOLVED = "The mean error is lost in the noise at some step count. Use fewer steps, where it is larger."
 
 
+@check()
 def order(
     study: Study,
     value: float,
@@ -35,7 +35,7 @@ def order(
     tolerance: float = 0.1,
     at_least: bool = False,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that mean |error| ("strong") or |mean error| ("weak") scales as steps^-value, within `tolerance`.
 
     The sizes are step counts, as in `Study.coupled`; the top 16-fold range of them is fitted. Asymptotic. The order's
@@ -75,7 +75,7 @@ def order(
         towards = ", towards the scheme's own limit" if study.kind.is_self_compared else ""
         return f"from {sizes[0]:g} to {sizes[-1]:g} steps the {kind} order is {limits}{towards}"
 
-    return decide(Claim(study, "order", claim, look, tolerance, options, Cost(MEAN), sizes=sizes))
+    return Claim(study, "order", claim, look, tolerance, options, Cost(MEAN), sizes=sizes)
 
 
 def _order_of_means(means: Sequence[Interval], weights: Floats) -> Interval:

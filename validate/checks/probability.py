@@ -6,19 +6,18 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from esseen.checks._shared import one_bool_each, proportion, stated_limits, within
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import PROBABILITY, Cost, planned_by
+from esseen.stats.planning import PROBABILITY, Cost
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
 
-@planned_by(PROBABILITY)
+@check(PROBABILITY)
 def probability(
     study: Study,
     *,
@@ -27,7 +26,7 @@ def probability(
     tolerance: float = 0.0,
     event: Callable[[Any], ArrayLike] | None = None,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that the probability of True lies within the limits, each widened by `tolerance`. Exact.
 
     The subject returns True or False, or `event` maps the array of all estimates to one of those for each.
@@ -50,6 +49,4 @@ def probability(
     is_a_point = stated[0] == stated[1] and 0 < stated[0] < 1
     cost = Cost(PROBABILITY, tolerance, stated[0], loosest=0.5) if is_a_point else Cost(PROBABILITY, loosest=0.5)
     whole = event is not None
-    return decide(
-        Claim(study, "probability", claim, look, float(tolerance), options, cost, joint=whole, reads_texts=whole)
-    )
+    return Claim(study, "probability", claim, look, float(tolerance), options, cost, joint=whole, reads_texts=whole)

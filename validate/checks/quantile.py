@@ -5,20 +5,19 @@ from typing import Unpack
 
 from esseen.arguments import fraction
 from esseen.checks._shared import histogram, proportion, strictly
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.intervals import order_statistics
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import PROBABILITY, Cost, planned_by
+from esseen.stats.planning import PROBABILITY, Cost
 from esseen.stats.sentences import in_unit
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
 
-@planned_by(PROBABILITY)
+@check(PROBABILITY)
 def quantile(
     study: Study,
     p: float,
@@ -27,7 +26,7 @@ def quantile(
     tolerance: float | None = None,
     strict: bool = False,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that P(X < value) <= p + tolerance and P(X <= value) >= p - tolerance, which allows atoms. Exact.
 
     The default tolerance is min(0.02 sqrt(p (1 - p)), min(p, 1 - p) / 4). With `strict`, any proved difference
@@ -55,4 +54,4 @@ def quantile(
         return f"the stated value lies between the {max(p - most, 0):.6g} and {min(p + most, 1):.6g} quantiles"
 
     exact = strictly(look, strict, f"the stated value is the {p:g} quantile")
-    return decide(Claim(study, "quantile", claim, exact, slack, options, Cost(PROBABILITY, slack, p, loosest=0.5)))
+    return Claim(study, "quantile", claim, exact, slack, options, Cost(PROBABILITY, slack, p, loosest=0.5))

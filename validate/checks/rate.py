@@ -10,21 +10,20 @@ import numpy as np
 from esseen.arguments import number
 from esseen.checks import _slopes
 from esseen.checks._shared import sizes_up_to, within
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost, Plan, Reach, planned_by
+from esseen.stats.planning import Cost, Plan, Reach
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
 _PLAN = Plan(Reach.slope, is_asymptotic=True)
 
 
-@planned_by(_PLAN)
+@check(_PLAN)
 def rate(
     study: Study,
     exponent: float | Callable[[float], float],
@@ -33,7 +32,7 @@ def rate(
     tolerance: float = 0.05,
     at_least: bool = False,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that (mean |error|^p)^(1/p) scales as size^exponent, within `tolerance` in the slope. Asymptotic.
 
     The slope is fitted on the top 16-fold range of sizes. It cannot see a wrong constant.
@@ -74,4 +73,4 @@ def rate(
 
     # The plan is for a 16-fold range in three sizes.
     cost = Cost(_PLAN, tolerance / math.sqrt(2 * math.log(4) ** 2 * float(weights @ weights)))
-    return decide(Claim(study, "rate", claim, look, tolerance, options, cost, sizes=sizes))
+    return Claim(study, "rate", claim, look, tolerance, options, cost, sizes=sizes)

@@ -4,21 +4,20 @@ from typing import Unpack
 
 from esseen.arguments import fraction, number
 from esseen.checks._shared import around, near_nominal, proportion, pvalues_of, strictly
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.coverage import at_most
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import PROBABILITY, Cost, Plan, planned_by
+from esseen.stats.planning import PROBABILITY, Cost, Plan
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
 _SIZE_PLAN = Plan(lambda reach: reach.relative(reach.p or 0.05))
 
 
-@planned_by(_SIZE_PLAN)
+@check(_SIZE_PLAN)
 def rejection_rate(
     study: Study,
     level: float = 0.05,
@@ -28,7 +27,7 @@ def rejection_rate(
     conservative: bool = False,
     strict: bool = False,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim how often the subject's p-value is at most `level`. Exact.
 
     Without `power` the claim is the size: the rate is `level`, within a fraction `tolerance` (0.25) of it, or not above
@@ -58,4 +57,4 @@ def rejection_rate(
     else:
         exactly = claim(0)
         cost = Cost(PROBABILITY, slack, fraction("power", power), loosest=power)
-    return decide(Claim(study, "rejection_rate", claim, strictly(look, strict, exactly), slack, options, cost))
+    return Claim(study, "rejection_rate", claim, strictly(look, strict, exactly), slack, options, cost)

@@ -10,9 +10,8 @@ from esseen.arguments import Floats, whole_number
 from esseen.checks._distances import Band
 from esseen.checks._posteriors import Calibration, posterior_with_ranks
 from esseen.checks._shared import around, distance_measure, near_nominal, proportion, pvalues_of
-from esseen.checks.judging.claim import Claim, require_study
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
+from esseen.checks.entry import check
+from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.figures import gap_figure
 from esseen.checks.laws.grid import grid_of, grid_of_outcomes
@@ -25,7 +24,7 @@ from esseen.stats import sentences
 from esseen.stats.cells import Events, log_mean_exp
 from esseen.stats.coverage import at_most
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import DISTANCE, Plan, planned_by
+from esseen.stats.planning import DISTANCE, Plan
 from esseen.stats.precision import Precision
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
@@ -39,7 +38,7 @@ _SIZE_RATIO = 12.5
 _PLAN = Plan(lambda reach: max(reach.distance(), reach.relative(_TEST_SIZES[-1]) / _SIZE_RATIO))
 
 
-@planned_by(_PLAN)
+@check(_PLAN)
 def uniformity(
     study: Study,
     *,
@@ -48,7 +47,7 @@ def uniformity(
     conservative: bool = False,
     strict: bool | None = None,
     **options: Unpack[Options],
-) -> Finding:
+) -> Claim:
     """Claim that the Kolmogorov distance to the uniform law is at most `tolerance` (0.02). Exact.
 
     The distance is nearly blind to small p-values. So the sizes at 0.05 and 0.01 must also be right, within a fraction
@@ -63,16 +62,13 @@ def uniformity(
         conservative: Only too many small values count against the claim, as suits discrete p-values.
         strict: Any proved difference refutes the claim, however small. The default for ranks without a `tolerance`.
     """
-    require_study(study, "uniformity")
     if study.kind.posterior:
         if ranks is not None:
             raise UsageError("A study from Study.posterior knows its own ranks. Leave out ranks=.")
         strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
         calibration = Calibration(study.kind.posterior, strictness, conservative)
         cost = strictness.cost()
-        return decide(
-            Claim(study, "uniformity", calibration.claim, calibration.look, strictness.tolerance, options, cost)
-        )
+        return Claim(study, "uniformity", calibration.claim, calibration.look, strictness.tolerance, options, cost)
     draws = None if ranks is None else whole_number("ranks", ranks)
     of_ranks = bool(draws)
     strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict if of_ranks else bool(strict), options)
@@ -82,7 +78,7 @@ def uniformity(
         return uniform.look(level, sample, _ranks_of(sample, draws) if draws else pvalues_of(sample, "uniformity"))
 
     cost = strictness.cost(DISTANCE if of_ranks else _PLAN)
-    return decide(Claim(study, "uniformity", uniform.claim, look, strictness.tolerance, options, cost))
+    return Claim(study, "uniformity", uniform.claim, look, strictness.tolerance, options, cost)
 
 
 @dataclass

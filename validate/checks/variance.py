@@ -4,21 +4,20 @@ from typing import Unpack
 
 from esseen.arguments import number
 from esseen.checks._shared import positive_value, strictly, variance_ratio
+from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.finding import Finding
-from esseen.checks.judging.judge import decide
 from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import VARIANCE, Cost, planned_by
+from esseen.stats.planning import VARIANCE, Cost
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
 
-@planned_by(VARIANCE)
+@check(VARIANCE)
 def variance(
     study: Study, value: PerSize, *, tolerance: float = 0.05, strict: bool = False, **options: Unpack[Options]
-) -> Finding:
+) -> Claim:
     """Claim that the variance of the estimate, unscaled, over `value` is within `tolerance` of 1. Asymptotic.
 
     With `strict`, any proved difference refutes the claim.
@@ -35,4 +34,4 @@ def variance(
         return f"the variance is within {sentences.percent(most)} of the stated one"
 
     exact = strictly(look, strict, "the variance is the stated one")
-    return decide(Claim(study, "variance", claim, exact, tolerance, options, Cost(VARIANCE, tolerance)))
+    return Claim(study, "variance", claim, exact, tolerance, options, Cost(VARIANCE, tolerance))

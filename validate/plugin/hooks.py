@@ -16,6 +16,7 @@ from esseen.options import LONG, PYTEST_PREFIX, THOROUGH, RunOptions, Use, optio
 from esseen.paths import relative
 from esseen.plugin import ordering
 from esseen.plugin.controller import Controller
+from esseen.plugin.examples import GivenTests
 from esseen.plugin.naming import make_way, scope_of_test
 from esseen.plugin.previous_run import read_summary, withdraw_claims
 from esseen.plugin.start import Start
@@ -108,6 +109,7 @@ def _set_up(config: pytest.Config, start: Start) -> None:
         baseline = BaselineHooks(options, tests, outbox)
         config.pluginmanager.register(tests)
         config.pluginmanager.register(baseline)
+    config.pluginmanager.register(GivenTests(start.recorder))
     config.pluginmanager.register(Worker(start, checkpoint, baseline, outbox))
 
 

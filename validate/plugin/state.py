@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from esseen.errors import UsageError, duplicate_name
-from esseen.studies.settings import Identity, Recorder, RunSettings
+from esseen.studies.settings import Identity, Recorder, RunSettings, is_inside_subject
 
 if TYPE_CHECKING:
     from esseen.checks.judging.finding import Finding
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 # Well after the watchdog, which cannot interrupt compiled code.
 _SECONDS_TO_GIVE_UP = 30.0
 _recording = ContextVar("esseen_recording", default=True)
+# While an example of Hypothesis runs, the most that its test has. Otherwise 0.
+_examples = ContextVar("esseen_examples", default=0)
 
 
 @dataclass
@@ -132,12 +134,29 @@ class PytestRecorder(Recorder):
                 stack.callback(faulthandler.cancel_dump_traceback_later)
             yield
 
+    @contextlib.contextmanager
+    def example(self, most: int) -> Iterator[Callable[[], list[Made]]]:
+        """Surrounds one of at `most` so many examples of a test. It gives their findings, which are not kept here."""
+        ordinals = self.scope().ordinals.copy()
+        earlier = len(self.findings)
+        token = _examples.set(most)
+        try:
+            yield lambda: self.findings[earlier:]
+        finally:
+            _examples.reset(token)
+            self.scope().ordinals = ordinals
+            del self.findings[earlier:]
+
+    def examples(self) -> int:
+        is_own = _recording.get() and not is_inside_subject()
+        return max(_examples.get(), 1) if is_own else 1
+
     def notify(self, notice: str) -> None:
         self.show_notice(notice)
 
     def on_study(self, study: "Study") -> None:
-        if self.studies is not None and _recording.get():
-            self.studies.append((study, self.scope()))
+        if self.studies is not None and _recording.get() and not _examples.get():
+            self.studies += [(each, self.scope()) for each in study.pinnable()]
 
     def on_look(self, claim: str, replicates: int) -> None:
         if self.show_look:
@@ -164,8 +183,8 @@ class PytestRecorder(Recorder):
 
 
 def settings_now(settings: RunSettings) -> RunSettings:
-    """Only recorded studies are sure to differ in name, so only they may save their replicates."""
-    return settings if _recording.get() else replace(settings, journal=None)
+    """Only recorded studies outside `@given` are sure to differ in name, so only they may save their replicates."""
+    return settings if _recording.get() and not _examples.get() else replace(settings, journal=None)
 
 
 @contextlib.contextmanager

@@ -101,6 +101,7 @@ class Look:
         side_claims: Measures that can refute but need not pass, each under the claim that it would refute.
         premature: A pass should wait for a later look, if there is one.
         obstacle: Why the claim cannot pass, whatever the measures. It can still be refuted.
+        blames_reference: That obstacle is a fault of what the subject is compared with.
         bounds: Each limit of each measure misses with probability at most the level over this: 2 for one interval
             with equal tails, and 2 k for k of those that share the level. A pass then needs fewer replicates.
         foresee: Gives the replicates that would decide it, where the intervals do not narrow as one over their root.
@@ -120,6 +121,7 @@ class Look:
     bounds: int = 1
     foresee: Callable[[], float | None] = lambda: None
     component: str = ""
+    blames_reference: bool = False
 
 
 def at_tolerance(words: Words, tolerance: float) -> str:

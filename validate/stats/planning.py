@@ -9,7 +9,6 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy import special, stats
@@ -25,8 +24,6 @@ TWO_SAMPLES = 2.2
 _SQUARED_NORMAL_KURTOSIS = 15.0
 _MOST = 2**50
 _SMALLEST_PLANNED = 1e-5
-
-Check = TypeVar("Check", bound=Callable[..., object])
 
 
 @dataclass(frozen=True)
@@ -128,16 +125,6 @@ DISTANCE = Plan(Reach.distance, window=NARROW_WINDOW)
 """For the Kolmogorov distance to a law."""
 
 
-def planned_by(plan: Plan) -> Callable[[Check], Check]:
-    """Marks a check with the plan that `replicates_needed` and `tolerance_reached` use for it."""
-
-    def marked(check: Check) -> Check:
-        vars(check)["plan"] = plan
-        return check
-
-    return marked
-
-
 @dataclass(frozen=True)
 class Cost:
     """What is known beforehand of the replicates that one claim takes.
@@ -149,6 +136,7 @@ class Cost:
         loosest: A tolerance of this much, in the check's own units, says nothing.
         first_look: The default for that option.
         cap: The default for `max_replicates`.
+        first_probe: The replicates for each point in the first round of a search.
     """
 
     plan: Plan | None = None
@@ -158,6 +146,7 @@ class Cost:
     loosest: float = math.inf
     first_look: int = FIRST_LOOK
     cap: int = CAP
+    first_probe: int = 256
 
     @property
     def is_asymptotic(self) -> bool:

@@ -1,9 +1,9 @@
 """The kinds of study. Each says how its replicates are had, and what a check may assume about them."""
 
-import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from esseen.studies.parameters import Assembled, Parameters, bound, names_accepted
 from esseen.studies.replicates.calls import BatchedCaller, PlainCaller, Subject, is_kernel
 from esseen.studies.replicates.finished import FinishedResults
 from esseen.studies.replicates.sources import SubjectSource
@@ -25,6 +25,7 @@ class Kind:
         name: That of a script's study, unless it is given one.
         open: Gives the source of the replicates, from this kind and the study's settings.
         block: The replicates that one call gives, at all sizes. None if a call gives one replicate at one size.
+        has_free_block: The user has stated no block, so a search may choose another.
         is_independent: The rows are known to be independent, so they are not tested for that.
         sizes_are_paired: A row holds one replicate at all sizes. Those of a table do so only on the user's word.
         is_self_compared: The errors are those of a scheme against itself, which say nothing of its limit.
@@ -36,6 +37,7 @@ class Kind:
     name: str
     open: Callable[["Kind", Setup], Source]
     block: int | None = None
+    has_free_block: bool = False
     is_independent: bool = False
     sizes_are_paired: bool = True
     is_self_compared: bool = False
@@ -62,9 +64,17 @@ class Kind:
         """The prior and the fit, if a replicate holds the ranks of true values among posterior draws."""
         return self.subject if isinstance(self.subject, Ranks) else None
 
-    def for_another_study(self) -> "Kind":
-        """The same kind, with a subject that can be tuned apart from this one."""
-        return replace(self, subject=copy.copy(self.subject)) if isinstance(self.subject, Composite) else self
+    def takes(self, names: Sequence[str]) -> list[str]:
+        """Those of the names of parameters that the subject accepts."""
+        if isinstance(self.subject, Assembled):
+            return self.subject.takes(names)
+        return names_accepted(self.subject, names)
+
+    def at(self, parameters: Parameters) -> "Kind":
+        """The kind with these parameters given to its subject. One that esseen has assembled is then a fresh copy."""
+        if isinstance(self.subject, Assembled):
+            return replace(self, subject=self.subject.at(parameters))
+        return replace(self, subject=bound(self.subject, parameters)) if parameters else self
 
 
 def called(subject: Subject, block: int | None = None, name: str | None = None) -> Kind:
@@ -76,6 +86,7 @@ def _open_calls(kind: Kind, setup: Setup) -> Source:
     subject = kind.subject
     assert subject is not None
     if isinstance(subject, Composite):
+        subject.require_signatures()
         subject.prepare(setup.seed, setup.name, setup.precision)
     if kind.block is None:
         return SubjectSource(PlainCaller(subject, setup.sizes, setup.seed, setup.name, setup.run), setup)

@@ -50,6 +50,10 @@ class Recorder:
         """Surrounds the work of one check."""
         return contextlib.nullcontext()
 
+    def examples(self) -> int:
+        """How many examples share the alpha of a claim that is made now. Under `@given` there are many."""
+        return 1
+
     def notify(self, notice: str) -> None:
         print(f"esseen: {notice}", file=sys.stderr, flush=True)
 

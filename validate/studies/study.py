@@ -12,14 +12,18 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 import numpy as np
 
 from esseen.arguments import fraction, number, true_or_false, whole_number
+from esseen.backends.pools import Pool
 from esseen.errors import UsageError
 from esseen.stats.precision import StatedPrecision, read_precision
 from esseen.studies import kinds
 from esseen.studies.kinds import Kind
+from esseen.studies.parameters import Parameters, as_arguments, filled
+from esseen.studies.ranges import Drawn, Listed, Range, Space
 from esseen.studies.replicates.calls import Subject
+from esseen.studies.replicates.dispatch import other_processes
 from esseen.studies.sample import PerSize, Sample, Size, kept_value
 from esseen.studies.settings import RunSettings, default_settings, name_of_function, stated_run, supplied
-from esseen.studies.source import Pace, Setup
+from esseen.studies.source import Pace, Setup, Source
 from esseen.studies.subjects.chains import Chain
 from esseen.studies.subjects.composites import Composite
 from esseen.studies.subjects.coupling import CoupledErrors, Sampler, Scheme, noise_axis, step_counts
@@ -32,9 +36,11 @@ if TYPE_CHECKING:
 
 # Half a first look, so that even the first look sees two blocks and can tell if they are the same.
 BLOCK = 512
+_PINNED_PLACES = (1 / 6, 1 / 2, 5 / 6)
 
 
 class StudyOptions(TypedDict, total=False):
+    over: Mapping[str, Any] | None
     name: str | None
     seed: int | None
     failure_rate: float | None
@@ -56,6 +62,9 @@ class Study:
             and `control`.
         sizes: Sample sizes, horizons or step counts: whatever grows toward the limit.
         truth: What is estimated: a number or the like of a replicate, or a function or mapping from the size to those.
+        over: Further arguments of the subject, by name, each with its values: a `Range`, a list, a function of `rng`
+            and of earlier names, or a Hypothesis strategy. Each check then searches them for a point at which its
+            claim fails. The truth, a law or any other stated value may be a function of those names.
         name: Decides the random streams, with the seed. By default it comes from the test, or else from the subject.
         seed: By default the run's.
         failure_rate: The share of replicates that may break. Without it, one broken replicate fails a check.
@@ -81,7 +90,6 @@ class Study:
         _require_known(options)
         # The constructors below differ only in the kind that they give in place of a subject.
         self.kind = subject if isinstance(subject, Kind) else kinds.called(subject)
-        self.subject = self.kind.subject
         self._run = stated_run(options.get("run"), options.get("parallel")) or supplied()
         self.sizes = None if sizes is None else _read_sizes(sizes)
         self.truth = kept_value("truth", truth)
@@ -89,17 +97,17 @@ class Study:
         self.seed = whole_number("seed", self.run.seed if seed is None else seed, at_least=0)
         failure_rate = options.get("failure_rate")
         self.failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
-        self.settings = _read_settings(options.get("settings"), self.subject)
+        self.settings = _read_settings(options.get("settings"), self.kind.subject)
         self.size_name = options.get("size_name", "")
         self.unit = options.get("unit", "")
         self.precision = read_precision(options.get("precision"))
         reuse = options.get("reuse")
-        reuse = self.run.reuse if reuse is None else true_or_false("reuse", reuse)
+        self._reuse = self.run.reuse if reuse is None else true_or_false("reuse", reuse)
+        self._parallel = options.get("parallel")
         self.identity = self.run.recorder.identify(options.get("name"), self.kind.name)
-        self.name = self.identity.name
-        self._options = options
-        setup = Setup(self.all_sizes, self.seed, self.name, self.run, options.get("parallel"), reuse, self.precision)
-        self.source = self.kind.open(self.kind, setup)
+        self.parameters: Parameters = {}
+        self.over = _read_over(options.get("over"), self.kind, self.seed)
+        self._source: Source | None = self._opened()
         self.run.recorder.on_study(self)
 
     @classmethod
@@ -109,15 +117,17 @@ class Study:
         sizes: Iterable[float] | None = None,
         truth: PerSize | None = None,
         *,
-        block: int = BLOCK,
+        block: int | None = None,
         **options: Unpack[StudyOptions],
     ) -> Self:
         """A study of `f(rng, count, sizes)`, or `f(rng, count)` without `sizes`, that gives `count` replicates a call.
 
         The result has shape (count, len(sizes)), or (count,), with more axes for arrays, or is a mapping of such
-        arrays. Rows must be independent; the columns of a row need not be. `count` is always `block`.
+        arrays. Rows must be independent; the columns of a row need not be. `count` is always `block`, by default
+        512. Without a stated `block`, the probes of a search ask for up to 8,192 at a time.
         """
-        return cls(kinds.called(subject, whole_number("block", block)), sizes, truth, **options)
+        kind = kinds.called(subject, BLOCK if block is None else whole_number("block", block))
+        return cls(replace(kind, has_free_block=block is None), sizes, truth, **options)
 
     @classmethod
     def from_results(
@@ -233,6 +243,38 @@ class Study:
         kind = kinds.called(program, whole_number("block", block), os.path.basename(program.arguments[0]))
         return cls(kind, sizes, truth, **options)
 
+    def _opened(self) -> Source:
+        """A new source. A searched study opens one at no point, which shows whether its subject can be called."""
+        kind = self.kind.at(dict.fromkeys(self.over)) if self.over else self.kind
+        setup = Setup(self.all_sizes, self.seed, self.name, self.run, self._parallel, self._reuse, self.precision)
+        return kind.open(kind, setup)
+
+    def _changed(self, name: str, **attributes: Any) -> Self:
+        """A copy with this name, these attributes and replicates of its own. The run is not told of it."""
+        twin = copy.copy(self)
+        fresh = {"kind": self.kind.at({}), "identity": replace(self.identity, name=name), "_source": None}
+        vars(twin).update(fresh | attributes)
+        return twin
+
+    @property
+    def name(self) -> str:
+        """Decides the random streams, with the seed."""
+        return self.identity.name
+
+    @property
+    def subject(self) -> Subject | None:
+        """What is called for the replicates. Finished results have none."""
+        return self.kind.subject
+
+    @property
+    def source(self) -> Source:
+        if self.over:
+            example = ", ".join(f"{name}=..." for name in self.over)
+            raise UsageError(f"A study with over= has replicates only at a point. Use study.where({example}).")
+        if self._source is None:
+            self._source = self._opened()
+        return self._source
+
     @property
     def run(self) -> RunSettings:
         """The settings of its run."""
@@ -240,6 +282,29 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study(name={self.name!r}, sizes={self.sizes}, seed={self.seed})"
+
+    def where(self, **parameters: Any) -> Self:
+        """The ordinary study at one point of `over=`. Parameters that are left out are still searched.
+
+        The values need not lie in their ranges.
+        """
+        for name in parameters:
+            if name not in self.over:
+                open_names = ", ".join(self.over) or "none, since it has no over="
+                raise UsageError(f"The study has no open parameter {name!r}. It has {open_names}.")
+        if not parameters:
+            return self
+        chosen = {name: _as_in(self.over[name], parameters[name]) for name in self.over if name in parameters}
+        if len(chosen) < len(self.over):
+            over = {name: Listed([chosen[name]]) if name in chosen else values for name, values in self.over.items()}
+            return self._changed(self.name, over=over)
+        return self._changed(
+            f"{self.name}[{as_arguments(chosen)}]",
+            kind=self.kind.at(chosen),
+            truth=kept_value("truth", filled(self.truth, chosen)),
+            parameters=chosen,
+            over={},
+        )
 
     def size_at(self, at: float | None) -> Size:
         """The size `at`, as the study spells it. By default the largest."""
@@ -321,23 +386,47 @@ class Study:
             return True
         return not self.source.streams.isdisjoint(other.source.streams)
 
-    def on_streams(self, name: str, seed: int) -> "Study":
-        """A copy that draws on the streams of this name and seed, and that the run does not hear of."""
+    def on_streams(self, name: str, seed: int, block: int | None = None) -> "Study":
+        """A copy that draws on the streams of this name and seed, and that the run does not hear of.
+
+        It takes `block` as its own if it is batched, and the user has stated none.
+        """
         if self.kind.is_finished:
             return self
-        options: StudyOptions = {**self._options, "name": name, "seed": seed, "run": self.run.unheard()}
-        return Study(self.kind.for_another_study(), self.sizes, self.truth, **options)
+        kind = self.kind.at({})
+        if block and kind.has_free_block:
+            kind = replace(kind, block=block)
+        return self._changed(name, kind=kind, seed=seed, _run=self.run.unheard())
+
+    def portable(self) -> "Study":
+        """A copy that can be sent to another process, and that draws in the process that has it."""
+        if self.kind.is_finished:
+            return self
+        return self._changed(self.name, _parallel=False, _run=replace(self.run.unheard(), parallel=False))
+
+    def other_processes(self) -> Pool | None:
+        """Those that the study or its run has asked for, if any."""
+        return other_processes(self.run, self._parallel)
+
+    @property
+    def space(self) -> Space:
+        """The points that a search draws from."""
+        return Space(self.over, self.seed, self.name)
+
+    def pinnable(self) -> list["Study"]:
+        """The studies that a baseline holds for this one: itself, or a few fixed points if it is searched."""
+        if not self.over:
+            return [self]
+        space = Space(self.over, 0, "pins")
+        points = [space.simple_point(number, place) for number, place in enumerate(_PINNED_PLACES)]
+        return list({study.name: study for study in (self.where(**point.values) for point in points)}.values())
 
     def with_streams_of(self, name: str) -> "Study":
         """A copy that draws on the streams of this name, and whose claims the run records as this study's."""
         if name == self.name:
             return self
         twin = self.on_streams(name, self.seed)
-        stand_in = copy.copy(self)
-        stand_in.kind = twin.kind
-        stand_in.subject = twin.subject
-        stand_in.source = twin.source
-        return stand_in
+        return self._changed(self.name, kind=twin.kind, _source=twin.source)
 
     def companion(self, kind: Kind, name: str | None = None, failure_rate: float | None = None) -> "Study":
         """A study that a check makes to compare this one with. The run does not hear of it.
@@ -354,7 +443,6 @@ def _of_composite(subject: Composite, block: int | None, options: StudyOptions) 
         raise UsageError("block= is the count of a batched call. Give batched=True too.")
     if "sizes" in options:
         raise UsageError("This kind of study has no sizes=. Make one study for each size.")
-    subject.require_signatures()
     count = whole_number("block", block or BLOCK) if subject.batched else None
     return kinds.called(subject, count, name_of_function(subject.under_test))
 
@@ -371,6 +459,34 @@ def _require_known(options: StudyOptions) -> None:
     name = options.get("name")
     if name is not None and not (isinstance(name, str) and name):
         raise UsageError(f"name must be some text, not {name!r}.")
+
+
+def _read_over(over: Mapping[str, Any] | None, kind: Kind, seed: int) -> Mapping[str, Any]:
+    """The axis of each parameter. A name must serve the subject, or the function that draws a later parameter."""
+    if over is None:
+        return {}
+    if kind.is_finished:
+        raise UsageError("Finished results cannot be searched. Leave out over=, or give the study a subject.")
+    if not (isinstance(over, Mapping) and over):
+        raise UsageError(f"over= must map names to their values, as in {{'a': Range(0.1, 10)}}, not be {over!r}.")
+    axes = Space(over, seed, "").axes
+    used = {
+        *kind.takes(list(axes)),
+        *(name for axis in axes.values() if isinstance(axis, Drawn) for name in axis.earlier),
+    }
+    for name in axes:
+        if name not in used:
+            raise UsageError(
+                f"over= has {name!r}, which the subject does not take. Add that argument, or drop the name."
+            )
+    return axes
+
+
+def _as_in(axis: object, value: Any) -> Any:
+    """A number in the type that a range gives, so that where(a=1) is the very study that a search judges at 1.0."""
+    if not isinstance(axis, Range):
+        return value
+    return int(value) if axis.integer and not number("A parameter with a Range", value) % 1 else float(value)
 
 
 def _read_settings(stated: Mapping[str, object] | None, subject: Subject | None) -> dict[str, str]:

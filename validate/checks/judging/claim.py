@@ -13,6 +13,7 @@ from esseen.stats import sentences
 from esseen.stats.measure import Look, Words
 from esseen.stats.planning import Cost
 from esseen.stats.stopping import Schedule, StoppingRule
+from esseen.studies.parameters import in_words
 from esseen.studies.replicates.watchdog import interrupting_after
 from esseen.studies.sample import Sample, Size
 from esseen.studies.study import Study
@@ -53,6 +54,7 @@ class Claim:
         counts_failures: The claim is about the broken replicates, so they are left for `look` to judge.
         reads_texts: `look` can judge a subject that returns texts.
         allowances: What the claimed law allows of infinite and of constant draws.
+        glance: A quicker `look`, by which a search probes its points. No verdict rests on its side claims.
         rule: Places the looks, and shares alpha among them, in place of the usual rule.
         own_schedule: The looks of a claim that esseen makes for itself, which no option or run may change.
     """
@@ -70,11 +72,9 @@ class Claim:
     counts_failures: bool = False
     reads_texts: bool = False
     allowances: Allowances | None = None
+    glance: Callable[..., Look] | None = None
     rule: StoppingRule | None = None
     own_schedule: Schedule | None = None
-
-    def __post_init__(self) -> None:
-        require_study(self.study, self.check)
 
     @functools.cached_property
     def own_sizes(self) -> Sequence[Size]:
@@ -110,8 +110,12 @@ class Claim:
 
     @property
     def where(self) -> str:
-        """The words for its size, which follow every form of the claim. A claim across sizes words them itself."""
-        return "" if self.sizes else sentences.at_size(self.own_sizes[0], self.study.size_name)
+        """The words for its size and its point, which follow every form of the claim."""
+        # A claim across sizes words them itself.
+        size = "" if self.sizes else sentences.at_size(self.own_sizes[0], self.study.size_name)
+        if not self.study.parameters:
+            return size
+        return f"{size}{',' if size else ', at'} {in_words(self.study.parameters)}"
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:

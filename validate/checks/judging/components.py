@@ -59,10 +59,14 @@ def look(claim: Claim, state: State, to_pass: float, to_refute: float, may_widen
     return Looked([replace(each, side_claims={}) for each in narrow], _difference(wide()), bounds)
 
 
+def of_each(claim: Claim, samples: Sequence[Sample], level: float) -> list[Look]:
+    """The look of each component, each at this level."""
+    return _named([claim.look(level, *group) for group in _groups(claim, samples)], samples[0])
+
+
 def lead(claim: Claim, samples: Sequence[Sample], level: float) -> Measure | None:
     """A measure that points outside the asked limits: at this mild level, it would refute the claim."""
-    groups = _groups(claim, samples)
-    looks = _named([claim.look(level / len(groups), *group) for group in groups], samples[0])
+    looks = of_each(claim, samples, level if claim.joint else level / samples[0].dimension)
     for measure in [*_measures(looks), *(side for each in looks for side in each.side_claims.values())]:
         # The limit of a p-value over all looks is alpha itself, whatever the level of a look.
         is_small = measure.interval.method == E_PROCESS and measure.interval.estimate < level

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from esseen.reports.words import next_step
 from esseen.stats.figure import Figure
@@ -33,10 +33,13 @@ class Finding:
         alpha: Bounds the probability, over the choice of seed, that the verdict is a wrong pass or a wrong fail.
         alpha_asymptotic: The part of alpha that rests on a large-sample approximation.
         measures: The intervals against their limits, the one that settled the verdict first.
+        holds_on: If a search passed, the share of the range that its claim speaks of. None if that is only its points.
         needed: If inconclusive, about how many replicates would decide the claim, or None if that cannot be told.
         certified: If inconclusive, the tolerance at which the replicates drawn would pass, or None.
         cause: Why there is no pass or refutation, or "". The replicates were "broken" or "dependent"; it reached its
-            "time_limit", its "max_replicates" or the end of finished "results"; or it is "undecidable" by any number.
+            "time_limit", its "max_replicates" or the end of finished "results"; its "reference" law is at fault; or it
+            is "undecidable" by any number.
+        parameters: For a study with `over=`, the point that was refuted or left undecided.
         asked: If a fixed effort passed it at wider limits, the tolerance that was asked for. Otherwise None.
         known: The known bug that the claim was marked with, or "".
     """
@@ -62,6 +65,8 @@ class Finding:
     certified: float | None = None
     cause: str = ""
     asked: float | None = None
+    holds_on: float | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict)
     title: str = ""
     statement: str = ""

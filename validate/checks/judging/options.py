@@ -115,7 +115,7 @@ def schedule_of(options: Options, study: Study, cost: Cost, rule: StoppingRule |
     """The looks of a claim. `results` is the number of finished ones, if it can draw no more."""
     alpha = fraction("alpha", options.get("alpha", ALPHA))
     most = _count(options, "max_replicates")
-    effort = _effort(options, study.run, most)
+    effort = effort_of(options, study.run)
     if results is not None:
         # The one look has all of alpha, and no slack for the approximation in an interval. So a pass gets half.
         lead_level = FINISHED_LEAD_LEVEL / study.kind.claims_in_run
@@ -125,8 +125,7 @@ def schedule_of(options: Options, study: Study, cost: Cost, rule: StoppingRule |
             f"A fixed effort of {effort:,} replicates is too small for this check to certify anything. "
             f"Give it {rounded_up(cost.least_effort(alpha)):,.0f} or more."
         )
-    time_limit = options.get("time_limit")
-    time_limit = study.run.time_limit if time_limit is None else number("time_limit", time_limit, above=0)
+    time_limit = time_limit_of(options, study.run)
     asked_first = _count(options, "first_look")
     first = asked_first or (SMALL_FIRST_LOOK if time_limit else cost.first_look)
     last = most or max(cost.cap, first)
@@ -148,12 +147,21 @@ def _count(options: Options, name: str) -> int | None:
     return None if value is None else whole_number(name, value, 2)
 
 
-def _effort(options: Options, run: RunSettings, most: int | None) -> int | None:
+def time_limit_of(options: Options, run: RunSettings) -> float | None:
+    own = options.get("time_limit")
+    return run.time_limit if own is None else number("time_limit", own, above=0)
+
+
+def effort_of(options: Options, run: RunSettings) -> int | None:
     """The claim's fixed effort: its own `replicates=`, or else the run's `--replicates`."""
+    most = _count(options, "max_replicates")
     if options.get("replicates") is not None and most:
         raise UsageError("replicates= passes where max_replicates= is inconclusive. Give one of the two.")
-    own = _count(options, "replicates")
-    # A negative control that the run's effort cannot refute would pass, and fail the run.
-    if own or run.replicates is None or expectation_of(options) != "pass":
-        return own
+    if run.replicates is None or not follows_the_run(options):
+        return _count(options, "replicates")
     return min(run.replicates, most or run.replicates)
+
+
+def follows_the_run(options: Options) -> bool:
+    """Whether the run's effort applies. A negative control that it could not refute would pass, and fail the run."""
+    return options.get("replicates") is None and expectation_of(options) == "pass"

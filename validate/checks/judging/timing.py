@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from esseen.checks.judging import policy
 from esseen.checks.judging.claim import Claim
-from esseen.checks.judging.options import expectation_of
+from esseen.checks.judging.options import follows_the_run
 from esseen.checks.judging.progress import PILOT_CALLS
 from esseen.checks.judging.state import State
 from esseen.checks.judging.step import advance
@@ -35,8 +35,7 @@ def planned(claim: Claim, name: str) -> tuple[PlannedClaim, float]:
         )
     components = sum(sample.dimension for sample in state.samples)
     is_paired = claim.against not in (None, claim.study)
-    has_own_effort = "replicates" in claim.options or claim.is_finished
-    follows_run = expectation_of(claim.options) == "pass" and not has_own_effort
+    follows_run = follows_the_run(claim.options) and not claim.is_finished
     plan = PlannedClaim(
         claim=name,
         draws=draws,

@@ -39,7 +39,8 @@ def finding_of(claim: Claim, state: State, heading: Heading) -> Finding:
         cautions = [caution for study, sample in dict(drawn).items() for caution in study.cautions(sample.size)]
     return replace(
         finding,
-        cause=state.stop if finding.outcome in ("inconclusive", "broken") else "",
+        cause=_cause(state) if finding.outcome in ("inconclusive", "broken") else "",
+        parameters=claim.study.parameters,
         replicates=state.replicates,
         alpha=claim.schedule.alpha,
         settings=_settings(claim),
@@ -61,6 +62,11 @@ def stand_in(claim: Claim, heading: Heading) -> Finding:
         sentence="It was only timed, and not judged.",
         tolerance=claim.tolerance,
     )
+
+
+def _cause(state: State) -> str:
+    is_of_reference = state.stop == "undecidable" and any(look.blames_reference for look in state.looks)
+    return "reference" if is_of_reference else state.stop
 
 
 def _statement(claim: Claim, tolerance: float) -> str:

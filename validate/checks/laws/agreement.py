@@ -14,6 +14,9 @@ _SMOOTH = 1.1
 _SIMPSON = np.array([1, 2, 2, 1]) / 6
 # The two agree if they differ by no more than so many times the error of the CDF.
 _ERRORS = 10
+# A density whose total is off by more than this is no law. If the CDF has the stated mean and variance, it wins the
+# vote, and is trusted to within as much.
+_OUTVOTED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ def disagreement(law: Law, grid: Grid) -> Disagreement | None:
     # What the density lacks or has too much of in all may belong anywhere, as in either of the two outer cells.
     net = np.full(len(drift), drift[-1])
     shifts = np.array([drift, drift - net, net, -net])
+    if abs(drift[-1]) > _OUTVOTED and _has_its_moments(law, cuts, by_cdf):
+        shifts = shifts.clip(-_OUTVOTED, _OUTVOTED)
     low = np.r_[0, grid.low[1:-1] + shifts.min(axis=0), 1].clip(0, 1)
     high = np.r_[0, grid.high[1:-1] + shifts.max(axis=0), 1].clip(0, 1)
     widened = replace(grid, low=np.minimum.accumulate(low[::-1])[::-1], high=np.maximum.accumulate(high))
@@ -52,6 +57,15 @@ def disagreement(law: Law, grid: Grid) -> Disagreement | None:
         f"its {'density gives' if law.lattice is None else 'probabilities sum to'} {by_density[first:end].sum():.4g}"
     )
     return Disagreement(widened, words)
+
+
+def _has_its_moments(law: Law, cuts: Floats, masses: Floats) -> bool:
+    """Whether the masses between the cuts have the mean and the variance that the law states."""
+    if law.moments is None:
+        return False
+    mean, variance = law.moments()
+    scores = (cuts[:-1] / 2 + cuts[1:] / 2 - mean) / np.sqrt(variance)
+    return bool(max(abs(masses @ scores), abs(masses @ scores**2 - 1)) < _OUTVOTED)
 
 
 def _masses(log_density: Function, cuts: Floats, lattice: float | None, by_cdf: Floats) -> Floats:

@@ -44,6 +44,7 @@ class Law:
         excludes: Tells the points that lie where the density is 0.
         shift: A sampler adds this last, which rounds a draw near 0 as coarsely as one near `shift`.
         log_density: The law's own density or mass, if `cdf` is its own too, so that the two can be compared.
+        moments: Gives the mean and the variance that the law states, which can vouch for its CDF.
         precision: That in which the law reads a point and holds its parameters.
     """
 
@@ -59,6 +60,7 @@ class Law:
     shift: float = 0.0
     remark: str = ""
     log_density: Function | None = None
+    moments: Callable[[], tuple[float, float]] | None = None
     precision: Precision = DOUBLE
 
 

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from esseen import intervals
 from esseen.arguments import Floats
+from esseen.checks._shared import distance_measure
 from esseen.checks.laws.agreement import disagreement
+from esseen.checks.laws.glance import glance
 from esseen.checks.laws.grid import Grid, grid_of_outcomes, rounding_of
 from esseen.checks.laws.hints import rounding_hint
 from esseen.checks.laws.last_bits import grid_as_rounded, is_allowance_small, law_and_grid
@@ -64,6 +66,11 @@ class Marginals:
             self._roundings[name] = max(added, self._roundings.get(name, 0))
         # It is worded last, and so gives the most that rounding adds in any component.
         return replace(found, detail=lambda _: self._rounding())
+
+    def glance(self, level: float, sample: Sample) -> Look:
+        """As `look`, for the probe of a search. It needs no grid."""
+        marginal = self._marginal(sample)
+        return marginal.glance(level, sample) if isinstance(marginal, _OnTheLine) else self.look(level, sample)
 
     def _rounding(self) -> str:
         name = max(self._roundings, key=self._roundings.__getitem__, default="")
@@ -171,6 +178,17 @@ class _OnTheLine:
                 return self.look(level, sample, tests)
         return replace(found, remark=" ".join(filter(None, [law.remark, *self._hints(values, precision, grid)])))
 
+    def glance(self, level: float, sample: Sample) -> Look:
+        law = self._law
+        strictness = self._owner.strictness
+        precision = self._precision(sample)
+        values = law.fold(sample.estimate) if law.fold else sample.estimate
+        interval, score = glance(law, values, sample.failed, precision, level)
+        sides = {"support": violations(sample, _impossible(law, sample.estimate, precision), "impossible draws")}
+        if strictness.strict:
+            sides["law"] = strictness.pvalue(score**2 / 2)
+        return Look([distance_measure(interval, strictness.tolerance)], side_claims=sides, bounds=2)
+
     def _held_to_its_rounding(self, found: Look, level: float, sample: Sample, values: Floats) -> Look:
         """The look with the distance to the law as it is rounded, if a pass needs that. It refutes nothing."""
         precision = self._precision(sample)
@@ -210,7 +228,7 @@ class _OnTheLine:
             f"the law is at fault, since {self._name} disagrees with itself: {words}. The draws differ from its CDF, "
             "but not by more than that explains. Give a CDF or a logpdf= that you trust, or a Study of right draws"
         )
-        return replace(found, obstacle=obstacle, hopeless=self._would_have_passed(margin))
+        return replace(found, obstacle=obstacle, hopeless=self._would_have_passed(margin), blames_reference=True)
 
     def _hints(self, values: Floats, precision: Precision, grid: Grid) -> list[str]:
         law, are_whole = self._law, not (values % 1).any()

@@ -52,6 +52,8 @@ def read_law(law: Any, start: float, support: tuple[float, float] | None, peaks:
     if not offer.support[0] <= offer.support[1]:
         raise UsageError(f"{name_of(law)} has no support. Check its parameters.")
     found = _read_offer(law, offer, float(np.clip(start, *offer.support)), peaks)
+    if _scipy_family(law):
+        found = replace(found, moments=law.stats)
     return replace(found, shift=0.0 if offer.is_discrete else shift, precision=SINGLE if offer.is_single else DOUBLE)
 
 
@@ -83,6 +85,7 @@ def _shifted(law: Law, shift: float) -> Law:
         log_density=law.log_density and log_mass and (lambda x: log_mass(np.rint(x - shift))),
         fold=fold and (lambda x: fold(x - shift) + shift),
         shift=shift,
+        moments=None,
     )
 
 

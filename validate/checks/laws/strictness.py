@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from esseen.arguments import fraction
 from esseen.checks.judging.options import Options
 from esseen.checks.laws.outcomes import shown
-from esseen.intervals import E_PROCESS, Interval
+from esseen.intervals import COUNT, E_PROCESS, Interval
 from esseen.stats import sentences
 from esseen.stats.measure import Measure
 from esseen.stats.planning import DISTANCE, Cost, Plan
@@ -49,7 +49,7 @@ class Strictness:
 
     def cost(self, plan: Plan = DISTANCE, factor: float = 1.0) -> Cost:
         """The cost of the claim. An e-process pays nothing for a look, so the looks start early."""
-        return Cost(plan, self.tolerance, factor=factor, loosest=0.5, first_look=SMALL_FIRST_LOOK)
+        return Cost(plan, self.tolerance, factor=factor, loosest=0.5, first_look=SMALL_FIRST_LOOK, first_probe=4096)
 
     def pvalue(self, log_evidence: float, shares: int = 1) -> Measure:
         """Of one of `shares` tests of the exact claim. One over an e-process is a p-value that holds over all looks."""
@@ -85,4 +85,4 @@ def violations(sample: Sample, wrong: NDArray[np.bool_], what: str) -> Measure:
         first = int(wrong.argmax())
         number = int(np.flatnonzero(sample.intact)[first])
         told = f"{count:,} {'does' if count == 1 else 'do'} not; the first, number {number}, is {shown(sample, first)}"
-    return Measure(what, Interval(count, count, count, "count"), at_most=0, per_tolerance=None, told=told)
+    return Measure(what, Interval(count, count, count, COUNT), at_most=0, per_tolerance=None, told=told)

@@ -39,10 +39,6 @@ class Drawer:
         return self._seconds_a_call.get(self.caller.stream_size(size), 0.0) / self._width
 
     @property
-    def _cores(self) -> int:
-        return self.run.cores or cores.usable()
-
-    @property
     def could_be_parallel(self) -> bool:
         """Whether parallel=True would bring more cores, and nothing has been asked for."""
         return self._wish is None and not (self._parallel or self.run.scheduler or self.caller.is_kernel)
@@ -76,12 +72,20 @@ class Drawer:
     ) -> tuple[Iterator[Chunk], bool]:
         seconds = pace * missing.streams if math.isfinite(pace) and self._wish is not False else 0.0
         if self.caller.is_kernel and not (self.run.scheduler or isinstance(self._parallel, Executor)):
-            if seconds > _SECONDS_FOR_THREADS and pace > _SHORTEST_THREADED_CALL and (width := self._local_width()) > 1:
+            if (
+                seconds > _SECONDS_FOR_THREADS
+                and pace > _SHORTEST_THREADED_CALL
+                and (width := _local_width(self.run, self._wish)) > 1
+            ):
                 stack.enter_context(watching_threads(self.caller.error_handling))
                 pool, self._width = stack.enter_context(pools.threads(width)), width
                 chunks = pool.map(self.caller.draw, _split(missing, width, 1, most), deadline)
                 return stack.enter_context(contextlib.closing(chunks)), False
-        elif seconds > _SECONDS_FOR_PROCESSES and missing.streams > 2 and (other := self._other_processes()):
+        elif (
+            seconds > _SECONDS_FOR_PROCESSES
+            and missing.streams > 2
+            and (other := other_processes(self.run, self._wish))
+        ):
             self._width, fewest = other.width, max(_CALLS_FOR_ONE_REPEATED, 2 * other.width)
             fewest = min(fewest, max(math.ceil(missing.streams / other.width), 2))
             spans = _split(missing, other.width, fewest, most)
@@ -91,18 +95,23 @@ class Drawer:
         streams = max(1, math.ceil(min(most, 8 * missing.first, missing.streams)))
         return map(self.caller.draw, [missing._replace(streams=streams)]), False
 
-    def _other_processes(self) -> pools.Pool | None:
-        if isinstance(self._parallel, Executor):
-            return pools.Pool(self._parallel, getattr(self._parallel, "_max_workers", 0) or self._cores)
-        if self.run.scheduler:
-            from esseen.backends import cluster
 
-            return cluster.pool(self.run.scheduler)
-        return pools.processes(width) if self._parallel and (width := self._local_width()) > 1 else None
+def other_processes(run: RunSettings, wish: bool | Executor | None) -> pools.Pool | None:
+    """The processes that a study with this `parallel=` may use, if there are any."""
+    parallel = run.parallel if wish is None else wish
+    if isinstance(parallel, Executor):
+        return pools.Pool(parallel, getattr(parallel, "_max_workers", 0) or run.cores or cores.usable())
+    if run.scheduler and wish is not False:
+        from esseen.backends import cluster
 
-    def _local_width(self) -> int:
-        """All cores for a study that asks for them, and otherwise this process's share."""
-        return min(self._cores // (1 if self._wish else self.run.neighbours), copies_that_fit())
+        return cluster.pool(run.scheduler)
+    width = _local_width(run, wish) if parallel else 1
+    return pools.processes(width) if width > 1 else None
+
+
+def _local_width(run: RunSettings, wish: bool | Executor | None) -> int:
+    """All cores for a study that asks for them, and otherwise this process's share."""
+    return min((run.cores or cores.usable()) // (1 if wish else run.neighbours), copies_that_fit())
 
 
 def _split(missing: Span, width: int, fewest: int, most: float) -> Iterator[Span]:

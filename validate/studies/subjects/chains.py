@@ -39,6 +39,8 @@ class _Walk(NamedTuple):
 class Chain(Composite):
     """A pilot run, within the first call, chooses the steps. `memory` is its estimate, and decides no verdict."""
 
+    functions = ("step", "draw")
+
     step: Callable[..., Any]
     draw: Callable[..., Any]
     stated_steps: int | None

@@ -1,23 +1,37 @@
 """Subjects that esseen puts together from several of the user's functions, and that a pilot run may tune."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+import copy
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from esseen.arguments import accepts
 from esseen.errors import UsageError
 from esseen.stats.precision import StatedPrecision
+from esseen.studies.parameters import Assembled, Parameters, bound, names_accepted
 
 
-class Composite(ABC):
+class Composite(Assembled):
     """A plain subject, or a `batched` one, which is called with a count."""
 
     streams: tuple[int, str]
     """The seed and the name of a pilot's streams. They are its own, so no replicate depends on another."""
     batched: bool
     precision: StatedPrecision = None
+
+    functions: ClassVar[tuple[str, ...]]
+    """The fields that hold the user's functions."""
+
+    def takes(self, names: Sequence[str]) -> list[str]:
+        return [name for field in self.functions for name in names_accepted(getattr(self, field), names)]
+
+    def at(self, parameters: Parameters) -> Self:
+        twin = copy.copy(self)
+        for field in self.functions:
+            setattr(twin, field, bound(getattr(self, field), parameters))
+        return twin
 
     def prepare(self, seed: int, name: str, precision: StatedPrecision) -> None:
         """Take the settings of the study that calls it."""

@@ -3,14 +3,15 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from esseen.arguments import Floats, whole_number
 from esseen.errors import UsageError
+from esseen.studies.parameters import Assembled, Parameters, bound, names_accepted
 
 Scheme = Callable[[Floats, float], ArrayLike]
 
@@ -32,13 +33,21 @@ class Sampler(Protocol):
 
 
 @dataclass(frozen=True)
-class CoupledErrors:
+class CoupledErrors(Assembled):
     """A batched subject: the scheme less the exact solution, or less itself at half the step, on the same noise."""
 
     scheme: Scheme | Sampler
     exact: Scheme | None
     horizon: float
     noises: int | None
+
+    def takes(self, names: Sequence[str]) -> list[str]:
+        scheme = None if isinstance(self.scheme, Sampler) else self.scheme
+        return [*names_accepted(scheme, names), *names_accepted(self.exact, names)]
+
+    def at(self, parameters: Parameters) -> Self:
+        scheme = self.scheme if isinstance(self.scheme, Sampler) else bound(self.scheme, parameters)
+        return replace(self, scheme=scheme, exact=bound(self.exact, parameters))
 
     def __call__(self, rng: np.random.Generator, count: int, steps: Sequence[int]) -> Floats:
         finest = max(steps) * (2 if self.exact is None else 1)

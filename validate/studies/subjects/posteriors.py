@@ -33,6 +33,8 @@ class Ranks(Composite):
     such draws for each component, less a half, which is their mean even if the fit is wrong.
     """
 
+    functions = ("prior", "simulate", "fit", "log_likelihood")
+
     prior: Callable[..., Any]
     simulate: Callable[..., Any]
     fit: Callable[..., Any]

@@ -8,8 +8,8 @@ import subprocess
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import IO
+from dataclasses import dataclass, field, replace
+from typing import IO, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from esseen.arguments import Floats
 from esseen.backends import reads
 from esseen.backends.lifetime import end_program
 from esseen.errors import UsageError
+from esseen.studies.parameters import Assembled, Parameters
 from esseen.studies.values.flattening import LARGEST_INTEGER, TOO_LARGE
 
 _MOST_BYTES = 2**27
@@ -27,9 +28,10 @@ _LINE = "Print one replicate a line, as numbers apart by spaces, and all else to
 
 
 @dataclass(frozen=True)
-class Program:
+class Program(Assembled):
     arguments: tuple[str, ...]
     timeout: float
+    parameters: Parameters = field(default_factory=dict)
 
     @classmethod
     def of(cls, arguments: Sequence[str | os.PathLike[str]], timeout: float, sized: bool) -> "Program":
@@ -49,6 +51,12 @@ class Program:
             )
         return cls((os.path.abspath(found), *rest), timeout)
 
+    def takes(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if any(f"{{{name}}}" in argument for argument in self.arguments[1:])]
+
+    def at(self, parameters: Parameters) -> Self:
+        return replace(self, parameters={**self.parameters, **parameters})
+
     def __call__(self, rng: np.random.Generator, count: int, sizes: Sequence[float] | None = None) -> Floats:
         if sizes is None:
             return self._run(rng, count, 0)
@@ -63,10 +71,13 @@ class Program:
 
     def _run(self, rng: np.random.Generator, count: int, size: float) -> Floats:
         # Every language can read 31 bits, and some take a seed of 0 to mean the clock.
-        marks = {"{seed}": str(rng.integers(1, 2**31)), "{count}": str(count), "{size}": f"{size:.15g}"}
-        command = list(self.arguments)
-        for mark, value in marks.items():
-            command[1:] = [argument.replace(mark, value) for argument in command[1:]]
+        marks = {**self.parameters, "seed": rng.integers(1, 2**31), "count": count, "size": f"{size:.15g}"}
+        program, *rest = self.arguments
+        # In one pass, so that a value which looks like a mark stays as it is.
+        command = [
+            program,
+            *(re.sub(r"\{(\w+)\}", lambda mark: str(marks.get(mark[1], mark[0])), each) for each in rest),
+        ]
         return self._numbers(self._output(command, count).decode("utf-8-sig", errors="replace"), count)
 
     def _output(self, command: list[str], count: int) -> bytes:
