@@ -33,7 +33,8 @@ from esseen.stats.figure import Figure
 from esseen.stats.measure import finite_or_none
 from esseen.studies.settings import DEFAULT_SEED
 
-_FEWEST_REPLICATES, _SIMULATED_VALUES = 128, 2**23
+_FEWEST_REPLICATES = 128
+_SIMULATED_VALUES = 2**23
 _PLOTTED = 4000
 
 
@@ -151,7 +152,8 @@ def _table(data: Any, column: str | None, time: str | None, dt: float | None) ->
             raise UsageError(f"Give the column that holds the values. The data frame has {names[:20]}.")
         [column] = names
     if time is None and dt is None and isinstance(data.index, pd.DatetimeIndex | pd.PeriodIndex):
-        data, time = data.rename_axis("the index"), "the index"
+        data = data.rename_axis("the index")
+        time = "the index"
     return data, str(column), time
 
 
@@ -179,9 +181,11 @@ def _failed(found: Estimates) -> NDArray[np.bool_]:
 def _validation(fitter: Fitter, series: Series, at: dict[str, float], level: float, seed: int) -> dict[str, Any]:
     """The whole fit again, intervals included, on series from the fitted values with this length and start."""
     affordable = _SIMULATED_VALUES // len(series.values)
-    count, block = min(max(affordable, _FEWEST_REPLICATES), fitter.most_replicates), min(max(affordable // 8, 2), 256)
+    count = min(max(affordable, _FEWEST_REPLICATES), fitter.most_replicates)
+    block = min(max(affordable // 8, 2), 256)
     # A stream apart from that of the critical values.
-    rng, blocks = np.random.default_rng(seed).spawn(1)[0], []
+    rng = np.random.default_rng(seed).spawn(1)[0]
+    blocks = []
     with Forecast(f"validating on {count:,} series").covering() as forecast:
         for first in forecast.over(range(0, count, block)):
             # A fitter refuses a lone series that it cannot fit, so a block has at least two.
@@ -216,9 +220,11 @@ def _measures(found: Estimate, truth: float, level: float) -> dict[str, float | 
 
 
 def _estimates(result: dict[str, Any], method: str) -> StoredTable:
-    estimates, absent = result["estimates"], {"value": "none", "se": "-", "lower": "unbounded", "upper": "unbounded"}
+    estimates = result["estimates"]
+    absent = {"value": "none", "se": "-", "lower": "unbounded", "upper": "unbounded"}
     note = f"The {100 * result['level']:g}% intervals {method}."
-    if unbounded := [name for name, each in estimates.items() if None in (each["lower"], each["upper"])]:
+    unbounded = [name for name, each in estimates.items() if None in (each["lower"], each["upper"])]
+    if unbounded:
         note += f" This series leaves the interval of {' and '.join(unbounded)} unbounded."
     speed = estimates.get("speed", {}) if "mean" in estimates else {}
     if speed.get("upper") == 0:
@@ -260,7 +266,8 @@ def _tables(result: dict[str, Any], method: str) -> list[StoredTable]:
             "note": "A small p-value speaks against the model and its intervals. A large one certifies nothing.",
         },
     ]
-    if validation := result["validation"]:
+    validation = result["validation"]
+    if validation:
         rows = [
             [
                 name,

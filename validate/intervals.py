@@ -15,7 +15,8 @@ EFFECTIVE_REPLICATES = 100
 
 _WHOLE_LINE = (-math.inf, math.inf)
 _HEAVY_KURTOSIS = 20
-_LIGHTEST_REFUSED_TAIL, _HOPELESS_TAIL = 2.5, 1.3
+_LIGHTEST_REFUSED_TAIL = 2.5
+_HOPELESS_TAIL = 1.3
 
 CONSTANT = (
     "Every replicate gave the same value, which may hide a rare event. Compare a deterministic result with close, and "
@@ -56,7 +57,8 @@ class Interval:
 
     def absolute(self) -> "Interval":
         """The interval for the size of the quantity."""
-        lower, upper = max(self.lower, -self.upper, 0.0), max(self.upper, -self.lower)
+        lower = max(self.lower, -self.upper, 0.0)
+        upper = max(self.upper, -self.lower)
         return replace(self, estimate=abs(self.estimate), lower=lower, upper=upper, rough=None, possible=(0, math.inf))
 
     def widened(self, margin: float) -> "Interval":

@@ -18,7 +18,8 @@ def locked(folder: Path, *, shared: bool = False, wait: bool = True) -> Iterator
         return
     import fcntl
 
-    descriptor, free = os.open(folder, os.O_RDONLY), True
+    descriptor = os.open(folder, os.O_RDONLY)
+    free = True
     try:
         try:
             fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))

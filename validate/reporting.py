@@ -105,12 +105,15 @@ def _exhibit(heading: str, item: Any) -> Exhibit:
     if isinstance(item, Performance):
         return Exhibit(heading or "Simulation study", tables=tables_of(item))
     # These are slow to import, and whoever has such an item has done so.
-    if (fitting := sys.modules.get("esseen.fitting")) and isinstance(item, fitting.Fit):
+    fitting = sys.modules.get("esseen.fitting")
+    if fitting and isinstance(item, fitting.Fit):
         fitted: Exhibit = item.exhibit
         return replace(fitted, title=heading or fitted.title)
-    if (american := sys.modules.get("esseen.kernels.american")) and isinstance(item, american.Price):
+    american = sys.modules.get("esseen.kernels.american")
+    if american and isinstance(item, american.Price):
         return _of_price(heading, item)
-    if (solving := sys.modules.get("esseen.experiments.solving")) and isinstance(item, solving.Solution):
+    solving = sys.modules.get("esseen.experiments.solving")
+    if solving and isinstance(item, solving.Solution):
         return Exhibit(heading or f"The least {item.factor} that meets the target", item.sentence)
     raise UsageError(f"A report cannot show a {type(item).__name__}. It takes {_KINDS}.")
 

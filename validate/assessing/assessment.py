@@ -165,7 +165,8 @@ class _Results:
     sizes_are_paired: bool = False
 
     def judge(self, check: Callable[..., Finding], *arguments: float, claims_in_run: int, **options: Any) -> Finding:
-        low, high = self.truth.min(), self.truth.max()
+        low = self.truth.min()
+        high = self.truth.max()
         fields = self.fields if low == high else {key: values - self.truth for key, values in self.fields.items()}
         truth = low if low == high else 0.0
         kind = kinds.finished(fields, self.independent)

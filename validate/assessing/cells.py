@@ -65,9 +65,11 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
     fraction("--level", layout.level)
     methods = _roles(layout)
     by = list(dict.fromkeys([*filter(None, [layout.size]), *_listed(layout.by)]))
-    if taken := {"measure", "value", "mcse", *["method"] * (len(methods) > 1)}.intersection(by):
+    taken = {"measure", "value", "mcse", *(["method"] if len(methods) > 1 else [])}.intersection(by)
+    if taken:
         raise UsageError(f"--by {taken.pop()} would clash with a column of the results. Rename it in the table.")
-    other, is_wide = [*by, *filter(None, [layout.replicate])], len(methods) > 1
+    other = [*by, *filter(None, [layout.replicate])]
+    is_wide = len(methods) > 1
     numeric = list(
         dict.fromkeys(name for roles in methods.values() for name in roles.values() if isinstance(name, str))
     )
@@ -100,14 +102,18 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
         for method, own in columns.items()
     }
     # The last --by is the method. Each is compared with one of them, within the same values of the others.
-    has_methods, by = is_wide or (by and by[-1] != layout.size), by + ["method"] * is_wide
-    reference, cells = _reference([key[-1] for key in parts if has_methods], layout.reference), []
+    has_methods = is_wide or (by and by[-1] != layout.size)
+    by = by + ["method"] * is_wide
+    reference = _reference([key[-1] for key in parts if has_methods], layout.reference)
+    cells = []
     for key, (rows, whole) in parts.items():
         own = {role: values[rows] for role, values in whole.items()}
-        measures, unpaired = measures_of(own, layout.level), False
+        measures = measures_of(own, layout.level)
+        unpaired = False
         if reference is not None and (*key[:-1], reference) in parts:
             places, against = parts[*key[:-1], reference]
-            pairs, errors = pairing.pairs(rows, places), against["estimate"][places] - against["truth"][places]
+            pairs = pairing.pairs(rows, places)
+            errors = against["estimate"][places] - against["truth"][places]
             measures["relprec"], unpaired = (
                 relative_precision(own["estimate"] - own["truth"], errors, pairs),
                 pairs is None,
@@ -124,7 +130,8 @@ def _listed(given: Any) -> list[Any]:
 def _roles(layout: Layout) -> dict[str, dict[str, str | float]]:
     """For each method, the column of each role, or the number that stands for one."""
     given = {role: _listed(getattr(layout, role)) for role in _OF_A_METHOD}
-    if not (estimates := list(dict.fromkeys(given["estimate"]))) or not all(estimates):
+    estimates = list(dict.fromkeys(given["estimate"]))
+    if not estimates or not all(estimates):
         raise UsageError("--estimate is empty. Give the name of a column.")
     if bool(given["lower"]) != bool(given["upper"]):
         raise UsageError("Give --lower and --upper together.")
@@ -218,7 +225,8 @@ def _groups(table: Table, by: Sequence[str], size: str | None, methods: int) -> 
 
 def _sizes(table: Table, name: str) -> tuple[Rows, list[Label]]:
     sizes = table.numbers(name, counts=True)
-    if (bad := ~(np.isfinite(sizes) & (sizes > 0))).any():
+    bad = ~(np.isfinite(sizes) & (sizes > 0))
+    if bad.any():
         raise table.refusal(name, table.frame.index[bad][0], "a size must be a number above 0.")
     codes, distinct = pd.factorize(sizes)
     return codes, [int(size) if size.is_integer() else size for size in distinct.tolist()]
@@ -228,6 +236,7 @@ def _reference(methods: Sequence[Label], typed: str | None) -> Label | None:
     if typed is None:
         return next(iter(methods), None)
     known = {str(method): method for method in methods}
-    if (reference := known.get(as_shown(typed))) is None:
+    reference = known.get(as_shown(typed))
+    if reference is None:
         raise UsageError(f"--reference {typed!r} is not among the values of the last --by, {list(known)}.")
     return reference

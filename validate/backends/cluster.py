@@ -47,7 +47,8 @@ def connect(address: str) -> Any:
 
 def pool(address: str) -> Pool:
     """Through an executor, whose futures can be polled. A timeout on one of Dask's own may cancel a shared fetch."""
-    width, executor = _count_workers(address), connect(address).get_executor(pure=False)
+    width = _count_workers(address)
+    executor = connect(address).get_executor(pure=False)
     return Pool(
         executor, width, functools.partial(_count_workers, address), functools.partial(executor.shutdown, wait=False)
     )
@@ -57,7 +58,8 @@ def _count_workers(address: str) -> int:
     client = connect(address)
     with contextlib.suppress(OSError, RuntimeError):
         if client.status == "running":
-            if workers := len(client.nthreads()):
+            workers = len(client.nthreads())
+            if workers:
                 return workers
             raise Unavailable("the cluster has no workers")
     raise Unavailable("the scheduler does not answer")

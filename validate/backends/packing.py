@@ -36,12 +36,14 @@ class Packed:
     """A copy of a function that can be sent to another process, and called there."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        file, already = io.BytesIO(), cloudpickle.list_registry_pickle_by_value()
+        file = io.BytesIO()
+        already = cloudpickle.list_registry_pickle_by_value()
         own = [module for name, module in list(sys.modules.items()) if name not in already and _is_own(name, module)]
         for module in own:
             cloudpickle.register_pickle_by_value(module)
         try:
-            pickler, sent = _Pickler(file), set[str]()
+            pickler = _Pickler(file)
+            sent = set[str]()
             pickler.dump(function)
             # A module that is imported inside a function must come from here too, with whatever was patched in it.
             while new := pickler.imported.keys() - sent:
@@ -54,7 +56,8 @@ class Packed:
             for module in own:
                 cloudpickle.unregister_pickle_by_value(module)
         # Unpickling ignores the tail, which keeps a worker from reusing a copy that earlier calls may have changed.
-        self.content, self.versions = file.getvalue() + uuid.uuid4().bytes, versions()
+        self.content = file.getvalue() + uuid.uuid4().bytes
+        self.versions = versions()
 
     def __call__(self, *arguments: Any) -> Any:
         require_versions("a worker", versions(), self.versions)

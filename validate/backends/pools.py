@@ -19,7 +19,9 @@ from esseen.errors import is_bad_input
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_QUEUED_FOR_EACH, _POLL_SECONDS, _IDLE_SECONDS = 3, 0.5, 60
+_QUEUED_FOR_EACH = 3
+_POLL_SECONDS = 0.5
+_IDLE_SECONDS = 60
 
 
 class Unavailable(Exception):
@@ -44,7 +46,8 @@ class Pool:
         self, function: Callable[[Item], Result], items: Iterable[Item], deadline: float
     ) -> Generator[Result, None, None]:
         """The results that are ready by the deadline on the monotonic clock. Only a few items are queued at a time."""
-        waiting, queued = iter(items), deque[Future[tuple[Result, list[str]]]]()
+        waiting = iter(items)
+        queued = deque[Future[tuple[Result, list[str]]]]()
         make_call = reads.with_paths_read if reads.is_noting() else _unwatched
         try:
             while time.monotonic() < deadline:

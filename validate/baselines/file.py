@@ -64,7 +64,8 @@ def _read_studies(entries: list[Any]) -> dict[str, Pin]:
     """Format 2 differs only in that it lacks `excused`, `names`, `steps` and `open_ends`, which take their defaults."""
     pins: dict[str, Pin] = {}
     for entry in (entry for entry in entries if not isinstance(entry, int)):
-        name, digest = entry["name"], entry.pop("sha256")
+        name = entry["name"]
+        digest = entry.pop("sha256")
         if digest != _digest(entry):
             raise _Changed(f"{name!r} was changed after it was pinned")
         if name in pins:
@@ -97,7 +98,8 @@ def write_baseline(path: Path, pins: Mapping[str, Pin]) -> None:
 
 def _laid_out(record: Mapping[str, Any], indent: str = "") -> str:
     """A line for each key. Only the sizes and their figures are opened further."""
-    inner, lines = indent + "  ", []
+    inner = indent + "  "
+    lines = []
     for key, value in record.items():
         if key == "sizes":
             text = f"[{', '.join(_laid_out(size, inner) for size in value)}]"

@@ -34,10 +34,13 @@ def migrate(name: str, old: Mapping[str, Any]) -> Pin:
 def _guards(index: int, component: Mapping[str, Any]) -> Iterator[Guard]:
     for kind, interval in component["aspects"].items():
         yield Guard(kind, (index,), **interval, unit=component["unit"])
-    if law := component.get("law"):
-        grid, shares = tuple(law["grid"]), tuple(law["shares"])
+    law = component.get("law")
+    if law:
+        grid = tuple(law["grid"])
+        shares = tuple(law["shares"])
         yield Guard("law", (index,), 0.0, 0.0, law["margin"], law["tolerance"], points=grid, shares=shares)
-    if misses := component.get("misses"):
+    misses = component.get("misses")
+    if misses:
         yield Guard("coverage", (index,), **misses)
 
 

@@ -95,7 +95,8 @@ def _of_component(sample: Sample, is_open: Sequence[bool], keeps_rounding: bool)
     if "estimate" in sample:
         yield "values", _values(sample, keeps_rounding)
     sample = sample.centred()
-    fields, has_truth = sample.fields, sample.stated_truth is not None
+    fields = sample.fields
+    has_truth = sample.stated_truth is not None
     if "pvalue" in sample:
         yield "pvalues" if "estimate" in sample else "values", sample["pvalue"]
     stated = limits_of({key: fields[key] for key in fields.keys() & {"lower", "upper"}}, _LEVEL)
@@ -137,7 +138,8 @@ def unpack(text: str) -> Values:
 
 def paired(series: SeriesByName, stored: Mapping[str, str]) -> tuple[SeriesByName, SeriesByName]:
     """The new and the stored values of the replicates that both have, rounded alike."""
-    new, old = {}, {}
+    new = {}
+    old = {}
     for name, text in stored.items():
         before = unpack(text)[: len(series[name])]
         with np.errstate(over="ignore"):

@@ -127,7 +127,7 @@ def _mean(values: Floats, estimate: float, level: float, unit: float) -> Interva
 
 def _alike(differences: Floats, estimate: float, margin: float) -> str:
     same = not margin and np.ptp(differences) <= _ROUNDING and abs(estimate) <= _ROUNDING
-    return "the two methods agree wherever both succeed. For a claim that one is no worse, give margin=" * bool(same)
+    return "the two methods agree wherever both succeed. For a claim that one is no worse, give margin=" if same else ""
 
 
 def _excess_in_size(apart: Interval, together: Interval) -> Interval:
@@ -137,7 +137,8 @@ def _excess_in_size(apart: Interval, together: Interval) -> Interval:
         return max(min(difference, total), min(-other_difference, -other_total))
 
     estimate = excess(apart.estimate, together.estimate, apart.estimate, together.estimate)
-    if withheld := next((each for each in (apart, together) if each.withheld), None):
+    withheld = next((each for each in (apart, together) if each.withheld), None)
+    if withheld:
         return intervals.withhold(estimate, withheld.withheld, withheld.needs)
     lower = excess(apart.lower, together.lower, apart.upper, together.upper)
     upper = excess(apart.upper, together.upper, apart.lower, together.lower)

@@ -48,7 +48,8 @@ class Constant:
 def constant_of(sample: Sample, level: float, near: float | None = None) -> Constant | None:
     """This component as a constant, if it is one. Values that differ from `near` only by rounding count as that."""
     values = sample.estimate
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     if sample.whole is None or sample.dimension == 1:
         return None
     if near and max(high - near, near - low) <= sample.rounding.reach(np.array(near)):
@@ -56,7 +57,8 @@ def constant_of(sample: Sample, level: float, near: float | None = None) -> Cons
     if low < high:
         return None
     everything = sample.whole.estimate
-    lowest, highest = min(float(everything.min()), low), max(float(everything.max()), low)
+    lowest = min(float(everything.min()), low)
+    highest = max(float(everything.max()), low)
     if not 0 < highest - lowest < math.inf:
         return None
     return Constant(low, -math.expm1(math.log(level / 2) / len(values)), lowest, highest)

@@ -13,7 +13,8 @@ from esseen.studies.sample import Sample
 _FALSE_REFUSAL = 1e-9
 # A control whose own mean has no interval even at this level is too heavy in the tails, or has hardly varied.
 _MILD_LEVEL = 1e-3
-_ROWS_A_CONTROL, _ROUNDING = 30, 1e-9
+_ROWS_A_CONTROL = 30
+_ROUNDING = 1e-9
 ASSUMPTION = "if the control has a mean of 0"
 _UNUSED = (
     "The control was not used. That takes 30 replicates for each, no failed replicate or missing control, and tails "
@@ -37,7 +38,8 @@ def controlled_mean(sample: Sample, values: Floats, level: float) -> Controlled 
     Fitting the slopes on the same replicates biases the intercept by about their covariance with the leverages, which
     is taken off.
     """
-    control, count = sample.control, len(values)
+    control = sample.control
+    count = len(values)
     # Among the replicates that did not fail, a control need not have mean 0.
     if control is None or sample.failed or count < _ROWS_A_CONTROL * control.shape[1] or not np.isfinite(control).all():
         return None
@@ -45,12 +47,15 @@ def controlled_mean(sample: Sample, values: Floats, level: float) -> Controlled 
     control = control[:, [not intervals.widened_student(column, _MILD_LEVEL).withheld for column in control.T]]
     if not control.size:
         return None
-    means, scales = control.mean(axis=0), np.ptp(control, axis=0)
+    means = control.mean(axis=0)
+    scales = np.ptp(control, axis=0)
     basis, sizes, axes = np.linalg.svd((control - means) / scales, full_matrices=False)
     kept = sizes > 1e-8 * sizes[0]
-    basis, offset = basis[:, kept], axes[kept] @ (means / scales) / sizes[kept]
+    basis = basis[:, kept]
+    offset = axes[kept] @ (means / scales) / sizes[kept]
     deviations = values - values.mean()
-    slopes, leverages = basis.T @ deviations, np.square(basis).sum(axis=1)
+    slopes = basis.T @ deviations
+    leverages = np.square(basis).sum(axis=1)
     residuals = (deviations - basis @ slopes) / np.maximum(1 - 1 / count - leverages, 1e-6)
     influence = residuals * (1 - count * (basis @ offset))
     # An exact fit may hide a rare event in which it fails.
@@ -71,6 +76,6 @@ def _require_mean_zero(control: Floats) -> None:
         interval = intervals.widened_student(column, _FALSE_REFUSAL / control.shape[1])
         if interval.lower > 0 or interval.upper < 0:
             raise UsageError(
-                f"A control must have mean 0, but that of control{f' {index}' * (control.shape[1] > 1)} is "
+                f"A control must have mean 0, but that of control{f' {index}' if control.shape[1] > 1 else ''} is "
                 f"{interval.estimate:.3g} in {len(column):,} replicates, which is no chance. Subtract its true mean."
             )

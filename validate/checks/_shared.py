@@ -108,7 +108,8 @@ def variance_up_to(values: Floats, level: float, at_most: float) -> Interval:
 
 def variance_ratio(sample: Sample, stated: float, level: float, at_most: float) -> Interval:
     """For the variance of one component over the stated one, which is claimed to be `at_most` so much."""
-    if constant := constant_of(sample, level):
+    constant = constant_of(sample, level)
+    if constant:
         return constant.variance().map(lambda variance: variance / stated)
     return variance_up_to(sample.estimate / math.sqrt(stated), level, at_most)
 
@@ -152,7 +153,7 @@ def one_bool_each(check: str, sample: Sample, function: Callable[[Any], ArrayLik
         raise UsageError(
             f"{check} needs one True or False for each replicate, from a function of all estimates such as "
             f"lambda x: (0 < x) & (x < 3), or lambda x: (x > 0).all(axis=1) for vectors"
-            f"{'. Give it as event=, or return True or False from the subject' * (check == 'probability')}."
+            f"{'. Give it as event=, or return True or False from the subject' if check == 'probability' else ''}."
         )
     return np.asarray(happened == 1)
 
@@ -181,7 +182,8 @@ def around(nominal: float, tolerance: float, conservative: bool) -> Bounds:
 
 
 def near_nominal(name: str, interval: Interval, nominal: float, tolerance: float, conservative: bool) -> Measure:
-    allowed, stated = around(nominal, tolerance, conservative), around(nominal, 0.0, conservative)
+    allowed = around(nominal, tolerance, conservative)
+    stated = around(nominal, 0.0, conservative)
     return Measure(name, interval, *allowed, per_tolerance=nominal, stated=stated)
 
 

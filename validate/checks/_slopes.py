@@ -79,7 +79,8 @@ def norm_with_noise(sample: Sample, p: float) -> Interval:
 
 def with_noise(values: Floats) -> Interval:
     """|mean| and two standard errors, for a figure. No verdict rests on it."""
-    size, noise = abs(float(values.mean())), 2 * float(values.std()) / len(values) ** 0.5
+    size = abs(float(values.mean()))
+    noise = 2 * float(values.std()) / len(values) ** 0.5
     return Interval(size, max(size - noise, 0.0), size + noise, "two standard errors", exact=False)
 
 
@@ -101,7 +102,8 @@ def slope_figure(
     sizes: Sequence[float], errors: Sequence[Interval], claimed: Callable[[float], float], tolerance: float, name: str
 ) -> Figure:
     """The claimed curve passes through the centre of the measured points, since a rate says nothing of the constant."""
-    estimates, shape = np.array([error.estimate for error in errors]), np.array([claimed(size) for size in sizes])
+    estimates = np.array([error.estimate for error in errors])
+    shape = np.array([claimed(size) for size in sizes])
     through_centre = shape * np.exp(np.log(np.maximum(estimates, 1e-300) / shape).mean())
     columns = {
         "size": sizes,

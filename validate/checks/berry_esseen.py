@@ -56,7 +56,8 @@ def berry_esseen(
     """
     sizes = sizes_up_to(study, "berry_esseen", options.get("at"), 3 if constant is None else 1)
     slack = (0.1 if constant is None else 0.0) if tolerance is None else not_negative("tolerance", tolerance)
-    floor, grid = not_negative("floor", floor), np.array(sizes, dtype=float)
+    floor = not_negative("floor", floor)
+    grid = np.array(sizes, dtype=float)
     bounds = None if constant is None else number("constant", constant, above=0) / np.sqrt(grid)
 
     def measures_of(distances: Sequence[Interval]) -> list[Measure]:
@@ -78,7 +79,8 @@ def berry_esseen(
             )
             for sample in samples
         ]
-        measures, remark = measures_of(distances), _summary(grid, distances)
+        measures = measures_of(distances)
+        remark = _summary(grid, distances)
         if bounds is None:
             line = _envelope(grid, distances, slack, floor)
             if floor and _decay(grid, distances, slack, 0.0).verdict != "pass" and measures[0].verdict == "pass":
@@ -96,7 +98,8 @@ def berry_esseen(
         return Look(measures, lambda: figure, remark, advice, hopeless=not measures, bounds=limits, foresee=foresee)
 
     def claim(allowed: float) -> str:
-        size, top = study.size_name or "size", sizes[-1]
+        size = study.size_name or "size"
+        top = sizes[-1]
         if constant is None:
             words = f"falls at least as fast as {size}^{allowed - 0.5:.6g} from the lower half of the sizes to {top:g}"
             words += f", or ends below {floor:g}" if floor else ""
@@ -159,10 +162,12 @@ def _decay(sizes: Floats, distances: Sequence[Interval], tolerance: float, floor
 def _summary(sizes: Floats, distances: Sequence[Interval]) -> str:
     """The best constant, and a slope only where every distance is resolved: noise flattens a slope fitted below it."""
     lower, upper = np.array([(distance.lower, distance.upper) for distance in distances]).T
-    low, high = (lower * np.sqrt(sizes)).max(), (upper * np.sqrt(sizes)).max()
+    low = (lower * np.sqrt(sizes)).max()
+    high = (upper * np.sqrt(sizes)).max()
     text = f"The best constant on this grid lies in [{low:.3g}, {high:.3g}]"
     if len(sizes) < 2 or lower.min() == 0:
         return f"{text}."
     w = weights(sizes.tolist())
-    least, most = w @ np.log(np.where(w > 0, lower, upper)), w @ np.log(np.where(w > 0, upper, lower))
+    least = w @ np.log(np.where(w > 0, lower, upper))
+    most = w @ np.log(np.where(w > 0, upper, lower))
     return f"{text}, and the slope of log distance on log size in [{least:.2f}, {most:.2f}]."

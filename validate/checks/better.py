@@ -62,8 +62,10 @@ def better(
     """
     if not isinstance(than, Study):
         raise UsageError(f"than= must be a Study, such as experiment.study(method, ...), not a {type(than).__name__}.")
-    measure, margin = one_of("measure", measure, tuple(_CLAIMS)), not_negative("margin", margin)
-    nominal, is_counted = fraction("level", level), measure in ("coverage", "power")
+    measure = one_of("measure", measure, tuple(_CLAIMS))
+    margin = not_negative("margin", margin)
+    nominal = fraction("level", level)
+    is_counted = measure in ("coverage", "power")
     if is_counted and margin >= 1:
         raise UsageError(f"For the {measure}, margin is a probability below 1. For 5 points, give 0.05.")
 
@@ -88,7 +90,8 @@ def better(
         terms = look_level, margin, is_paired
 
         def limits(sample: Sample) -> tuple[Floats, Floats]:
-            if not (found := limits_of(sample.fields, nominal, freedom)):
+            found = limits_of(sample.fields, nominal, freedom)
+            if not found:
                 raise UsageError(f"To compare the {measure}, both methods must return 'se', or 'lower' and 'upper'.")
             return found
 

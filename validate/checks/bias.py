@@ -20,7 +20,8 @@ from esseen.stats.planning import MEAN, Cost
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
-_DEFAULT_TOLERANCE, _SHARE_OF_TRUTH = 0.05, 0.01
+_DEFAULT_TOLERANCE = 0.05
+_SHARE_OF_TRUTH = 0.01
 # At the looks where a pass first comes in reach, this much of the tolerance is one or two standard errors.
 _LEANING = 1 / 6
 _GROSS = 0.2
@@ -67,7 +68,8 @@ def bias(
         if "truth" in sample and (relative or support):
             raise UsageError("relative= and support= need one truth for all replicates. Return the relative error.")
         sample = sample.centred()
-        errors, truth = sample.error, float(sample.truth)
+        errors = sample.error
+        truth = float(sample.truth)
         if relative and not truth:
             raise UsageError("A bias cannot be relative to a truth of 0. Give absolute=True and tolerance=.")
         watches_share = tolerance is None and not relative and truth != 0
@@ -81,16 +83,20 @@ def bias(
             return interval.map(lambda mean: mean - truth)
 
         def as_share() -> Measure:
-            interval, most = in_own_units().map(lambda bias: bias / abs(truth)), limit if relative else _SHARE_OF_TRUTH
+            interval = in_own_units().map(lambda bias: bias / abs(truth))
+            most = limit if relative else _SHARE_OF_TRUTH
             return Measure("the bias as a share of the truth", interval, -most, most, stated=(0, 0))
 
         if relative:
-            measure, unit = as_share(), abs(truth)
+            measure = as_share()
+            unit = abs(truth)
         elif absolute:
             name = sentences.measured_in("the bias", study.unit)
-            measure, unit = Measure(name, in_own_units(), -limit, limit, stated=(0, 0)), 1.0
+            measure = Measure(name, in_own_units(), -limit, limit, stated=(0, 0))
+            unit = 1.0
         elif constant:
-            measure, unit = _of_constant(sample, constant, limit), 0.0
+            measure = _of_constant(sample, constant, limit)
+            unit = 0.0
         else:
             interval, unit = _in_standard_deviations(sample, level, limit, controlled)
             measure = Measure("the bias in standard deviations", interval, -limit, limit, stated=(0, 0))
@@ -114,7 +120,8 @@ def bias(
         )
         if not watches_share:
             return found
-        share, in_units = as_share(), own(f"{_SHARE_OF_TRUTH * abs(truth):.4g}")
+        share = as_share()
+        in_units = own(f"{_SHARE_OF_TRUTH * abs(truth):.4g}")
         found = replace(
             found,
             side_claims={f"the bias is within 1% of the truth, or within {in_units}": share},
@@ -152,8 +159,10 @@ def _in_standard_deviations(
         return intervals.withhold(0.0 if errors[0] == 0 else np.inf * errors[0], intervals.CONSTANT), 0.0
     unit = float(np.abs(errors).max())
     errors = errors / unit
-    mean, spread = errors.mean(), float(errors.std(ddof=1))
-    d, z = float(mean / spread), (errors - mean) / spread
+    mean = errors.mean()
+    spread = float(errors.std(ddof=1))
+    d = float(mean / spread)
+    z = (errors - mean) / spread
     of_spread = (z * z - 1) / 2
     if controlled:
         d = (controlled.mean - float(sample.truth)) / (unit * spread)

@@ -71,7 +71,8 @@ def close(
     if relative:
         errors = np.divide(errors, np.abs(references), out=np.where(errors > 0, math.inf, 0.0), where=references != 0)
     worst = int(errors.argmax())
-    error, name = float(errors[worst]), f"the {'largest ' * (values.size > 1)}{'relative ' * relative}error"
+    error = float(errors[worst])
+    name = f"the {'largest ' if values.size > 1 else ''}{'relative ' if relative else ''}error"
     measure = Measure(name, Interval(error, error, error, "no randomness"), at_most=tolerance)
     sentence = (
         f"{sentences.headline(measure.verdict, claim)}: {name} is {error:.3g} "

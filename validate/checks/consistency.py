@@ -26,11 +26,13 @@ from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
 _QUANTILES = (0.5, 0.9)
-_DEFAULT_FACTOR, _ROOT_N_FACTOR = 0.75, 0.5
+_DEFAULT_FACTOR = 0.75
+_ROOT_N_FACTOR = 0.5
 # Not the median itself, which errors with a gap at zero leave anywhere in that gap.
 _CENTRE = (0.48, 0.52)
 # At the default factor, a median below this share of the 0.9 quantile need not shrink, nor need so few gross errors.
-_SMALL, _FEW_GROSS_ERRORS = 1 / 12, 0.005
+_SMALL = 1 / 12
+_FEW_GROSS_ERRORS = 0.005
 _INTERVALS = 9
 _MOST_FORESEEN = 2**19
 _ON_A_GRID = (
@@ -146,9 +148,11 @@ def _foreseen(
     scales = [float(stats.gmean(np.quantile(np.abs(each.error), _QUANTILES))) for each in samples]
     if samples[0].replicates > _MOST_FORESEEN // 4 or not all(0 < scale < math.inf for scale in scales):
         return None
-    tolerance, least = seen[0].at_most, max(each.interval.lower for each in seen)
+    tolerance = seen[0].at_most
+    least = max(each.interval.lower for each in seen)
     factors = tolerance ** math.log(_ROOT_N_FACTOR, _DEFAULT_FACTOR), (scales[1] / scales[0]) ** (1 / fourfolds)
-    if not (factor := next((each for each in factors if least <= each < tolerance), None)):
+    factor = next((each for each in factors if least <= each < tolerance), None)
+    if not factor:
         return None
     pooled = np.concatenate([each.error / scale for each, scale in zip(samples, scales, strict=True)])
     shape = np.sort(np.concatenate([pooled, -pooled]))

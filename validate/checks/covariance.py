@@ -67,25 +67,28 @@ class _Entries:
                 f"matrix must be {d} by {d}, as the subject returns {d} components, but it has "
                 f"shape {stated.shape}. For variances alone use variance, and for lags autocovariance."
             )
-        self._spreads, self._tolerance = np.sqrt(np.diag(stated)), tolerance
+        self._spreads = np.sqrt(np.diag(stated))
+        self._tolerance = tolerance
         correlations = stated / np.outer(self._spreads, self._spreads)
         if not np.allclose(correlations, correlations.T, atol=1e-8):
             raise UsageError("matrix is not symmetric, so it is no covariance. For a Cholesky factor L give L @ L.T.")
         self._rows, self._columns = np.triu_indices(d)
-        self._stated, self._names = (
-            correlations[self._rows, self._columns],
-            sample.names if sample.form.is_named else range(d),
-        )
+        self._stated = correlations[self._rows, self._columns]
+        self._names = sample.names if sample.form.is_named else range(d)
         # Running sums about the first mean, so that a look reads only its new replicates.
-        self._shift, self._read = sample.estimate.reshape(-1, d).mean(axis=0), 0
-        self._sums, self._products = np.zeros(d), np.zeros((d, d))
+        self._shift = sample.estimate.reshape(-1, d).mean(axis=0)
+        self._read = 0
+        self._sums = np.zeros(d)
+        self._products = np.zeros((d, d))
 
     def look(self, level: float, sample: Sample, may_end: bool) -> Look:
         """If the check `may_end` undecided, the tolerance that it then certifies must hold for every entry."""
-        values, level = sample.estimate.reshape(-1, sample.dimension), level / len(self._rows)
+        values = sample.estimate.reshape(-1, sample.dimension)
+        level = level / len(self._rows)
         for chunk in _chunks(values[self._read :]):
             scaled = (chunk - self._shift) / self._spreads
-            self._sums, self._products = self._sums + scaled.sum(axis=0), self._products + scaled.T @ scaled
+            self._sums = self._sums + scaled.sum(axis=0)
+            self._products = self._products + scaled.T @ scaled
         self._read = count = len(values)
         means = self._shift + self._sums / count * self._spreads
         covariances = (self._products - np.outer(self._sums, self._sums) / count) / max(count - 1, 1)
@@ -98,7 +101,8 @@ class _Entries:
         return Look(measures, lambda: self._figure(errors), detail=self._margins, bounds=2 * len(errors))
 
     def _measure(self, entry: int, sample: Sample, means: Floats, level: float) -> Measure:
-        row, column = self._rows[entry], self._columns[entry]
+        row = self._rows[entry]
+        column = self._columns[entry]
         values = sample.estimate.reshape(-1, sample.dimension)
         if row == column:
             interval = self._variance_ratio(sample, row, level).map(lambda ratio: ratio - 1)

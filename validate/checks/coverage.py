@@ -52,11 +52,13 @@ def coverage(
     if at_least is not None:
         if tolerance is not None:
             raise UsageError("at_least= takes the place of tolerance=. Give one of the two.")
-        slack, conservative = float(f"{(1 - fraction('at_least', at_least)) / nominal - 1:.12g}"), True
+        slack = float(f"{(1 - fraction('at_least', at_least)) / nominal - 1:.12g}")
+        conservative = True
 
     def look(look_level: float, sample: Sample) -> Look:
         freedom = None if df is None else positive_value(sample, "df", df)
-        if not (limits := limits_of(sample.fields, level, freedom)):
+        limits = limits_of(sample.fields, level, freedom)
+        if not limits:
             raise UsageError(
                 "coverage needs intervals. Return a mapping with 'lower' and 'upper', or 'estimate' and 'se'."
             )
@@ -87,7 +89,9 @@ def coverage(
         return f"the intervals cover the truth {sentences.percent_limits(1 - most, 1 - fewest)} of the time"
 
     cost = Cost(_PLAN, slack, level, loosest=0.5 / nominal)
-    exactly = f"the intervals cover the truth {'at least ' * conservative}{sentences.percent(level)} of the time"
+    exactly = (
+        f"the intervals cover the truth {'at least ' if conservative else ''}{sentences.percent(level)} of the time"
+    )
     return Claim(study, "coverage", claim, strictly(look, strict, exactly), slack, options, cost)
 
 
@@ -97,8 +101,10 @@ def _against_the_errors(sample: Sample, width: float, level: float) -> str:
     if "estimate" not in sample or not 0 < (sd := float(sample.error.std())) < math.inf:
         return ""
     if "se" in sample:
-        name, se = "The root mean square se", math.sqrt(np.square(sample["se"]).mean())
+        name = "The root mean square se"
+        se = math.sqrt(np.square(sample["se"]).mean())
     else:
-        name, se = "The se that this width implies", width / 2 / special.ndtri((1 + level) / 2)
+        name = "The se that this width implies"
+        se = width / 2 / special.ndtri((1 + level) / 2)
     bias = f"The bias is {sample.error.mean() / sd:.2g} sd."
     return f" {name} is {se / sd:.3g} times the sd of the errors. {bias}" if math.isfinite(se) else f" {bias}"

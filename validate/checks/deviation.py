@@ -69,7 +69,8 @@ def deviation(
 
     def foreseen(tails: Sequence[Interval], drawn: int, level: float) -> float | None:
         """Few bounds are tight, so the tails are taken to stay as they are unless one is above its bound."""
-        seen, limits = np.array([tail.estimate for tail in tails]), bounds[counted]
+        seen = np.array([tail.estimate for tail in tails])
+        limits = bounds[counted]
         # One or two events where the bound allows hardly any say little.
         shares = np.where(seen * drawn < 3, np.minimum(seen, limits / 2), seen)
         if (shares > limits).any():
@@ -98,7 +99,7 @@ def deviation(
         )
 
     def claim(slack: float) -> str:
-        words = f"the probability of a larger error is at most {f'{1 + slack:g} times ' * (slack > 0)}its bound"
+        words = f"the probability of a larger error is at most {f'{1 + slack:g} times ' if slack > 0 else ''}its bound"
         if counted.size == 1:
             return f"{words} at the threshold {points[counted[0]]:.6g}"
         which = "every threshold" if between else f"{counted.size} thresholds"
@@ -136,7 +137,8 @@ def _default_thresholds(bound: Callable[[float], float]) -> Floats:
     for level in _DEFAULT_LEVELS:
         low = high = 1.0
         while _bound_at(bound, high) > level and high < _SEARCH_RANGE[1]:
-            low, high = high, 2 * high
+            low = high
+            high = 2 * high
         while _bound_at(bound, low) <= level and low > _SEARCH_RANGE[0]:
             low, high = low / 2, low
         if _bound_at(bound, high) <= level:

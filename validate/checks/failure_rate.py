@@ -18,7 +18,8 @@ def failure_rate(study: Study, **options: Unpack[Options]) -> Claim:
 
     Every other check on the study holds it to that rate as well. Here exceeding it is a refutation, not a break.
     """
-    if not (stated := study.failure_rate):
+    stated = study.failure_rate
+    if not stated:
         raise UsageError("failure_rate judges the rate that the study states. Give the study failure_rate=.")
 
     def look(level: float, sample: Sample) -> Look:

@@ -87,7 +87,7 @@ def normality(
         def detail(allowed: float) -> str:
             most = slack + (per_tolerance or 0) * (allowed - tolerance)
             limits = sentences.limits(max(1 - most, 0), 1 + most)
-            return f"Z is the {'scaled ' * (variance is not None)}error over {divisor}, and {name} is {limits}"
+            return f"Z is the {'scaled ' if variance is not None else ''}error over {divisor}, and {name} is {limits}"
 
         return Look(measures, lambda: quantile_figure(z, margin), detail=detail, bounds=4)
 
@@ -131,7 +131,8 @@ def _of_unknown_scale(errors: Floats, squared_scale: Interval, margin: float, to
 def quantile_figure(z: Floats, margin: float) -> Figure:
     """Quantiles out to where about ten replicates remain, with the DKW band about each."""
     reach = min(-special.ndtri(min(10 / len(z), 0.1)), 4.0)
-    normal, ordered = np.linspace(-reach, reach, 81), np.concatenate([[-np.inf], np.sort(z), [np.inf]])
+    normal = np.linspace(-reach, reach, 81)
+    ordered = np.concatenate([[-np.inf], np.sort(z), [np.inf]])
 
     def quantiles(shift: float) -> Floats:
         ranks = np.ceil((special.ndtr(normal) + shift) * len(z))

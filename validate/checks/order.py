@@ -44,21 +44,25 @@ def order(
     Args:
         at_least: A higher order passes too.
     """
-    value, tolerance = number("value", value), number("tolerance", tolerance, above=0)
+    value = number("value", value)
+    tolerance = number("tolerance", tolerance, above=0)
     strong = one_of("kind", kind, ("strong", "weak")) == "strong"
     sizes = _slopes.window(sizes_up_to(study, "order", options.get("at"), 2))
     if any(size % 1 for size in sizes):
         raise UsageError(f"order takes the sizes as numbers of steps, but they are {sizes}. Use horizon / step.")
-    weights, highest = -_slopes.weights(sizes), math.inf if at_least else value
+    weights = -_slopes.weights(sizes)
+    highest = math.inf if at_least else value
 
     def look(level: float, *samples: Sample) -> Look:
-        if refusal := _slopes.refusal(samples):
+        refusal = _slopes.refusal(samples)
+        if refusal:
             return refusal
         if strong:
             interval, estimates = _slopes.norm_slope(study, samples, weights, 1, level)
         else:
             means = [intervals.widened_student(sample.error, level / len(samples)).absolute() for sample in samples]
-            interval, estimates = _order_of_means(means, weights), [mean.estimate for mean in means]
+            interval = _order_of_means(means, weights)
+            estimates = [mean.estimate for mean in means]
 
         def figure() -> Figure:
             errors = [_slopes.with_noise(np.abs(sample.error) if strong else sample.error) for sample in samples]
@@ -88,6 +92,7 @@ def _order_of_means(means: Sequence[Interval], weights: Floats) -> Interval:
             float(weights @ np.log(ends))
             for ends in (estimates, np.where(weights > 0, lower, upper), np.where(weights > 0, upper, lower))
         )
-    if withheld := [mean for mean in means if mean.withheld]:
+    withheld = [mean for mean in means if mean.withheld]
+    if withheld:
         return intervals.withhold(estimate, withheld[0].withheld, max(mean.needs for mean in withheld))
     return replace(means[0], estimate=estimate, lower=least, upper=most, rough=None)

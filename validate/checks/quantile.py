@@ -37,7 +37,8 @@ def quantile(
     slack = default if tolerance is None else fraction("tolerance", tolerance)
 
     def look(level: float, sample: Sample) -> Look:
-        values, stated = sample.estimate, float(sample.resolve("value", value))
+        values = sample.estimate
+        stated = float(sample.resolve("value", value))
         excess = sample.rounding.excess(values, stated)
         below, up_to = (proportion(sample, events, level / 2) for events in (excess < 0, excess <= 0))
         measures = [

@@ -41,7 +41,8 @@ def rate(
         exponent: A number, or a rate function such as `lambda t: np.sqrt(np.log(t) / t)`.
         at_least: A steeper slope passes too.
     """
-    tolerance, p = number("tolerance", tolerance, above=0), number("p", p, above=0)
+    tolerance = number("tolerance", tolerance, above=0)
+    p = number("p", p, above=0)
     sizes = _slopes.window(sizes_up_to(study, "rate", options.get("at"), 2))
     weights = _slopes.weights(sizes)
     if callable(exponent):
@@ -55,7 +56,8 @@ def rate(
     stated = -math.inf if at_least and slope <= 0 else slope, math.inf if at_least and slope > 0 else slope
 
     def look(level: float, *samples: Sample) -> Look:
-        if refusal := _slopes.refusal(samples):
+        refusal = _slopes.refusal(samples)
+        if refusal:
             return refusal
         interval, norms = _slopes.norm_slope(study, samples, weights, p, level)
 

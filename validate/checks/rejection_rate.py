@@ -51,7 +51,7 @@ def rejection_rate(
         return f"the test at level {nominal:g} rejects {rates} of the time"
 
     if power is None:
-        rate = f"{'at most ' * conservative}{sentences.percent(nominal)}"
+        rate = f"{'at most ' if conservative else ''}{sentences.percent(nominal)}"
         exactly = f"the test at level {nominal:g} rejects {rate} of the time"
         cost = Cost(_SIZE_PLAN, slack, nominal, loosest=0.5 / nominal)
     else:

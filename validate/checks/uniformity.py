@@ -153,7 +153,8 @@ class _Uniform:
             def shape(words: str) -> str:
                 return posterior_with_ranks(words) if self.of_ranks else f"they are {words}"
 
-            place, things = places_between(grid.cuts, 0 if self.draws else None), f"{self._name}s"
+            place = places_between(grid.cuts, 0 if self.draws else None)
+            things = f"{self._name}s"
             wording = Wording(f"the {things} are uniform", self._name, place, shape, things)
             self._counted[precision] = CountedLaw(grid, self.strictness, wording, self.failure_rate, in_tails=False)
         return self._counted[precision]
@@ -168,7 +169,8 @@ class _Uniform:
         ends = np.arange(1, len(levels) + 1)
         ratios = Events(0 * ends, ends, 0 * most, most, _TAIL_TILTS).log_ratios(below)
         worst = int(ratios.max(axis=0).argmax())
-        count, level = int(below[worst + 1]), levels[worst]
+        count = int(below[worst + 1])
+        level = levels[worst]
         told = f"{count:,} of the {self._name}s {'is' if count == 1 else 'are'} "
         if ordered[count - 1] == 0:
             told += "0"

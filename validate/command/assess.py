@@ -54,7 +54,8 @@ def _assess(as_json: bool, **options: Any) -> int:
     from esseen.stats.measure import finite_or_none
 
     found = assessed(**options)
-    cells, summary = found.performance.cells, found.result.summary
+    cells = found.performance.cells
+    summary = found.result.summary
     if as_json:
         measures = [
             {"group": cell.group, "measure": name, "value": finite_or_none(value), "mcse": finite_or_none(error)}

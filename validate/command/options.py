@@ -4,7 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 EXIT_STATUS = {"pass": 0, "fail": 1, "usage": BAD_INPUT, "inconclusive": 3}
 
 

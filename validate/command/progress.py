@@ -16,7 +16,8 @@ from esseen.results.records import ClaimRecord
 
 class Display:
     def __init__(self, console: Console, run: Run) -> None:
-        self.console, self.run = console, run
+        self.console = console
+        self.run = run
         columns = (SpinnerColumn(), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
         self._bar = Progress(*columns, TimeElapsedColumn(), console=console)
         self._task = self._bar.add_task("collecting tests", total=None)
@@ -44,7 +45,8 @@ class Display:
                 self.console.print(plain(line), soft_wrap=True)
             case "collected" | "finished":
                 tally = _tally([entry["claim"] for entry in self.run.entries.values()])
-                total, completed = len(self.run.names["collected"]), len(self.run.names["finished"])
+                total = len(self.run.names["collected"])
+                completed = len(self.run.names["finished"])
                 description = f"tests; {tally}" if tally else "tests"
                 self._bar.update(self._task, total=total, completed=completed, description=description)
 
@@ -54,7 +56,8 @@ class Display:
     def _render(self) -> Group:
         lines = [plain(line, "dim") for line in list(self._drawing.values())]
         for line in lines:
-            line.no_wrap, line.overflow = True, "ellipsis"
+            line.no_wrap = True
+            line.overflow = "ellipsis"
         return Group(self._bar, *lines)
 
 

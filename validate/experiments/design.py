@@ -28,7 +28,8 @@ class Design:
         self.is_grid = conditions is None
         if conditions is None:
             self.levels = {name: _levels(name, levels) for name, levels in (factors or {}).items()}
-            if (count := math.prod(map(len, self.levels.values()))) > MOST_CONDITIONS:
+            count = math.prod(map(len, self.levels.values()))
+            if count > MOST_CONDITIONS:
                 raise UsageError(
                     f"The grid has {count:,} conditions, and the limit is {MOST_CONDITIONS:,}. Use fewer levels, or "
                     "list the conditions that matter in conditions=."
@@ -64,7 +65,8 @@ class Design:
         found = [each for each in self.conditions if all(each[name] == label for name, label in chosen.items())]
         if not found:
             raise UsageError(f"No condition has {name_of(chosen)}. Choose one of those listed in conditions=.")
-        if open_factors := [name for name in self.varying(found) if name != free]:
+        open_factors = [name for name in self.varying(found) if name != free]
+        if open_factors:
             example = f"{open_factors[0]}={found[0][open_factors[0]]!r}"
             raise UsageError(f"Give a level for {' and '.join(open_factors)}, such as {example}.")
         return found

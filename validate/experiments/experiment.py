@@ -53,7 +53,9 @@ class Experiment:
     ) -> None:
         if not (isinstance(methods, Mapping) and methods and all(isinstance(each, str) for each in methods)):
             raise UsageError("methods must map names to functions, such as {'mean': lambda rng, data: data.mean()}.")
-        self._design, self._generate, self.methods = Design(factors, conditions), generate, dict(methods)
+        self._design = Design(factors, conditions)
+        self._generate = generate
+        self.methods = dict(methods)
         known = list(self._design.levels)
         self._generate_takes = factors_taken(generate, "generate", known, "rng")
         self._method_takes = {
@@ -64,10 +66,11 @@ class Experiment:
             self._design.require_factor(truth)
         self._truth = truth
         self._truth_takes = (
-            factors_taken(truth, "truth", known) if callable(truth) else [truth] * isinstance(truth, str)
+            factors_taken(truth, "truth", known) if callable(truth) else ([truth] if isinstance(truth, str) else [])
         )
         used = {*self._generate_takes, *(each for taken in self._method_takes.values() for each in taken)}
-        if unused := [each for each in self._design.varying(self.conditions) if each not in used]:
+        unused = [each for each in self._design.varying(self.conditions) if each not in used]
+        if unused:
             raise UsageError(
                 f"Neither generate nor a method has an argument {unused[0]!r}. Add it, or drop that factor."
             )

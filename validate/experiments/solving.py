@@ -67,7 +67,7 @@ class Goal:
         if rejected is not None:
             return intervals.clopper_pearson(int(rejected.sum()), sample.replicates, miss)
         if limits is None:
-            wanted = "'pvalue', or " * (self.kind == "power")
+            wanted = "'pvalue', or " if self.kind == "power" else ""
             raise UsageError(f"For the {self.kind}, the method must return {wanted}'se', or 'lower' and 'upper'.")
         widths = limits[1] - limits[0]
         if not np.isfinite(widths).all():
@@ -250,9 +250,10 @@ def solved(
         raise UsageError(f"{method} meets {goal} at {factor} = {high:g} and not at {low:g}, so there is no one answer.")
     lower = low + whole
     estimate = min(max(search.rounded(search.estimate(), up=True), lower), high) if low else high
+    sought = f"whole {factor}" if whole else factor
     sentence = (
         f"{method} reaches {goal} at {factor} = {estimate:g}. With {sentences.percent(confidence)} confidence the "
-        f"least such {'whole ' * whole}{factor} is from {lower:g} to {high:g}, from {search.replicates:,} replicates."
+        f"least such {sought} is from {lower:g} to {high:g}, from {search.replicates:,} replicates."
     )
     if whole and high <= 2:
         sentence += f" If {factor} may be a fraction, write its levels as floats."

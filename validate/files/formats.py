@@ -27,7 +27,8 @@ from esseen.studies.waiting import Wait
 
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # Text is read at about twice this pace with decimal points, and at two thirds of it with decimal commas.
-_TEXT_BYTES_A_SECOND, _SHEET_BYTES_A_SECOND = 15e6, 2.5e6
+_TEXT_BYTES_A_SECOND = 15e6
+_SHEET_BYTES_A_SECOND = 2.5e6
 
 
 def read_grid(path: Path, wanted: Wanted, encoding: str | None, decimal: str | None) -> RawCells:
@@ -151,13 +152,15 @@ def _declare_missing(variable: Any) -> None:
     """
     from h5netcdf.legacyapi import default_fillvals  # type: ignore[import-untyped]
 
-    kind, attributes = variable.dtype, variable.attrs
+    kind = variable.dtype
+    attributes = variable.attrs
     if kind.kind not in "fiu":
         return
     unwritten = kind.kind == "f" or (kind.itemsize > 1 and "_FillValue" not in attributes)
     marks = [kind.type(default_fillvals[kind.str[1:]])] if unwritten else []
     marks += [mark for name in ("_FillValue", "missing_value") for mark in np.ravel(attributes.pop(name, []))]
-    if occurring := [mark for mark in marks if (variable.values == mark).any()]:
+    occurring = [mark for mark in marks if (variable.values == mark).any()]
+    if occurring:
         attributes["missing_value"] = np.unique(occurring)
 
 

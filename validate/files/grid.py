@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from esseen.errors import UsageError
 
-MOST_ROWS, MOST_BYTES = 20_000_000, 4 * 2**30
+MOST_ROWS = 20_000_000
+MOST_BYTES = 4 * 2**30
 HEADER_WITHIN = 50
 
 Mask = NDArray[np.bool_]
@@ -150,5 +151,6 @@ def filled_cells(frame: Any) -> Mask:
 def data_rows(frame: Any, first_row: int, filled: Mask, may_be_missing: Mask | bool) -> Any:
     """An empty row is no data, unless it lies among the data and may be a row of missing values."""
     among = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
-    frame, kept = frame.set_axis(range(first_row, first_row + len(frame))), filled | (among & may_be_missing)
+    frame = frame.set_axis(range(first_row, first_row + len(frame)))
+    kept = filled | (among & may_be_missing)
     return frame if kept.all() else frame[kept]

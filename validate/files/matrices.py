@@ -38,7 +38,8 @@ def read_correlations(path: Path) -> Floats:
             f"{path} has {len(rows)} rows of {widths} cells, which is no square matrix. Give one matrix with both "
             "triangles, and at most one row and one column of names."
         )
-    names, header = [row[0] for row in body], rows[-size - 1][-size:] if len(rows) > size else []
+    names = [row[0] for row in body]
+    header = rows[-size - 1][-size:] if len(rows) > size else []
     if len(body[0]) > size and names != header and sorted(names) == sorted(header):
         raise UsageError(f"{path} has its rows in another order than its columns. Put them in the order of the assets.")
     for surplus, where in [(header, "first row"), (names * (len(body[0]) > size), "first column")]:

@@ -54,7 +54,8 @@ def decimal_mark(text: Any, doubted: str) -> str:
 
     `1.101` beside `1,25` is as likely a slip as 1101, unless some cell has two marks.
     """
-    if shown := decimal_marks(text):
+    shown = decimal_marks(text)
+    if shown:
         if len(shown) > 1 or text.str.fullmatch(_with_two_marks(shown)).any():
             return shown[0]
         doubted = _OTHER[shown]

@@ -12,12 +12,15 @@ from esseen.errors import UsageError
 from esseen.files.table import Table, read_table
 from esseen.files.times import AS_ISO, readings, serial_dates
 
-FEWEST_VALUES, _MOST_STEPS = 20, 20_000_000
-_TRADING_DAYS, _LONGEST_CLOSURE = 252, 7
+FEWEST_VALUES = 20
+_MOST_STEPS = 20_000_000
+_TRADING_DAYS = 252
+_LONGEST_CLOSURE = 7
 # Above 6 days of a week, and below February's share of January.
 _PART_OF_A_STEP = 0.86
 _ROWS_NAMED = 10
-_NO_VALUE, _PART = "with no value", "which ends only part of a step"
+_NO_VALUE = "with no value"
+_PART = "which ends only part of a step"
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,9 @@ class Series:
         if self.missing:
             text += f" Gaps lack {self.missing:,} more, and are fitted as longer steps."
         for reason, rows in self.left_out.items():
-            more = f" and {len(rows) - _ROWS_NAMED:,} more" * (len(rows) > _ROWS_NAMED)
-            text += f" Left out: row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_ROWS_NAMED]))}{more}, {reason}."
+            more = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
+            noun = "rows" if len(rows) > 1 else "row"
+            text += f" Left out: {noun} {', '.join(map(str, rows[:_ROWS_NAMED]))}{more}, {reason}."
         return " ".join([text, *self.notes])
 
 
@@ -55,7 +59,8 @@ def read_series(path: Path | pd.DataFrame, name: str, clock: str | None, dt: flo
         raise UsageError("Give --dt or --time, not both.")
     table = read_table(path, [name], [clock] if clock else [], **reading)
     values = pd.Series(table.numbers(name), table.frame.index, name=name)
-    if (infinite := np.isinf(values)).any():
+    infinite = np.isinf(values)
+    if infinite.any():
         raise table.refusal(name, infinite.idxmax(), "the value is infinite. Mend it, or fit a stretch without it.")
     _require_enough(values)
     if clock:
@@ -80,7 +85,8 @@ def _require_enough(values: Any) -> None:
 
 def _timed(table: Table, clock: str, values: Any) -> Series:
     """By the one reading of the times that spaces the values evenly, with the fewest missing."""
-    found, refusals = [], []
+    found = []
+    refusals = []
     for times in readings(table, clock):
         dates = serial_dates(times)
         doubt = "" if dates is None else ", which is in days if it holds a spreadsheet's dates"
@@ -114,7 +120,8 @@ def _spaced(table: Table, clock: str, values: Any, times: Any) -> Series:
     usual = float(gaps.quantile(0.5, interpolation="lower"))
     multiples = (gaps / usual).round()
     # Times are often rounded when written, as with thirds of a year.
-    if (uneven := ~np.isclose(gaps, multiples * usual, rtol=0.02, atol=0) | (gaps <= 0)).any():
+    uneven = ~np.isclose(gaps, multiples * usual, rtol=0.02, atol=0) | (gaps <= 0)
+    if uneven.any():
         row = uneven.idxmax()
         problem = f"the step is {gaps[row]:g} {units}, where it is usually {usual:g}. "
         raise table.refusal(clock, row, problem + "Times must rise by that step, or across a gap by a multiple of it.")

@@ -13,7 +13,9 @@ _WORDS = re.compile(
     r"(?:.* )?(?:sub)?totals?(?: .*)?|sum|overall|mean|average|avg|median|sd|std|st(?:d|andard)?\W*dev(?:iation)?"
     r"|variance|min(?:imum)?|max(?:imum)?|count"
 )
-_FEWEST_ROWS, _FEWEST_OF_A_LEVEL, _FOOTER = 10, 20, 4
+_FEWEST_ROWS = 10
+_FEWEST_OF_A_LEVEL = 20
+_FOOTER = 4
 
 
 def marked_row(frame: Any, first_value: int) -> tuple[int, int, str] | None:
@@ -70,8 +72,12 @@ def computed_row(values: Floats) -> tuple[int, str] | None:
     with np.errstate(all="ignore"):
         rounded = np.allclose(values, values.round(4), rtol=1e-13, atol=0)
         for at in [*range(-_FOOTER, 0), 0]:
-            value, others = values[at], values[:at] if at else values[1:]
-            low, high, total, spread = others.min(), others.max(), others.sum(), others.std(ddof=1)
+            value = values[at]
+            others = values[:at] if at else values[1:]
+            low = others.min()
+            high = others.max()
+            total = others.sum()
+            spread = others.std(ddof=1)
             chance = 0 if rounded or low == high else 1e-7 * spread
             for name, statistic, within in [
                 ("sum", total, max(chance, 1e-3 * (max(value - high, low - value) - (high - low)))),

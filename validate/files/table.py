@@ -55,7 +55,8 @@ class Table:
         merged, texts = pd.factorize(
             pd.Series([as_shown(_written(cell)) for cell in distinct.to_numpy()], dtype="string")
         )
-        if (blank := (codes < 0) | np.isin(codes, np.flatnonzero((texts == "")[merged]))).any():
+        blank = (codes < 0) | np.isin(codes, np.flatnonzero((texts == "")[merged]))
+        if blank.any():
             raise self.refusal(name, self.frame.index[blank][0], f"the label is empty. {_FILL}")
         return merged[codes], texts
 
@@ -83,7 +84,8 @@ class Table:
     def _parsed(self, name: str, counts: bool) -> Floats:
         """A cell that the file stores as a number is taken as it is. Only text has marks to read."""
         column = self.frame[name]
-        values, stored = np.full(len(column), np.nan), np.zeros(len(column), dtype=bool)
+        values = np.full(len(column), np.nan)
+        stored = np.zeros(len(column), dtype=bool)
         if column.dtype in (object, "category"):
             column = column.astype(object)
             stored = column.map(type).isin([int, float, Decimal]).to_numpy()
@@ -141,7 +143,8 @@ def read_table(
         column = grid.frame.iloc[:, grid.places[name]]
         if not pd.api.types.is_numeric_dtype(column) and (again := column.isin([grid.header[grid.places[name]]])).any():
             raise _refusal(source, name, again.idxmax(), _HEADER_AGAIN)
-    if marked := summaries.marked_row(grid.frame, min((grid.places[name] for name in numeric), default=0)):
+    marked = summaries.marked_row(grid.frame, min((grid.places[name] for name in numeric), default=0))
+    if marked:
         row, place, evidence = marked
         raise _refusal(source, str(grid.header[place]).strip(), row, _NO_DATA.format(evidence))
     frame = grid.frame.iloc[:, list(grid.places.values())].set_axis(list(grid.places), axis=1)

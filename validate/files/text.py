@@ -53,7 +53,8 @@ def _screen_text(path: Path, encoding: str) -> None:
     with path.open(encoding=encoding) as file:
         while block := file.read(2**24):
             # pandas would cut the cell short there, without a word.
-            if (place := block.find("\0")) >= 0:
+            place = block.find("\0")
+            if place >= 0:
                 row = rows + block.count("\n", 0, place) + 1
                 raise UsageError(
                     f"{path}, row {row}: a NUL character. If the file is in UTF-16, give --encoding utf-16-le; "
@@ -93,7 +94,8 @@ def _header(path: Path, top: Sequence[str], wanted: Wanted) -> tuple[int, str, l
             cells = split_line(line.removeprefix(comment), separator)
             if separator == " " and len(split_line(next(filter(str.strip, top[row + 1 :]), ""), " ")) < len(cells):
                 continue
-            if places := wanted.find(cells):
+            places = wanted.find(cells)
+            if places:
                 return row, separator, cells, places
             seen.append(cells)
     raise wanted.absent(path, seen)
@@ -165,7 +167,8 @@ def read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) ->
     row, separator, cells, places = _header(path, top, wanted)
     body = _Body(path, encoding, separator, row).of_first_table(wanted, places)
     first_lines = top[row + 1 :][: body.rows]
-    if after_names := _after_row_names(first_lines, len(cells), separator if cells[1:] else " " + _SEPARATORS):
+    after_names = _after_row_names(first_lines, len(cells), separator if cells[1:] else " " + _SEPARATORS)
+    if after_names:
         body = replace(body, separator=after_names)
         cells = ["", *cells]
         places = {name: place + 1 for name, place in places.items()}
@@ -182,13 +185,15 @@ def read_text(path: Path, wanted: Wanted, encoding: str, decimal: str | None) ->
     as_text = {place for name, place in places.items() if name not in direct}
     frame = body.parsed(len(cells), as_text)
     # pandas parses a long file in parts, and would leave a column with some text half parsed.
-    if mixed := {place for place in places.values() if frame[place].dtype == object}:
+    mixed = {place for place in places.values() if frame[place].dtype == object}
+    if mixed:
         frame = body.parsed(len(cells), as_text | mixed)
     # Between spaces an empty cell leaves no trace, and those after it would move left.
     may_be_short = body.separator == " " and frame.iloc[:, -1].isna().any()
     if may_be_short and (short := body.first_row_of_width(lambda width: 0 < width < len(cells))):
         raise UsageError(f"{path}, row {short} has fewer cells than the header. Write NA for a missing value.")
-    filled, separated = filled_cells(frame), np.full(len(frame), len(cells) == 1)
+    filled = filled_cells(frame)
+    separated = np.full(len(frame), len(cells) == 1)
     if not filled.all():
         # To pandas an empty line, `,` and `NA,NA` are all the same.
         with body.lines() as lines:

@@ -10,8 +10,10 @@ from esseen.errors import UsageError
 from esseen.files.table import Table
 
 AS_ISO = "Write dates as 2024-01-31."
-_DAY_OF_SERIAL_0, _SERIALS = "1899-12-30", (10_000, 80_000)
-_MONTH, _DAY = "(?:0[1-9]|1[0-2])", r"[0-3]\d"
+_DAY_OF_SERIAL_0 = "1899-12-30"
+_SERIALS = (10_000, 80_000)
+_MONTH = "(?:0[1-9]|1[0-2])"
+_DAY = r"[0-3]\d"
 # Dates in digits alone, which no evenly spaced numbers resemble.
 _COMPACT = {rf"(?:1[89]|20)\d\d{_MONTH}{_DAY}": "%Y%m%d", rf"(?:1[89]|20)\d\d{_MONTH}": "%Y%m"}
 # Each spelling that pandas does not know, and one that it does.
@@ -27,7 +29,8 @@ def readings(table: Table, name: str) -> list[Any]:
     """The times as numbers, or as dates in each reading that fits all rows."""
     column = table.frame[name]
     found = _readings(table, name)
-    if whole := [times for times in found if times.notna().all()]:
+    whole = [times for times in found if times.notna().all()]
+    if whole:
         return whole
     row = min(found, key=lambda times: times.isna().sum()).isna().idxmax()
     if pd.isna(column[row]):
@@ -52,7 +55,8 @@ def _readings(table: Table, name: str) -> list[Any]:
         return [_steadier(column.dt.tz_localize(None), column.dt.tz_convert(None))]
     text = column.astype("string").str.strip().fillna("")
     for pattern, spelling in _COMPACT.items():
-        if (digits := text.str.removesuffix(".0")).str.fullmatch(pattern).all():
+        digits = text.str.removesuffix(".0")
+        if digits.str.fullmatch(pattern).all():
             return [pd.to_datetime(digits, format=spelling, errors="coerce")]
     if text.str.match(r"\d{4}-\d\d-\d\d").all():
         return [_dates(text, format="ISO8601")]

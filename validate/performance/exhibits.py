@@ -13,13 +13,14 @@ _OF_INTERVALS = ("becover", "width", "medwidth", "failed")
 
 def tables_of(measured: Performance, remark: str = "") -> list[StoredTable]:
     """The measures of all cells, in tables that fit a page; and forest plots of bias and coverage."""
-    cells, usual = measured.cells, measured.grid()
+    cells = measured.cells
+    usual = measured.grid()
     further = [name for name in measured.measures if name not in usual[0]]
     factors = list(measured.factors)
     errors = grid_of(cells, factors, [name for name in further if name not in _OF_INTERVALS], mcse=True)
     more = grid_of(cells, factors, [name for name in further if name in _OF_INTERVALS], mcse=True)
     for cell, row in zip(cells, more[1], strict=True):
-        row.append(f"{cell.rows:,}" + f", {cell.missing:,} with missing values" * bool(cell.missing))
+        row.append(f"{cell.rows:,}" + (f", {cell.missing:,} with missing values" if cell.missing else ""))
     more[0].append("rows")
     found: list[StoredTable] = [
         {"title": title, "columns": header, "labels": len(factors), "rows": list[Any](texts), "note": text}

@@ -52,7 +52,8 @@ def _incomplete(columns: Mapping[str, Floats]) -> NDArray[np.bool_]:
 def _median(values: Floats) -> tuple[float, float]:
     """Its error is from the order statistics that hold it at 95% (McKean and Schrader 1984)."""
     ordered = np.sort(values[~np.isnan(values)])
-    if (count := len(ordered)) < 2:
+    count = len(ordered)
+    if count < 2:
         return math.nan, math.nan
     low = max(round((count + 1) / 2 - 1.96 * math.sqrt(count) / 2), 1) - 1
     middle = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
@@ -87,7 +88,8 @@ def _share(events: NDArray[np.bool_]) -> tuple[float, float]:
 def measures_of(columns: Mapping[str, Floats], level: float) -> Measures:
     """Each measure uses the rows that have what it needs. A column that has no role gets its mean."""
     found = _of_estimates(columns) if "estimate" in columns else {}
-    if limits := limits_of(columns, level, columns.get("df")):
+    limits = limits_of(columns, level, columns.get("df"))
+    if limits:
         known = ~np.isnan(limits[0]) & ~np.isnan(limits[1])
         # One-sided intervals have no width to speak of.
         if np.isfinite(widths := (limits[1] - limits[0])[known]).any():
@@ -96,7 +98,8 @@ def measures_of(columns: Mapping[str, Floats], level: float) -> Measures:
             found["cover"] = _share(~misses(limits, columns["truth"])[known])
         if "bias" in found:
             found["becover"] = _share(~misses(limits, columns["truth"] + found["bias"][0])[known])
-    if (rejected := rejections(columns, level, columns.get("df"))) is not None:
+    rejected = rejections(columns, level, columns.get("df"))
+    if rejected is not None:
         found["power"] = _share(rejected[~np.isnan(columns["pvalue"]) if "pvalue" in columns else known])
     found["failed"] = _share(_incomplete(columns))
     found |= {f"mean {name}": _mean(values) for name, values in columns.items() if name not in _ROLES}
@@ -109,7 +112,8 @@ def measures_of(columns: Mapping[str, Floats], level: float) -> Measures:
 
 def _of_estimates(columns: Mapping[str, Floats]) -> dict[str, Any]:
     errors = columns["estimate"] - columns.get("truth", 0)
-    count, centre = int(np.isfinite(errors).sum()), _mean(errors)
+    count = int(np.isfinite(errors).sum())
+    centre = _mean(errors)
     spread = np.float64(centre[1] * math.sqrt(count))
     of_log_spread = _variance_of_squares(errors) / np.float64(4 * (count - 1))
     found: dict[str, Any] = {"empse": (spread, spread * np.sqrt(of_log_spread))}
@@ -138,18 +142,24 @@ def relative_precision(
     variances has variance 2/f + 2/g - 4 r^2 (m - 1) / (f g). With every row paired, that is the published formula.
     For heavier tails, the variances and the covariance of the squared errors take the place of 2 and 2 r^2.
     """
-    own, other = errors[np.isfinite(errors)], reference[np.isfinite(reference)]
+    own = errors[np.isfinite(errors)]
+    other = reference[np.isfinite(reference)]
     if min(len(own), len(other)) < 2:
         return math.nan, math.nan
     if np.array_equal(errors, reference, equal_nan=True):
         return 0.0, 0.0
     with np.errstate(all="ignore"):
-        gain, error = other.var(ddof=1) / own.var(ddof=1), math.nan
+        gain = other.var(ddof=1) / own.var(ddof=1)
+        error = math.nan
         if pairs is not None:
             paired = np.stack([errors[pairs[0]], reference[pairs[1]]])
             paired = paired[:, np.isfinite(paired).all(axis=0)]
-            f, g, m = len(own) - 1, len(other) - 1, paired.shape[1]
-            a, b, together = _variance_of_squares(own), _variance_of_squares(other), 0.0
+            f = len(own) - 1
+            g = len(other) - 1
+            m = paired.shape[1]
+            a = _variance_of_squares(own)
+            b = _variance_of_squares(other)
+            together = 0.0
             if m > 2:
                 squares = np.square(paired - paired.mean(axis=1, keepdims=True))
                 together = np.corrcoef(*paired)[0, 1] ** 2 if a == b == 2 else np.corrcoef(*squares)[0, 1]

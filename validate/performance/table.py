@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _USUAL = ("bias", "empse", "modelse", "rmse", "cover", "power")
-_MOST_VALUES, _MOST_SHOWN = 10**8, 200
+_MOST_VALUES = 10**8
+_MOST_SHOWN = 200
 _PLOTS = ("nested_loop", "zip", "lollipop", "heat", "power")
 NOTE = "In brackets: the Monte Carlo standard error."
 
@@ -141,7 +142,7 @@ class Performance:
         return render_table(header, rows[:_MOST_SHOWN], self._notes())
 
     def _notes(self) -> list[str]:
-        more = [f"to_frame() has {len(self.cells) - _MOST_SHOWN:,} more rows."] * (len(self.cells) > _MOST_SHOWN)
+        more = [f"to_frame() has {len(self.cells) - _MOST_SHOWN:,} more rows."] if len(self.cells) > _MOST_SHOWN else []
         return [*more, NOTE, *self.cautions, *(repr(finding) for finding in self.findings if not finding.as_expected)]
 
     def plot(self, kind: str, measure: str | None = None, *, along: str | None = None, **levels: Any) -> "Figure":
@@ -176,7 +177,8 @@ class Performance:
             "becover": self.level,
         }
         view = plots.View(points, factors, measure, target.get(measure))
-        if (most := plots.MOST_CELLS[kind]) < len(cells):
+        most = plots.MOST_CELLS[kind]
+        if most < len(cells):
             raise UsageError(
                 f"A {kind} plot shows at most {most} cells, not {len(cells):,}. Choose some by their levels."
             )

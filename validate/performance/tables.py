@@ -30,9 +30,11 @@ def _column(figures: Sequence[tuple[float, float]], mcse: bool) -> list[str]:
         own = _decimals(error) if 0 < error < math.inf else common
         decimals = common if abs(own - common) <= 1 else own
         if decimals > 7 or abs(value) >= 1e7:
-            text, spread = f"{value:.{min(digits_apart(error, abs(value)), 10)}g}", f"{error:.2g}"
+            text = f"{value:.{min(digits_apart(error, abs(value)), 10)}g}"
+            spread = f"{error:.2g}"
         else:
-            text, spread = f"{value:z.{decimals}f}", f"{error:.{decimals}f}"
+            text = f"{value:z.{decimals}f}"
+            spread = f"{error:.{decimals}f}"
         return f"{text} ({spread})" if mcse and math.isfinite(error) else text
 
     return [shown(*each) for each in figures]

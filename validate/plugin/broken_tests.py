@@ -35,7 +35,8 @@ def _of_error(report: Report, error: pytest.ExceptionInfo[Any]) -> TroubleEvent:
     cause = error.value.__cause__ if error.errisinstance(pytest.Collector.CollectError) else None
     if cause and cause.__traceback__:
         error = pytest.ExceptionInfo.from_exception(cause)
-    test, file = without_folder(report.nodeid), Path(report.fspath).name
+    test = without_folder(report.nodeid)
+    file = Path(report.fspath).name
     frames = [entry for entry in error.traceback if Path(entry.path).name == file] or error.traceback
     place = f"{Path(frames[-1].path).name}:{frames[-1].lineno + 1}"
     if isinstance(error.value, SyntaxError) and error.value.filename:

@@ -80,7 +80,8 @@ class Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         try:
-            if message := getattr(report, "esseen_full_disk", None):
+            message = getattr(report, "esseen_full_disk", None)
+            if message:
                 raise FullDisk(message)
             self._pass_on(getattr(report, "esseen_events", None))
             self._note_trouble(report)

@@ -19,7 +19,9 @@ from esseen.results.records import Location
 class Describer:
     def __init__(self, project: Project, start: Path, by_pytest: bool) -> None:
         """`start` is the folder in which the run began, and `by_pytest` says that plain pytest began it."""
-        self._project, self._start, self._by_pytest = project, start, by_pytest
+        self._project = project
+        self._start = start
+        self._by_pytest = by_pytest
         self._last_sent: Module | None = None
 
     def entry(self, item: pytest.Item, made: Made) -> Entry:

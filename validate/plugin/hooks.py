@@ -187,7 +187,8 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 def pytest_sessionfinish(session: pytest.Session) -> None:
     """Deliver the events that no report has carried."""
     config = session.config
-    if controller := config.pluginmanager.get_plugin(_CONTROLLER):
+    controller = config.pluginmanager.get_plugin(_CONTROLLER)
+    if controller:
         for event in config.stash[_OUTBOX]:
             controller.emit(event)
     else:

@@ -39,7 +39,8 @@ def scope_of_fixture(project: Project, fixturedef: pytest.FixtureDef[Any], node:
         path = Path(getattr(inspect.unwrap(fixturedef.func), "__globals__", {}).get("__file__") or "conftest")
         owner = path.stem
     else:
-        path, owner = node.path, short_name(node)
+        path = node.path
+        owner = short_name(node)
         for start in _MODULE_HOOKS:
             if name.startswith(start):
                 name = start + _module_name(path)

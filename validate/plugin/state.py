@@ -166,7 +166,8 @@ class PytestRecorder(Recorder):
         if _recording.get():
             if any(finding.id == earlier.finding.id for earlier in self.findings):
                 raise UsageError(f"Two claims have the id {finding.id!r}. Give each its own label=.")
-            scope, frame = self.scope(), inspect.currentframe()
+            scope = self.scope()
+            frame = inspect.currentframe()
             while frame and frame.f_globals.get("__file__") != str(scope.path):
                 frame = frame.f_back
             self.findings.append(Made(finding, identity, scope, frame.f_lineno if frame else 0))

@@ -112,7 +112,8 @@ class Worker:
         # An assert that stopped on a finding is no broken test.
         stopped = call.excinfo and call.excinfo.errisinstance(AssertionError) and self.state.asserted
         if false and (not report.failed or stopped):
-            report.outcome, report.longrepr = "failed", "\n".join(map(repr, false))
+            report.outcome = "failed"
+            report.longrepr = "\n".join(map(repr, false))
             report.__dict__.pop("wasxfail", None)
             report.__dict__["esseen_trouble"] = None
         elif false:
@@ -129,7 +130,8 @@ class Worker:
             self.outbox.clear()
 
     def _send_findings(self, item: pytest.Item, seconds: float) -> None:
-        findings, is_rerun = self.state.findings, self._tries > 1
+        findings = self.state.findings
+        is_rerun = self._tries > 1
         if self._pin_statuses or findings:
             self.outbox.append({"event": "claimed", "names": [item.nodeid]})
         if self._pin_statuses:

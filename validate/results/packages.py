@@ -16,16 +16,19 @@ _NOT_UNDER_TEST = {"esseen", "pytest", "_pytest", *sys.stdlib_module_names}
 def imported_by(module: ModuleType) -> dict[str, str]:
     """Those that the module imports itself, or through the user's own modules that have no version."""
     found: dict[str, str] = {}
-    waiting, seen = [module], {module.__name__}
+    waiting = [module]
+    seen = {module.__name__}
     while waiting:
         for name in set(_imports(waiting.pop())) - seen:
             seen.add(name)
             top = name.partition(".")[0]
             # Tests put None and mocks into sys.modules too.
-            package, imported = sys.modules.get(top), sys.modules.get(name)
+            package = sys.modules.get(top)
+            imported = sys.modules.get(name)
             if top in _NOT_UNDER_TEST or not (isinstance(package, ModuleType) and isinstance(imported, ModuleType)):
                 continue
-            if versions := _versions(package):
+            versions = _versions(package)
+            if versions:
                 found |= {each: str(version) for each, version in versions.items()}
             elif not is_installed(_file(imported)):
                 waiting.append(imported)

@@ -21,7 +21,8 @@ Indices = NDArray[np.intp]
 
 _TAILS = 2.0 ** -np.arange(1, 27, 0.5)
 _SIGNS = np.array([[1], [-1]])
-_TAIL_TILTS, _STRETCH_TILTS = (_SIGNS * 2.0 ** np.arange(-6, 5)).ravel(), (_SIGNS * 4.0 ** np.arange(-1.5, 2)).ravel()
+_TAIL_TILTS = (_SIGNS * 2.0 ** np.arange(-6, 5)).ravel()
+_STRETCH_TILTS = (_SIGNS * 4.0 ** np.arange(-1.5, 2)).ravel()
 _SMOOTH_TILTS = (_SIGNS * 2.0 ** np.arange(-8, 1)).ravel()
 _PRIOR_COUNTS = 4.0 ** np.arange(-1, 9)[:, None]
 _LARGEST_SCORE = 4.5

@@ -14,7 +14,8 @@ from esseen.reports.kinds import NEEDS
 if TYPE_CHECKING:
     import xarray as xr
 
-_MOST_POINTS, _MOST_SERIES = 20_000, 6
+_MOST_POINTS = 20_000
+_MOST_SERIES = 6
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Figure:
         if self.kind not in NEEDS:
             raise UsageError(f"No figure is of the kind {self.kind!r}. Make your own with Figure.plot(x, y).")
         for needed, given in zip(NEEDS[self.kind], (self.columns, self.values), strict=True):
-            if missing := [name for name in needed.split() if name not in given]:
+            missing = [name for name in needed.split() if name not in given]
+            if missing:
                 raise UsageError(f"A {self.kind} figure needs {', '.join(missing)}. Figure.plot(x, y) needs no more.")
 
     @classmethod

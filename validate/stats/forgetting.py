@@ -27,7 +27,8 @@ _CELLS = 64
 _FIRST_CELL, _END_CELL = np.triu_indices(_CELLS + 1, 1)
 _MOST_CHOOSING = 4096
 # A band is bounded once it holds about this many chains, and has an estimate from the second number on.
-_CHAINS_TO_BOUND, _CHAINS_TO_ESTIMATE = 256, 16
+_CHAINS_TO_BOUND = 256
+_CHAINS_TO_ESTIMATE = 16
 _WIDEST_LEFT_OUT = 1 / 4
 # In standard deviations. It keeps a few far draws from deciding a fit.
 _CLIP = 5.0
@@ -151,7 +152,8 @@ def _counted(
     kept = np.minimum(inside, below[-1, -1] - inside) >= _CHAINS_TO_ESTIMATE
     if not kept.any():
         return
-    first, end = _FIRST_CELL[kept], _END_CELL[kept]
+    first = _FIRST_CELL[kept]
+    end = _END_CELL[kept]
     inside = inside[kept]
     outside = below[-1, -1] - inside
     stayed = below[end, end] - below[first, end] - below[end, first] + below[first, first]

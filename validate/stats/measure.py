@@ -135,7 +135,8 @@ def verdict_of(measures: Sequence[Measure]) -> Verdict:
 
 def rests_on_approximation(measures: Sequence[Measure]) -> bool:
     """A pass rests on all its intervals, and a refutation on any one."""
-    if failed := [measure for measure in measures if measure.verdict == "fail"]:
+    failed = [measure for measure in measures if measure.verdict == "fail"]
+    if failed:
         return not any(measure.interval.exact for measure in failed)
     return not all(measure.interval.exact for measure in measures)
 

@@ -25,9 +25,12 @@ SUMMARIES = (
     "the distance from the centre, given the correlations,",
     "the whole outcome",
 )
-_FIRST_FIT, _MOST_FITTED, _CHUNK_VALUES = 16, 2**15, 2**16
+_FIRST_FIT = 16
+_MOST_FITTED = 2**15
+_CHUNK_VALUES = 2**16
 _MIXING = 8.0
-_MOST_CELLS, _FEW_CELLS = 2048, 16
+_MOST_CELLS = 2048
+_FEW_CELLS = 16
 _TAILS = (2**-6, 2**-9)
 _RIDGE = 1e-6
 _UNEVEN = ("more often in some places, and less often in others",) * 2
@@ -58,14 +61,16 @@ class _Column:
         """`values` has a row for each of the two sequences."""
         pooled = np.sort(values, axis=None)
         places = np.square(np.sin(np.linspace(0, np.pi / 2, min(_MOST_CELLS, 2 * len(pooled))))) * (len(pooled) - 1)
-        lowest, highest = values.min(axis=1), values.max(axis=1)
+        lowest = values.min(axis=1)
+        highest = values.max(axis=1)
         self._cuts = np.unique(np.r_[pooled[places.round().astype(int)], np.nextafter(lowest, -np.inf), highest])
         counts = np.array(
             [np.diff(np.sort(each).searchsorted(np.r_[-np.inf, self._cuts, np.inf], "right")) for each in values]
         )
         both = counts.sum(axis=0)
         shares = (np.cumsum(both) - both / 2 + 0.5) / (len(pooled) + 1)
-        tops, bottoms = np.r_[self._cuts, np.inf], np.r_[-np.inf, self._cuts]
+        tops = np.r_[self._cuts, np.inf]
+        bottoms = np.r_[-np.inf, self._cuts]
         coarse = (shares * _FEW_CELLS).astype(int)
         self.scores = special.ndtri(shares)
         self.spots = np.array(
@@ -79,7 +84,8 @@ class _Column:
 
     def cells(self, values: Floats) -> Indices:
         """By sorting, which takes a third as long as a search for each value."""
-        flat, cells = values.ravel(), np.empty(values.size, np.intp)
+        flat = values.ravel()
+        cells = np.empty(values.size, np.intp)
         order = flat.argsort()
         counts = np.diff(flat.take(order).searchsorted(self._cuts, "right"), prepend=0, append=len(flat))
         cells[order] = np.repeat(np.arange(len(counts)), counts)
@@ -110,7 +116,8 @@ class _Features:
 
     @staticmethod
     def _looked_up(columns: list[_Column], rows: Floats) -> tuple[Floats, Floats]:
-        scores, sums = np.empty(rows.shape), np.empty((2, len(columns), len(_SPOTS)))
+        scores = np.empty(rows.shape)
+        sums = np.empty((2, len(columns), len(_SPOTS)))
         for index, column in enumerate(columns):
             cells = column.cells(rows[..., index])
             scores[..., index] = column.scores.take(cells)
@@ -123,7 +130,8 @@ class _Features:
 
     def _summaries(self, rows: Floats, scores: Floats) -> Floats:
         scaled = self._scaled(rows)
-        white, ones = scaled @ self._whitening, np.ones(rows.shape[2])
+        white = scaled @ self._whitening
+        ones = np.ones(rows.shape[2])
         # A projection with irrational weights tells the outcomes of a discrete vector apart.
         projection = scaled @ (1 / np.sqrt(np.pi + np.arange(rows.shape[2])))
         totals = [scores @ ones, np.square(scores) @ ones, np.square(white) @ ones, projection]
@@ -133,14 +141,16 @@ class _Features:
 
 class PairEvidence:
     def __init__(self, components: int) -> None:
-        self._components, self._used = components, 0
+        self._components = components
+        self._used = 0
         self._columns = components + len(SUMMARIES) * (components > 1)
         self._products = np.zeros((2, 2 * self._columns + 1, 2 * self._columns + 1))
         self._spots = np.zeros((2, self._columns, len(_SPOTS)))
         self._features: _Features | None = None
         self._column_of = np.r_[-1, 0 : self._columns, 0 : self._columns]
         rows, columns = np.triu_indices(len(self._column_of))
-        first, second = self._column_of[rows], self._column_of[columns]
+        first = self._column_of[rows]
+        second = self._column_of[columns]
         alone = ((first == -1) | (first == second)) & (second >= 0)
         summary = (first >= components) | (second >= components)
         groups = [alone & ~summary, alone & summary, ~alone & ~summary & (second >= 0)]
@@ -149,7 +159,8 @@ class PairEvidence:
     @np.errstate(all="ignore")
     def log_evidence(self, first: Floats, second: Floats) -> float:
         """From all pairs so far, of shape (pairs, components), of which only the new ones are read."""
-        pairs, chunk = min(len(first), len(second)), max(_CHUNK_VALUES // self._columns, 2048)
+        pairs = min(len(first), len(second))
+        chunk = max(_CHUNK_VALUES // self._columns, 2048)
         self._used = max(self._used, _FIRST_FIT)
         while (used := self._used) < pairs:
             if used & (used - 1) == 0 and (used <= _MOST_FITTED or self._features is None):
@@ -171,11 +182,13 @@ class PairEvidence:
 
     def difference(self) -> Difference:
         """The feature with the most evidence. One of a single component is preferred, as the easier to act on."""
-        products, spots = _log_mixture(self._products), _log_mixture(self._spots)
+        products = _log_mixture(self._products)
+        spots = _log_mixture(self._spots)
         found = []
         for rows, columns in self._groups:
             best = products[rows, columns].argmax()
-            row, column = int(rows[best]), int(columns[best])
+            row = int(rows[best])
+            column = int(columns[best])
             found.append((products[row, column], self._of_product(row, column)))
         for part in np.split(np.arange(self._columns), [self._components])[: 1 + (self._components > 1)]:
             place, spot = np.unravel_index(spots[part].argmax(), spots[part].shape)
@@ -185,7 +198,8 @@ class PairEvidence:
 
     def _of_product(self, row: int, column: int) -> Difference:
         less = int(self._products[0, row, column] < 0)
-        first, second = int(self._column_of[row]), int(self._column_of[column])
+        first = int(self._column_of[row])
+        second = int(self._column_of[column])
         folded = sum(index > self._columns for index in (row, column))
         if first in (-1, second):
             shape = folded if first == -1 else (1, 0, 3)[folded]
@@ -195,7 +209,8 @@ class PairEvidence:
 
 
 def _log_mixture(sums: Floats) -> Floats:
-    total, squares = sums[0], sums[1].clip(0)
+    total = sums[0]
+    squares = sums[1].clip(0)
     return np.asarray(np.square(total) / (2 * (squares + _MIXING)) - np.log1p(squares / _MIXING) / 2)
 
 

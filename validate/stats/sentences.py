@@ -46,7 +46,7 @@ def limits_of_all(measures: Sequence[Measure], most: int = 3) -> str:
         named.append(f"{each.name} is {limits(float(down(f'{at_least:.12g}')), float(up(f'{at_most:.12g}')))}")
     more = len(measures) - len(named)
     others = "one more measure lies" if more == 1 else f"{more:,} more measures lie"
-    return ", and ".join(named + [f"{others} within widened limits too"] * (more > 0))
+    return ", and ".join(named + ([f"{others} within widened limits too"] if more > 0 else []))
 
 
 def percent_limits(at_least: float, at_most: float) -> str:
@@ -88,7 +88,7 @@ def measured(measures: Sequence[Measure], replicates: int) -> str:
     measure = measures[0]
     interval = measure.interval
     if measure.told:
-        pvalue = f" (p = {interval.estimate:.1g} over all looks)" * (interval.method == E_PROCESS)
+        pvalue = f" (p = {interval.estimate:.1g} over all looks)" if interval.method == E_PROCESS else ""
         return f"in {replicates:,} replicates, {measure.told}{pvalue}"
     digits = digits_apart(interval.upper - interval.lower, abs(interval.estimate))
     # An end that only just clears a limit must not read as equal to it.

@@ -40,8 +40,10 @@ def widened(measures: Sequence[Measure], tolerance: float, loosest: float) -> Wi
         return None
 
     def moved(measure: Measure) -> Measure:
-        step, interval = (measure.per_tolerance or 0) * (wider - tolerance), measure.interval
-        at_least, at_most = min(measure.at_least - step, interval.lower), max(measure.at_most + step, interval.upper)
+        step = (measure.per_tolerance or 0) * (wider - tolerance)
+        interval = measure.interval
+        at_least = min(measure.at_least - step, interval.lower)
+        at_most = max(measure.at_most + step, interval.upper)
         return replace(measure, at_least=at_least, at_most=at_most)
 
     following = [moved(each) for each in measures if each.per_tolerance]

@@ -171,7 +171,8 @@ def name_of_function(function: object) -> str:
 @contextlib.contextmanager
 def supplying(supplier: Callable[[], RunSettings] | None) -> Iterator[None]:
     global _supplier
-    outer, _supplier = _supplier, supplier
+    outer = _supplier
+    _supplier = supplier
     try:
         yield
     finally:

@@ -13,13 +13,19 @@ from esseen.checks.laws.law import Function, Law
 from esseen.errors import UsageError
 
 # The rule is closed, so that a jump near the end of a panel shows. Squares of these distances do not overflow.
-_NODES, _POWERS = np.linspace(0, 1, 7), np.arange(1, 8)
+_NODES = np.linspace(0, 1, 7)
+_POWERS = np.arange(1, 8)
 _COEFFICIENTS = np.linalg.inv(np.vander(_NODES, increasing=True))
 _DISTANCES = 2.0 ** np.r_[-500:-40, -40:40:0.125, 40:501]
 _CLOSELY = 2.0 ** np.arange(-4, 24, 1 / 128)
-_UNSEEN, _FEWEST_ULPS = 1e-6, 8
-_MOST_PEAKS, _ZOOMS, _HALVINGS, _MOST_PANELS = 256, 16, 60, 2**18
-_SAFETY, _MOST_ERROR = 10, 1e-4
+_UNSEEN = 1e-6
+_FEWEST_ULPS = 8
+_MOST_PEAKS = 256
+_ZOOMS = 16
+_HALVINGS = 60
+_MOST_PANELS = 2**18
+_SAFETY = 10
+_MOST_ERROR = 1e-4
 _MOST_OUTCOMES = 2**20
 _NOT_FINITE = (
     "The density does not integrate to a finite, positive number{}. Check the sign of logpdf, and give "
@@ -63,7 +69,8 @@ class _Integral:
     """
 
     def __init__(self, logpdf: Function, support: tuple[float, float], starts: Sequence[float], error: float) -> None:
-        self._logpdf, self._support = logpdf, support
+        self._logpdf = logpdf
+        self._support = support
         self._ends = _ends_of_density(self._log_density, support, *_scanned(self._log_density, support, starts)[1:])
         marks, edges, logs = _scanned(self._log_density, self._ends, starts)
         self._top = np.where(logs < np.inf, logs + np.log(np.gradient(edges)), -np.inf).max()
@@ -89,11 +96,15 @@ class _Integral:
 
     def _halved(self, edges: Floats, error: float) -> tuple[Floats, Floats, float]:
         """The left edges and the masses of the final panels, and the sum of their last changes."""
-        panels, left, right = list[Floats](), edges[:-1], edges[1:]
-        whole, change = self._mass(left, right), 0.0
+        panels = list[Floats]()
+        left = edges[:-1]
+        right = edges[1:]
+        whole = self._mass(left, right)
+        change = 0.0
         while len(whole):
             middle = left + (right - left) / 2
-            first, second = self._mass(left, middle), self._mass(middle, right)
+            first = self._mass(left, middle)
+            second = self._mass(middle, right)
             changes = np.abs(first + second - whole)
             # Near a pole the nodes themselves are rounded, which no halving cures.
             ulps = (right - left) / np.spacing(np.maximum(np.abs(left), np.abs(right)))
@@ -103,7 +114,8 @@ class _Integral:
                 panels.append(np.array([start, part])[:, ~again & (start < end)])
             may_hide_a_pole = (ulps <= 4 * _FEWEST_ULPS) & (changes > whole / 1e3)
             change += float(np.where(may_hide_a_pole, first + second, changes)[~again].sum())
-            left, right = np.r_[left[again], middle[again]], np.r_[middle[again], right[again]]
+            left = np.r_[left[again], middle[again]]
+            right = np.r_[middle[again], right[again]]
             whole = np.r_[first[again], second[again]]
         table = np.concatenate(panels, axis=1)
         lefts, masses = table[:, table[0].argsort()]
@@ -117,7 +129,8 @@ class _Integral:
     @np.errstate(all="ignore")
     def cdf(self, x: Floats) -> Floats:
         within, panel = self._panels_of(x)
-        left, right = self._lefts[panel], self._rights[panel]
+        left = self._lefts[panel]
+        right = self._rights[panel]
         part = self._mass(left, right, (within - left) / (right - left)).clip(0, self._masses[panel])
         outside = np.where(x < within, self._low.beyond(x), self._total - self._high.beyond(x))
         return np.where(x == within, self._below[panel] + part, outside) / self._total
@@ -138,7 +151,8 @@ class _Integral:
 
     def remark(self) -> str:
         first, last = self._below.searchsorted([_UNSEEN * self._total, (1 - _UNSEEN) * self._total]) - 1
-        low, high = self._lefts.take(first, mode="clip"), self._rights.take(last, mode="clip")
+        low = self._lefts.take(first, mode="clip")
+        high = self._rights.take(last, mode="clip")
         remark = f"As far as it was found, nearly all of the density's mass lies from {low:.6g} to {high:.6g}."
         if 1e-4 < abs(log_total := self._top + math.log(self._total)) < 10:
             remark += f" It integrates to {math.exp(log_total):.6g}, and was scaled to 1."
@@ -162,10 +176,12 @@ def _ends_of_density(
     log_density: Function, support: tuple[float, float], edges: Floats, logs: Floats
 ) -> tuple[float, float]:
     """The support, narrowed to the last float at which the density stops. It may have a pole there."""
-    ends, inside = list(support), np.flatnonzero(np.isfinite(logs))
+    ends = list(support)
+    inside = np.flatnonzero(np.isfinite(logs))
     for side, last, beyond in [(0, inside[0], inside[0] - 1), (1, inside[-1], inside[-1] + 1)]:
         if 0 <= beyond < len(edges):
-            good, bad = edges[last], edges[beyond]
+            good = edges[last]
+            bad = edges[beyond]
             while bad and (middle := good / 2 + bad / 2) not in (good, bad):
                 good, bad = (middle, bad) if np.isfinite(log_density(np.array([middle]))[0]) else (good, middle)
             ends[side] = float(bad)
@@ -184,13 +200,16 @@ def _with_peaks(log_density: Function, edges: Floats) -> tuple[Floats, Floats]:
     """More edges about each local maximum, until its neighbours are nearly as high."""
     logs = log_density(edges)
     for _ in range(_ZOOMS):
-        before, here, after = logs[:-2], logs[1:-1], logs[2:]
+        before = logs[:-2]
+        here = logs[1:-1]
+        after = logs[2:]
         peaks = np.flatnonzero((here >= np.maximum(before, after)) & (here - np.minimum(before, after) > 1))
         peaks = peaks[np.argsort(-here[peaks])[:_MOST_PEAKS]]
         if not len(more := np.setdiff1d(np.linspace(edges[peaks], edges[peaks + 2], 33), edges)):
             break
         order = (edges := np.r_[edges, more]).argsort()
-        edges, logs = edges[order], np.r_[logs, log_density(more)][order]
+        edges = edges[order]
+        logs = np.r_[logs, log_density(more)][order]
     return edges, logs
 
 
@@ -209,16 +228,20 @@ def _end(place: float, marks: Floats, lefts: Floats, masses: Floats) -> _End:
 
 def summed(log_mass: Function, support: tuple[float, float], lattice: float, start: float, error: float) -> Law:
     """The discrete law with these probabilities. An upper tail too long to sum counts as one outcome."""
-    centre, reach, before = np.clip(round(start - lattice) + lattice, *support), 256, 0.0
+    centre = np.clip(round(start - lattice) + lattice, *support)
+    reach = 256
+    before = 0.0
     while True:
-        first, last = max(centre - reach, support[0]), min(centre + reach, support[1])
+        first = max(centre - reach, support[0])
+        last = min(centre + reach, support[1])
         below = np.r_[0, np.cumsum(np.nan_to_num(np.exp(log_mass(np.arange(first, last + 0.5)))))]
         total = float(below[-1])
         settled = total - before < error / 100 and (abs(total - 1) < 10 * error or reach >= _MOST_OUTCOMES)
         complete = (first, last) == support or settled
         if complete or reach >= _MOST_OUTCOMES:
             break
-        reach, before = 4 * reach, total
+        reach = 4 * reach
+        before = total
     if (complete and abs(total - 1) > 0.01) or not 0 < total < 1.01 or not (complete or first == support[0]):
         raise UsageError(
             f"The law's probabilities from {first:.15g} to {last:.15g} sum to {total:.6g}, not to 1. Check its "

@@ -7,7 +7,8 @@ from esseen.arguments import Floats
 from esseen.stats.figure import Figure
 
 _FIGURE_POINTS = 201
-_BINS, _FEWEST_EXPECTED = 32, 8
+_BINS = 32
+_FEWEST_EXPECTED = 8
 _MOST_RANKED = 2**15
 
 
@@ -54,7 +55,8 @@ def shape_beside(values: Floats, reference: Floats, name: str) -> Figure:
 
 def covariance_figure(first: Floats, second: Floats) -> Figure:
     """The covariances of the first less those of the second, with the values turned into ranks of both together."""
-    first, second = first[:_MOST_RANKED], second[:_MOST_RANKED]
+    first = first[:_MOST_RANKED]
+    second = second[:_MOST_RANKED]
     ranks = stats.rankdata(np.concatenate([first, second]), axis=0)
     ranks /= np.maximum(ranks.std(axis=0), 1)
     errors = np.cov(ranks[: len(first)].T) - np.cov(ranks[len(first) :].T)

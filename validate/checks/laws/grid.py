@@ -212,7 +212,8 @@ def rounding_of(law: Law, precision: Precision, grid: Grid) -> float:
 
     It is the mass of a cell in which no two values can be told apart, unless that mass is an atom of the law.
     """
-    left, right = grid.cuts[:-1], grid.cuts[1:]
+    left = grid.cuts[:-1]
+    right = grid.cuts[1:]
     masses = (grid.high[1:] - grid.low[:-1]) * grid.single
     if law.lattice is not None:
         masses *= np.diff(np.floor(grid.cuts - law.lattice)) > 1

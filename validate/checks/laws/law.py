@@ -68,7 +68,8 @@ def bounds_of(constraint: Any) -> tuple[float, float]:
     """The lowest and highest value that a constraint of PyTorch or NumPyro allows, in any entry of a batch."""
     if "Boolean" in type(constraint).__name__:
         return 0.0, 1.0
-    low, high = getattr(constraint, "lower_bound", -math.inf), getattr(constraint, "upper_bound", math.inf)
+    low = getattr(constraint, "lower_bound", -math.inf)
+    high = getattr(constraint, "upper_bound", math.inf)
     # A tensor that has a gradient gives its numbers only as a list.
     low, high = (bound.tolist() if hasattr(bound, "tolist") else bound for bound in (low, high))
     return float(np.min(low)), float(np.max(high))

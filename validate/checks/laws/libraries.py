@@ -73,7 +73,8 @@ class LibraryLaw:
 
             return evaluate
 
-        cdf, log_density = within("cdf", 0.0, 1.0), within("log_prob", -math.inf, -math.inf)
+        cdf = within("cdf", 0.0, 1.0)
+        log_density = within("log_prob", -math.inf, -math.inf)
         return Offer(cdf, log_density, (low, high), self.is_discrete, self.is_single)
 
     @property
@@ -109,7 +110,8 @@ class _Torch(LibraryLaw):
         return torch.float32 in dtypes or any(_Torch(part).is_single for part in self.parts())
 
     def support(self) -> tuple[float, float]:
-        law, torch = self.law, sys.modules["torch"]
+        law = self.law
+        torch = sys.modules["torch"]
         if hasattr(law, "component_distribution"):
             return _Torch(law.component_distribution).support()
         # Unless a subclass knows better, PyTorch states the range of the last transform, whatever the law beneath it.
@@ -194,7 +196,8 @@ class _TensorFlowProbability(LibraryLaw):
         return dtype
 
     def support(self) -> tuple[float, float]:
-        law, kinds = self.law, _kinds(self.law)
+        law = self.law
+        kinds = _kinds(self.law)
         if "Bernoulli" in kinds:
             return 0.0, 1.0
         if "Categorical" in kinds:

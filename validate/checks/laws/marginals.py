@@ -132,7 +132,8 @@ class _OnTheLine:
         self._left_out = int(private_generator(owner.study).integers(len(sample.estimate)))
         self._start = float(sample.estimate[self._left_out])
         self._owner, self._name, self._law = owner, name_of(law), read_law(law, self._start, owner.support)
-        self._stated, self._peaks = law, list[float]()
+        self._stated = law
+        self._peaks = list[float]()
         self._counted: dict[Precision, _Comparison] = {}
         self._parities: dict[int | None, Parity] = {}
 
@@ -216,7 +217,8 @@ class _OnTheLine:
 
     def _parity(self, sample: Sample, kept: Floats, precision: Precision, grid: Grid) -> tuple[float, str] | None:
         """Whether it is used does not depend on the draws, since a mixture that changes its parts is no e-process."""
-        law, owner = self._law, self._owner
+        law = self._law
+        owner = self._owner
         if not (law.log_mass and owner.strictness.strict) or owner.study.failure_rate or grid.single[1:-1].all():
             return None
         parity = self._parities.setdefault(sample.component, Parity(law.log_mass, law.lattice or 0.0))
@@ -231,7 +233,8 @@ class _OnTheLine:
         return replace(found, obstacle=obstacle, hopeless=self._would_have_passed(margin), blames_reference=True)
 
     def _hints(self, values: Floats, precision: Precision, grid: Grid) -> list[str]:
-        law, are_whole = self._law, not (values % 1).any()
+        law = self._law
+        are_whole = not (values % 1).any()
         has_atoms = law.lattice is not None or (law.may_jump and np.diff(grid.low)[grid.single].sum() >= 0.5)
         # Whole numbers are no sign of rounding if the law has atoms, unless they skip some.
         if has_atoms and are_whole and (values % 2).any():
@@ -307,7 +310,8 @@ class _Listed:
         shape: Callable[[str], str] = "they are {}".format if outcomes.are_ordered else lambda _: ""
         wording = Wording("the outcomes have the stated probabilities", "number of the outcome", place, shape)
         grid = grid_of_outcomes(outcomes.probabilities, DOUBLE_ERROR)
-        self._outcomes, self._counted = outcomes, owner.counted(grid, wording)
+        self._outcomes = outcomes
+        self._counted = owner.counted(grid, wording)
 
     def grid(self, sample: Sample) -> Grid:
         return self._counted.grid
@@ -331,11 +335,13 @@ def places_between(cuts: Floats, lattice: float | None = None) -> Callable[[int,
         return f"{cuts[index]:.{max(digits_apart(nearest, abs(cuts[index])) - 1, 3)}g}"
 
     def place(first: int, end: int) -> str:
-        low, high = cuts[first], cuts[end]
+        low = cuts[first]
+        high = cuts[end]
         if lattice is not None:
-            low, high = np.floor(low - lattice) + lattice + 1, np.floor(high - lattice) + lattice
+            low = np.floor(low - lattice) + lattice + 1
+            high = np.floor(high - lattice) + lattice
             if math.isfinite(low - high):
-                return f"are {low:.15g}" + f" to {high:.15g}" * bool(high > low)
+                return f"are {low:.15g}" + (f" to {high:.15g}" if high > low else "")
             return f"are {high:.15g} or less" if math.isinf(low) else f"are {low:.15g} or more"
         if math.isinf(low):
             return f"are at most {shown(end)}"

@@ -23,7 +23,8 @@ from esseen.stats.cells import CellEvidence, Ratios, Sign, log_mean_exp
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
 
-_FINE_STEP, _FINEST_STEP = 3e-4, 1e-4
+_FINE_STEP = 3e-4
+_FINEST_STEP = 1e-4
 _FEWEST_FOR_A_SHAPE = 8
 
 
@@ -202,14 +203,18 @@ class CountedLaw:
 
     def _count_in(self, below: Floats, expected: Floats, first: int, end: int) -> str:
         total = below[-1]
-        count, due = below[end] - below[first], (expected[end] - expected[first]) * total
+        count = below[end] - below[first]
+        due = (expected[end] - expected[first]) * total
         where = self.wording.place(first, end)
         if due > total / 2 and 0 < first < end < len(below) - 1:
-            count, due = total - count, total - due
+            count = total - count
+            due = total - due
             where = f"{self.wording.place(0, first)} or {self.wording.place(end, len(below) - 1).removeprefix('are ')}"
         elif due > total / 2 and end - first > 1:
             first, end = (end, len(below) - 1) if first == 0 else (0, first)
-            count, due, where = total - count, total - due, self.wording.place(first, end)
+            count = total - count
+            due = total - due
+            where = self.wording.place(first, end)
         counted = f"{count:,.0f} {self.wording.things} {where}"
         return f"{counted.replace('s are', ' is', int(count == 1))}, where {sentences.expected(due)}"
 
@@ -224,7 +229,8 @@ def _largest_excess(counts: Floats, total: float, references: Floats, level: flo
         limits = special.betainccinv(counts[chosen] + 1, (total - counts[chosen]).clip(1e-300), level)
         return float((angle(np.where(counts[chosen] < total, limits, 1)) - angles[chosen]).max(initial=0))
 
-    angles, shares = angle(references), counts / total
+    angles = angle(references)
+    shares = counts / total
     gaps = angle(shares) - angles
     largest = excess(np.r_[gaps.argmax(), np.argsort(-gaps + (counts > 16))[:8]])
     reached = np.square(np.sin(np.minimum(angles + largest, np.pi / 2)))

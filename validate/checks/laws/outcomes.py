@@ -31,20 +31,24 @@ class Outcomes:
         if probabilities.ndim != 1 or not (probabilities >= 0).all() or not abs(total - 1) <= _ROUNDING:
             raise UsageError(
                 f"The law's probabilities must be 0 or more and sum to 1, but they sum to {total:.9g}"
-                f"{', and one is negative' * bool((probabilities < 0).any())}. Divide weights by their sum."
+                f"{', and one is negative' if (probabilities < 0).any() else ''}. Divide weights by their sum."
             )
-        self.are_tuples, self.are_ordered = rows.ndim > 1, rows.ndim == 1 and not self._form.texts
+        self.are_tuples = rows.ndim > 1
+        self.are_ordered = rows.ndim == 1 and not self._form.texts
         order = rows.argsort() if self.are_ordered else np.arange(len(rows))
-        order, keys = order[probabilities[order] > 0], list(table)
+        order = order[probabilities[order] > 0]
+        keys = list(table)
         self.keys = [keys[index] for index in order]
-        self.probabilities, self._rows = probabilities[order] / total, rows[order].reshape(len(order), -1)
+        self.probabilities = probabilities[order] / total
+        self._rows = rows[order].reshape(len(order), -1)
 
     def numbered(self, sample: Sample) -> Floats:
         """The place of each draw among the outcomes, or -1 if it is none of them."""
         import pandas as pd  # It takes a third of a second to import.
 
         values = sample.estimate.reshape(len(sample.estimate), -1)
-        of_texts, only_texts = sample.dtype == TEXT, self._form.texts.keys() >= set(self._rows[:, 0].tolist())
+        of_texts = sample.dtype == TEXT
+        only_texts = self._form.texts.keys() >= set(self._rows[:, 0].tolist())
         if values.shape[1] != self._rows.shape[1] or (not self._form.texts if of_texts else only_texts):
             raise UsageError(
                 f"The law's outcomes are such as {reprlib.repr(self.keys[0])}, but the subject returns such as "

@@ -75,7 +75,8 @@ def _read_offer(law: Any, offer: Offer, start: float, peaks: Sequence[float]) ->
 
 def _shifted(law: Law, shift: float) -> Law:
     """A discrete law moved by a fraction. scipy takes the shift off with a rounding error, and misses its outcomes."""
-    log_mass, fold = law.log_mass, law.fold
+    log_mass = law.log_mass
+    fold = law.fold
     return replace(
         law,
         cdf=lambda x: law.cdf(x - shift),
@@ -90,7 +91,8 @@ def _shifted(law: Law, shift: float) -> Law:
 
 
 def _offer_of(law: Any, start: float, support: tuple[float, float] | None) -> Offer:
-    if reader := library_law(law):
+    reader = library_law(law)
+    if reader:
         return reader.offer()
     support = support or _support_of(law)
     is_discrete = _is_discrete(law)
@@ -140,7 +142,8 @@ def _quick_at_one_point(law: Any) -> Callable[[Floats], Any]:
 
 
 def _log_density_of(law: Any, name: str) -> Callable[[Floats], Any] | None:
-    if own := getattr(law, "log_prob", None) or getattr(law, f"log{name}", None):
+    own = getattr(law, "log_prob", None) or getattr(law, f"log{name}", None)
+    if own:
         return own  # type: ignore[no-any-return]
     return (lambda x: np.log(getattr(law, name)(x))) if callable(getattr(law, name, None)) else None
 
@@ -195,7 +198,8 @@ def _is_discrete(law: Any) -> bool:
 def _on_the_circle(law: Any) -> Law:
     offer = _offer_of(law, 0.0, WHOLE_LINE)
     parameters = _parameters(law)
-    centre, half = parameters.get("loc", 0.0), math.pi * parameters.get("scale", 1.0)
+    centre = parameters.get("loc", 0.0)
+    half = math.pi * parameters.get("scale", 1.0)
     turn = (centre - half, centre + half)
     peak = (float(getattr(law, "loc", centre)) - turn[0]) % (2 * half) + turn[0]
     found = _read_offer(law, replace(offer, cdf=None, support=turn), peak, ())
@@ -255,7 +259,8 @@ def marginals_of(law: Any) -> Any:
 
 def joint_sampler(law: Any) -> Subject | None:
     """A batched subject that draws from a law that has no CDF to read, such as one of vectors. None for any other."""
-    if reader := library_law(law):
+    reader = library_law(law)
+    if reader:
         return reader.sampler() if reader.needs_its_sampler else None
     if not any(
         kind.__name__ in ("multi_rv_frozen", "multi_rv_generic", "matrix_t_frozen") for kind in type(law).__mro__
@@ -276,7 +281,8 @@ def joint_sampler(law: Any) -> Subject | None:
 
 
 def _family(law: Any) -> str:
-    if family := _scipy_family(law):
+    family = _scipy_family(law)
+    if family:
         return str(family.name)
     kind = law if isinstance(law, type) else type(law)
     return kind.__name__.removesuffix("_frozen").removesuffix("_gen")
@@ -286,7 +292,8 @@ def name_of(law: Any) -> str:
     if isinstance(law, stats.distributions.rv_frozen):
         arguments = [*map(_short, law.args), *(f"{name}={_short(value)}" for name, value in law.kwds.items())]
         return f"{law.dist.name}({', '.join(arguments)})"
-    if reader := library_law(law):
+    reader = library_law(law)
+    if reader:
         arguments = [f"{name}={_short(value)}" for name, value in reader.parameters().items()]
         return f"{_family(law)}({', '.join(arguments) or '...'})"
     module = (law if isinstance(law, type) else type(law)).__module__

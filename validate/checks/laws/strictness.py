@@ -80,7 +80,8 @@ def size_of_fault(measure: Measure) -> str:
 
 def violations(sample: Sample, wrong: NDArray[np.bool_], what: str) -> Measure:
     """The count of the intact replicates that no right subject gives. One refutes a claim, at no cost in alpha."""
-    count, told = int(np.count_nonzero(wrong)), ""
+    count = int(np.count_nonzero(wrong))
+    told = ""
     if count:
         first = int(wrong.argmax())
         number = int(np.flatnonzero(sample.intact)[first])

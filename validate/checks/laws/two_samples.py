@@ -26,7 +26,8 @@ from esseen.studies.study import Study
 # These rows of the reference place the cuts for joint probabilities, and are left out of the counts.
 _PLACING_ROWS = 32
 _FEWEST_TIES = 8
-_MOST_FOR_QUARTILES, _CHUNK_VALUES = 16, 2**18
+_MOST_FOR_QUARTILES = 16
+_CHUNK_VALUES = 2**18
 _ROUNDED_TWICE = (
     "The two studies were rounded to different grids, and values that are rounded again do not have the law of those "
     "rounded once. So only a distance beyond the tolerance could refute the claim."
@@ -67,7 +68,8 @@ class TwoSamples:
         return not (self._may_share_noise and (self.study.kind.is_finished or self.reference.kind.is_finished))
 
     def look(self, level: float, *samples: Sample) -> Look:
-        names, columns = samples[0].names, columns_of(samples[0], samples[1])
+        names = samples[0].names
+        columns = columns_of(samples[0], samples[1])
         first, second = (self._rows(columns, side) for side in (0, 1))
         level /= (shares := self.strictness.shares * (len(names) + (len(names) > 1)))
         reaches = [intervals.dkw_margin(sample.replicates, level / 4, sample.failed) for sample in samples]
@@ -77,7 +79,7 @@ class TwoSamples:
             # The upper limit is wrong only if it is wrong at the one point where the true gap is largest.
             upper = min(most + self._margin_at_one_point(level / 2, samples), 1.0)
             interval = intervals.dkw(float(np.abs(gaps).max()), sum(reaches) + columns[index].doubt)
-            of = f" of {name}" * (len(names) > 1)
+            of = f" of {name}" if len(names) > 1 else ""
             distance = replace(interval, upper=upper)
             measures.append(distance_measure(distance, self.strictness.tolerance, f"the Kolmogorov distance{of}"))
         doubt = max(column.doubt for column in columns)
@@ -85,7 +87,8 @@ class TwoSamples:
         if len(names) > 1:
             measures.append(self._corners(level, first, second, levels, samples, doubt))
 
-        shown, sides = measures.index(by_weight(measures)[0]), {}
+        shown = measures.index(by_weight(measures)[0])
+        sides = {}
         is_refuted = measures[shown].verdict == "fail"
         if self.strictness.strict and not doubt:
             if self._can_be_paired:
@@ -114,7 +117,9 @@ class TwoSamples:
         def figure() -> Figure:
             if shown >= len(names):
                 return covariance_figure(first, second)
-            name, mine, theirs = names[shown] if len(names) > 1 else "estimate", first[:, shown], second[:, shown]
+            name = names[shown] if len(names) > 1 else "estimate"
+            mine = first[:, shown]
+            theirs = second[:, shown]
             if self.strictness.strict:
                 return shape_beside(mine, theirs, name)
             return gap_figure(*gaps_between(mine, theirs)[:2], sum(reaches), self.strictness.tolerance, name)
@@ -154,7 +159,8 @@ class TwoSamples:
         if pvalue < level and not samples[0].form.texts:
             side = "at most"
             if counts[0] / len(first) + counts[1] / len(second) > 1:
-                side, counts = "above", (len(first) - counts[0], len(second) - counts[1])
+                side = "above"
+                counts = (len(first) - counts[0], len(second) - counts[1])
             name = samples[0].names[index] if len(partings) > 1 else "the draw"
             told = (
                 f"{name} is {side} {place:.6g} in {counts[0]:,} of {len(first):,} rows, against {counts[1]:,} of the "
@@ -232,7 +238,8 @@ def _size(columns: tuple[int, ...], first: Floats, second: Floats, sample: Sampl
     if index >= first.shape[1]:
         return size_of_fault(max(measures, key=lambda each: each.interval.estimate))
     rows = min(len(first), len(second))
-    mine, theirs = first[:rows, index], second[:rows, index]
+    mine = first[:rows, index]
+    theirs = second[:rows, index]
     repeats = [rows - len(np.unique(values)) for values in (mine, theirs)]
     if not sample.form.texts and repeats[0] > 2 * repeats[1] + _FEWEST_TIES:
         return f"{ties(mine)}; {size_of_fault(measures[index])}"

@@ -32,4 +32,7 @@ def check_files(folder: Path) -> dict[str, str]:
             f"{folder / CERTIFICATE} is missing or damaged. Give the folder that `esseen run` wrote."
         ) from None
     found = digests({name: (folder / name).read_bytes() for name in stated if (folder / name).is_file()})
-    return {name: "has changed" * (found[name] != stated[name]) if name in found else "is missing" for name in stated}
+    return {
+        name: ("has changed" if found[name] != stated[name] else "") if name in found else "is missing"
+        for name in stated
+    }

@@ -53,11 +53,13 @@ def print_result(
         console.print(line, soft_wrap=True)
     if summary["claims"]:
         console.print(_table(summary["claims"]))
-    if changed := changes.table(summary, with_passes=False):
+    changed = changes.table(summary, with_passes=False)
+    if changed:
         console.print(_changes(changed))
     for caution in summary["cautions"]:
         console.print(plain(caution, "yellow"), soft_wrap=True)
-    conclusion, colour = words.conclusion(summary), _COLOURS[summary["status"]]
+    conclusion = words.conclusion(summary)
+    colour = _COLOURS[summary["status"]]
     if summary["status"] == "pass" and words.reservations(summary["claims"]):
         colour = "yellow"
     if summary["claims"]:

@@ -33,7 +33,8 @@ def build_evidence(
     # A group for each kind rather than each claim, since NetCDF groups are slow to write and to open.
     kinds: dict[str, dict[int, FigureData]] = {}
     for index, claim in enumerate(summary["claims"]):
-        if figure := figures.get(claim["id"]):
+        figure = figures.get(claim["id"])
+        if figure:
             kinds.setdefault(figure["kind"], {})[index] = figure
     groups = {f"figures/{kind}": _one_table(of_kind) for kind, of_kind in kinds.items()}
     for key, plot in (plots or {}).items():

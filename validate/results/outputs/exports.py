@@ -9,7 +9,8 @@ from esseen.results.outputs.console import error_rate, printable
 from esseen.results.outputs.folder import MARK
 from esseen.results.records import Summary
 
-_MOST_ROWS, _MOST_FIGURES = 40, 200
+_MOST_ROWS = 40
+_MOST_FIGURES = 200
 
 
 def junit(summary: Summary) -> str:
@@ -69,7 +70,7 @@ def markdown(summary: Summary) -> str:
     if rows:
         lines += ["", "| Outcome | Claim or test | What happened |", "| --- | --- | --- |"]
         lines += [f"| {kind} | {_as_text(name)} | {_as_text(text)} |" for kind, name, text in rows[:_MOST_ROWS]]
-        lines += ["", f"The report has {len(rows) - _MOST_ROWS} more."] * (len(rows) > _MOST_ROWS)
+        lines += ["", f"The report has {len(rows) - _MOST_ROWS} more."] if len(rows) > _MOST_ROWS else []
     lines += _next_steps(summary) + _old_beside_new(summary)
     return "\n".join(lines) + "\n"
 
@@ -79,7 +80,8 @@ def _next_steps(summary: Summary) -> list[str]:
     lines = []
     for claim in [claim for claim in summary["claims"] if not claim["as_expected"]][:_MOST_ROWS]:
         lines += [f"- {_code(claim['id'])}: {words.next_step(claim)}"]
-        if place := summary["places"].get(claim["id"]):
+        place = summary["places"].get(claim["id"])
+        if place:
             where = f"{place['file']}:{place['line']}"
             lines += [f"  It is made at {_code(where)}. Run it again with {_code(place['rerun'])}."]
     for problem in [problem for problem in summary["problems"] if "rerun" in problem][:_MOST_ROWS]:
@@ -94,7 +96,7 @@ def _old_beside_new(summary: Summary) -> list[str]:
     lines = ["", "#### Against the baseline", "", "| Study | Size | Figure | Old | New | Outcome of the study |"]
     lines += ["| --- | ---: | --- | ---: | ---: | --- |"]
     lines += [f"| {_as_text(row.study)} | {' | '.join(row[1:])} |" for row in rows[:_MOST_FIGURES]]
-    return lines + ["", f"summary.json has {len(rows) - _MOST_FIGURES} more."] * (len(rows) > _MOST_FIGURES)
+    return lines + (["", f"summary.json has {len(rows) - _MOST_FIGURES} more."] if len(rows) > _MOST_FIGURES else [])
 
 
 def _as_text(text: str) -> str:

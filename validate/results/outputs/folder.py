@@ -10,8 +10,13 @@ from pathlib import Path
 from esseen.errors import UsageError, full_disk_explained
 from esseen.locks import locked
 
-REPORT, EVIDENCE, SUMMARY = "report.html", "evidence.nc", "summary.json"
-CERTIFICATE, JUNIT, MARKDOWN, HISTORY = "certificate.json", "junit.xml", "summary.md", "history.html"
+REPORT = "report.html"
+EVIDENCE = "evidence.nc"
+SUMMARY = "summary.json"
+CERTIFICATE = "certificate.json"
+JUNIT = "junit.xml"
+MARKDOWN = "summary.md"
+HISTORY = "history.html"
 CERTIFIED = (EVIDENCE, SUMMARY, REPORT, JUNIT, MARKDOWN)
 OF_A_RUN = (CERTIFICATE, *CERTIFIED)
 MARK = "<!-- written by esseen -->"

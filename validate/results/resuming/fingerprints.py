@@ -12,7 +12,9 @@ from typing import NamedTuple
 from esseen.backends.reads import ABSENT, Reads, Stamp, stamp_of
 from esseen.paths import is_installed, relative
 
-_ABSENT, _EDITED, _SCRATCH = "absent", "edited during the run", "scratch"
+_ABSENT = "absent"
+_EDITED = "edited during the run"
+_SCRATCH = "scratch"
 # The system's live files, and what Python, Numba and testing tools keep for themselves.
 _NO_INPUT = re.compile(
     r"^/(proc|sys)/|/(__pycache__|\.hypothesis)/|/\.(coverage|testmondata)[^/]*$|\.(pyc|nb[ic](\.sha256)?)$"

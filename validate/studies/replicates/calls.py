@@ -39,7 +39,8 @@ from esseen.studies.values.labels import Axes, axes_of, require_same_axes
 Subject = Callable[..., Any]
 Part = dict[Size, Rows]
 
-_FLOATS, _INTEGERS = (float, np.bool_), (int, np.integer)
+_FLOATS = (float, np.bool_)
+_INTEGERS = (int, np.integer)
 
 
 class Span(NamedTuple):
@@ -192,7 +193,9 @@ class Caller(ABC):
 
     def ignores_its_stream(self, size: Size) -> bool:
         """True if the subject reseeds a global generator, or draws from neither those nor `rng`."""
-        untouched, ends, used = [], [], False
+        untouched = []
+        ends = []
+        used = False
         with borrowed_globals(), self._calling(), _watching(_Calls(0)):
             for words in self._words(Span(size, 0, 2)):
                 seed_globals(words)
@@ -238,7 +241,8 @@ class Caller(ABC):
             )
             if not moved:
                 return parts
-            self._seeders, self._is_quick = self._seeders + moved, True
+            self._seeders = self._seeders + moved
+            self._is_quick = True
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
@@ -266,8 +270,10 @@ class PlainCaller(Caller):
         return self.subject
 
     def _call(self, span: Span, words: Words, seeders: Sequence[Seeder]) -> list[Part]:
-        calls, subject = _Calls(span.first), self._subject_at(span.size)
-        arguments, calls.form.takes_extras = tuple(self._arguments(span.size).values()), self.takes_extras
+        calls = _Calls(span.first)
+        subject = self._subject_at(span.size)
+        arguments = tuple(self._arguments(span.size).values())
+        calls.form.takes_extras = self.takes_extras
         outcomes: list[Returned] = []
         with _watching(calls):
             for calls.index, rng in enumerate(generators(words, seeders), span.first):

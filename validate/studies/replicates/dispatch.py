@@ -13,9 +13,12 @@ from esseen.studies.replicates.memory import copies_that_fit
 from esseen.studies.sample import Size
 from esseen.studies.settings import RunSettings
 
-_CHUNK_SECONDS, _LARGEST_CHUNK, _CHUNK_BYTES = 0.2, 2**14, 2**25
+_CHUNK_SECONDS = 0.2
+_LARGEST_CHUNK = 2**14
+_CHUNK_BYTES = 2**25
 # The least work that repays threads, and other processes.
-_SECONDS_FOR_THREADS, _SECONDS_FOR_PROCESSES = 0.01, 0.1
+_SECONDS_FOR_THREADS = 0.01
+_SECONDS_FOR_PROCESSES = 0.1
 # Shorter calls spend their time holding the GIL.
 _SHORTEST_THREADED_CALL = 3e-4
 # One call of each chunk from another process is repeated here, which should be a small share.
@@ -78,7 +81,8 @@ class Drawer:
                 and (width := _local_width(self.run, self._wish)) > 1
             ):
                 stack.enter_context(watching_threads(self.caller.error_handling))
-                pool, self._width = stack.enter_context(pools.threads(width)), width
+                pool = stack.enter_context(pools.threads(width))
+                self._width = width
                 chunks = pool.map(self.caller.draw, _split(missing, width, 1, most), deadline)
                 return stack.enter_context(contextlib.closing(chunks)), False
         elif (
@@ -86,7 +90,8 @@ class Drawer:
             and missing.streams > 2
             and (other := other_processes(self.run, self._wish))
         ):
-            self._width, fewest = other.width, max(_CALLS_FOR_ONE_REPEATED, 2 * other.width)
+            self._width = other.width
+            fewest = max(_CALLS_FOR_ONE_REPEATED, 2 * other.width)
             fewest = min(fewest, max(math.ceil(missing.streams / other.width), 2))
             spans = _split(missing, other.width, fewest, most)
             chunks = other.map(Packed(self.caller.portable().draw), spans, deadline)
@@ -116,7 +121,8 @@ def _local_width(run: RunSettings, wish: bool | Executor | None) -> int:
 
 def _split(missing: Span, width: int, fewest: int, most: float) -> Iterator[Span]:
     """Chunks shrink toward the end, so that all workers finish together."""
-    first, end = missing.first, missing.first + missing.streams
+    first = missing.first
+    end = missing.first + missing.streams
     while first < end:
         streams = min(max(int(min(most, (end - first) / (2 * width))), fewest), end - first)
         yield Span(missing.size, first, streams)

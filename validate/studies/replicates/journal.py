@@ -49,7 +49,8 @@ class Journal:
     def save(self, size: Size, stores: Mapping[Size, Store]) -> None:
         """Save what is new, unless the test has only just begun. Most end before they have much to lose."""
         key = self.caller.stream_size(size)
-        first, end = self._saved.get(key, 0), min(store.count for store in stores.values())
+        first = self._saved.get(key, 0)
+        end = min(store.count for store in stores.values())
         if first >= end or time.monotonic() - self.folder.test_started < _SECONDS_BETWEEN_SAVES:
             return
         self.folder.save(self._name(size) / f"{first}-{end}.npz", _pack([s.rows(first, end) for s in stores.values()]))
@@ -57,7 +58,8 @@ class Journal:
 
     def restore(self, size: Size, stores: Mapping[Size, Store], count: int) -> Part:
         """The saved replicates that follow those in the stores, up to `count`, if the subject still repeats them."""
-        key, name = self.caller.stream_size(size), self._name(size)
+        key = self.caller.stream_size(size)
+        name = self._name(size)
         if self.folder.resumed and key not in self._saved:
             found = _read(self.folder.replicates(name), list(stores))
             if found[size].count and repeats(self.caller, found, usual_spans(found[size], size, self.caller.stride)):
@@ -88,7 +90,8 @@ class Journal:
 def _pack(sizes: list[Rows]) -> bytes:
     """Arrays and JSON, because reading a pickle would run whatever is in it. Messages may hold secrets."""
     arrays = {f"{index} {key}": array for index, rows in enumerate(sizes) for key, array in rows.fields.items()}
-    raised, warned = sizes[0].incidents.first_exception, sizes[0].incidents.warnings
+    raised = sizes[0].incidents.first_exception
+    warned = sizes[0].incidents.warnings
     places = [(place, ("", calls)) for place, (_, calls) in warned.items()]
     text = json.dumps([raised and [*raised[:2], ""], places, vars(sizes[0].form)])
     file = io.BytesIO()

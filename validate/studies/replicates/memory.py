@@ -29,7 +29,8 @@ def free_memory() -> int:
     room = [psutil.virtual_memory().available]
     if sys.platform == "linux":
         room += _room_in_cgroups()
-        if (addresses := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        addresses = process.rlimit(psutil.RLIMIT_AS)[0]
+        if addresses != psutil.RLIM_INFINITY:
             room.append(addresses - process.memory_info().vms)
     return max(int(min(room)), 0)
 

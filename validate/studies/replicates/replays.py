@@ -13,13 +13,14 @@ _MOST_REPLAYED = 32
 
 def spot_check(store: Store, size: Size, stride: int, first: int = 0) -> list[Span]:
     """Of the streams from `first` on, the first that broke or else the most extreme; and one in 64, but at most 32."""
-    rows, extreme = store.rows(first * stride, store.count), 0
+    rows = store.rows(first * stride, store.count)
+    extreme = 0
     if rows.fields:
         values = next(iter(rows.fields.values())).reshape(rows.count, -1)[:, 0]
         with np.errstate(all="ignore"):
             extreme = int(np.argmax(np.where(rows.broken(), np.inf, np.abs(values - values[0]))))
     more = min(rows.count // 64, _MOST_REPLAYED) // stride
-    return [Span(size, first + extreme // stride, 1), *[Span(size, first, more)] * (more > 0)]
+    return [Span(size, first + extreme // stride, 1), *([Span(size, first, more)] if more > 0 else [])]
 
 
 def usual_spans(store: Store, size: Size, stride: int) -> list[Span]:

@@ -54,7 +54,8 @@ class Rows:
 class Store:
     def __init__(self) -> None:
         self.count = 0
-        self.incidents, self.form = Incidents(), Form()
+        self.incidents = Incidents()
+        self.form = Form()
         self._fields: Fields = {}
         self._broken = np.ones(0, dtype=bool)
 

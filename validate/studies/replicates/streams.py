@@ -102,7 +102,7 @@ def _torch() -> Any:
 
 def global_seeders() -> tuple[Seeder, ...]:
     """For `np.random`, `random` and PyTorch on the CPU. All are Mersenne Twisters, so each needs words of its own."""
-    return (_seeding_numpy, _seeding_python, *[_seeding_torch] * bool(_torch()))
+    return (_seeding_numpy, _seeding_python, *([_seeding_torch] if _torch() else []))
 
 
 def seed_globals(words: Words) -> None:
@@ -113,7 +113,8 @@ def seed_globals(words: Words) -> None:
 def probe_globals() -> dict[Seeder, float]:
     """One draw from each global generator, which tells its states apart."""
     draws: dict[Seeder, float] = {_seeding_numpy: np.random.random(), _seeding_python: random.random()}
-    if torch := _torch():
+    torch = _torch()
+    if torch:
         draws[_seeding_torch] = torch.rand((), dtype=torch.float64, device="cpu").item()
     return draws
 
@@ -121,7 +122,9 @@ def probe_globals() -> dict[Seeder, float]:
 @contextmanager
 def borrowed_globals() -> Iterator[None]:
     """Leave the global generators as they were found, so that a study disturbs no other code."""
-    numpy_state, python_state, torch = np.random.get_state(legacy=False), random.getstate(), _torch()
+    numpy_state = np.random.get_state(legacy=False)
+    python_state = random.getstate()
+    torch = _torch()
     torch_state = torch and torch.default_generator.get_state()
     try:
         yield

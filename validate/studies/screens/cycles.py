@@ -11,7 +11,8 @@ from esseen.arguments import Floats
 
 _FALSE_ALARM = 1e-15
 _WINDOW = 32
-_POOLED_ROWS, _POOLED_TIES = 4096, 40
+_POOLED_ROWS = 4096
+_POOLED_TIES = 40
 
 
 def repeating_lag(rows: Floats) -> int | None:
@@ -47,7 +48,8 @@ def repeated_blocks(values: Floats, block: int) -> int:
     """
     blocks = values[: len(values) // block * block].reshape(-1, block)
     _, first, counts = np.unique(signatures(blocks), return_index=True, return_counts=True)
-    if (copies := len(blocks) - len(first)) < max(3, len(blocks) // 20):
+    copies = len(blocks) - len(first)
+    if copies < max(3, len(blocks) // 20):
         return 0
     orders = gammaln(block + 1) - gammaln(np.unique(blocks[first[counts.argmax()]], return_counts=True)[1] + 1).sum()
     return copies if 2 * math.log(len(blocks)) - orders < math.log(_FALSE_ALARM) else 0

@@ -12,7 +12,9 @@ from esseen.arguments import Floats
 _SMALL_GROUPS = (8, 64)
 _USUAL_GROUP = 512
 # A test that takes only some rows takes the latest, so that a chance alarm does not come again at every look.
-_MOST_PAIRS, _TIED_ROWS, _MOST_TIES = 256, 4096, 64
+_MOST_PAIRS = 256
+_TIED_ROWS = 4096
+_MOST_TIES = 64
 _MOST_IN_RUNS = 2**15
 
 
@@ -39,7 +41,8 @@ def dependence(values: Floats, intact: NDArray[np.bool_], block: int) -> Depende
     group = block if block > 1 else _USUAL_GROUP
     while 2 * group <= len(intact):
         tests.append(_between_groups(scores, group, len(intact) // scores.shape[1]))
-        if (width := group * scores.shape[1] // len(intact)) >= 64 and width % 2 == 0 and scores.shape[1] % 2 == 0:
+        width = group * scores.shape[1] // len(intact)
+        if width >= 64 and width % 2 == 0 and scores.shape[1] % 2 == 0:
             # Sums of neighbours serve as well as rows, and make the larger groups cheap.
             scores = scores[:, ::2] + scores[:, 1::2]
         group *= 2
@@ -59,7 +62,8 @@ def _scores(values: Floats) -> NDArray[np.float32] | None:
         return None
     with np.errstate(over="ignore"):
         deviations = values - centre
-    sizes, place = np.abs(deviations), len(values) * 9 // 10
+    sizes = np.abs(deviations)
+    place = len(values) * 9 // 10
     sizes.partition(place)
     cap = min(sizes[place] or sizes[place:].max(), 1e300)
     if not cap:
@@ -134,13 +138,15 @@ def _ties_within_blocks(values: Floats, intact: NDArray[np.bool_], block: int) -
     """
     if block == 1 or len(sizes := np.abs(values[-_TIED_ROWS:])) < 2 * max(block, 2 * _MOST_TIES):
         return NONE
-    if ((ordered := np.sort(sizes))[1:] != ordered[:-1]).all():
+    ordered = np.sort(sizes)
+    if (ordered[1:] != ordered[:-1]).all():
         return NONE
     rows = np.flatnonzero(intact)[-_TIED_ROWS:]
     # A shuffle, so that the choice among tied rows does not follow their order.
     order = np.random.default_rng(len(intact)).permutation(len(sizes))
     order = order[np.argsort(sizes[order], kind="stable")]
-    first, second = order[:-1:2], order[1::2]
+    first = order[:-1:2]
+    second = order[1::2]
     tied = np.flatnonzero(sizes[first] == sizes[second])
     tied = tied[:: max(len(tied) // _MOST_TIES, 1)][:_MOST_TIES]
     together = int(np.count_nonzero(rows[first[tied]] // block == rows[second[tied]] // block))

@@ -74,14 +74,16 @@ def independence(study: Study, sample: Sample) -> Dependence:
     kind = study.kind
     if kind.is_finished and (kind.is_independent or is_sorted(sample.columns.values())):
         return NONE
-    if repeats := cycle(study, sample):
+    repeats = cycle(study, sample)
+    if repeats:
         return Dependence(0.0, repeats)
     if kind.is_independent:
         return NONE
-    block, tests = study.kind.stride, []
+    block = study.kind.stride
+    tests = []
     for key, columns in sample.columns.items():
         for component, column in zip(sample.names, columns, strict=True):
-            name = repr(key) + f" of {component}" * (len(columns) > 1)
+            name = repr(key) + (f" of {component}" if len(columns) > 1 else "")
             tests.append((dependence(column, sample.intact, block), name))
     for column in () if sample.control is None else sample.control.T:
         tests.append((dependence(np.nan_to_num(column), sample.intact, block), "'control'"))
@@ -120,8 +122,9 @@ def cycle(study: Study, sample: Sample) -> str:
         return f"the replicates depend on each other: {copies:,} blocks are copies of others. {_FEW_SEEDS}"
     # A single field or component can come from a fixed seed while the rest do not.
     columns = [column for array in sample.columns.values() for column in array[:_MOST_COLUMNS]]
-    for values in columns + [rows] * (rows.ndim > 1):
-        if lag := repeating_lag(values):
+    for values in columns + ([rows] if rows.ndim > 1 else []):
+        lag = repeating_lag(values)
+        if lag:
             if lag == 1:
                 return (
                     "the replicates depend on each other: their values repeat in runs, as when a subject reseeds "

@@ -21,8 +21,11 @@ from esseen.studies.values.flattening import Form
 MOST_MEMORY, MOST_UNMOVED = 1 / 2, 1 / 32
 """What a pass allows. A fault shows in proportion to 1 - memory, and more steps cost more."""
 # The pilot aims well below those, so that its own error leaves the check room to prove them.
-_WANTED_MEMORY, _WANTED_UNMOVED = 0.3, 1 / 64
-_FIRST_CHAINS, _PILOT_CHAINS, _MOST_STEPS = 128, 2048, 1024
+_WANTED_MEMORY = 0.3
+_WANTED_UNMOVED = 1 / 64
+_FIRST_CHAINS = 128
+_PILOT_CHAINS = 2048
+_MOST_STEPS = 1024
 _MILD_LEVEL = 0.1
 
 
@@ -118,7 +121,8 @@ class _Pilot:
 
     def _memory_after(self, steps: int) -> Memory | None:
         """None if too few chains are left for that."""
-        earlier, self._walks = self._walks, []
+        earlier = self._walks
+        self._walks = []
         for walk, rng in zip(earlier, self._rngs, strict=False):
             with _failure_passed_over():
                 state = self._chain.moved(rng, walk.state, steps - walk.steps)
@@ -156,7 +160,8 @@ def _reseed(seed: int) -> None:
     """As `seed_globals`, from one word. That takes a third of the time, which counts beside a cheap step."""
     np.random.seed(seed >> 32)
     random.seed(seed)
-    if torch := sys.modules.get("torch"):
+    torch = sys.modules.get("torch")
+    if torch:
         torch.default_generator.manual_seed(seed)
 
 

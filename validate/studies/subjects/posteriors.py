@@ -74,7 +74,8 @@ class Ranks(Composite):
 
         # Along the axis of the draws come the true value, its rivals, and the draws that they are ranked among.
         picked = _pick(rng, count, _length(second, axis))
-        values, shares = {}, {}
+        values = {}
+        shares = {}
         for name, true in truths.items():
             places = picked.reshape(picked.shape + (1,) * (true.ndim - axis))
             rivals = np.take_along_axis(second[name], places, axis)
@@ -108,7 +109,8 @@ def _read_draws(
 ) -> dict[str, Floats]:
     """By name. The axis of the draws follows that of the count."""
     axis = len(count)
-    if missing := truths.keys() - given.keys():
+    missing = truths.keys() - given.keys()
+    if missing:
         raise UsageError(
             f"fit returned no draws of {', '.join(sorted(missing))}. Return them in the form of the prior's theta, "
             "with the same names."

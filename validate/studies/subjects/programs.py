@@ -41,11 +41,13 @@ class Program(Assembled):
             )
         program, *rest = map(str, arguments)
         needed = ["{seed}", "{count}", *["{size}"] * sized]
-        if missing := [mark for mark in needed if not any(mark in argument for argument in rest)]:
+        missing = [mark for mark in needed if not any(mark in argument for argument in rest)]
+        if missing:
             raise UsageError(f"The command's arguments lack {' and '.join(missing)}, which each run must be given.")
         if not sized and any("{size}" in argument for argument in rest):
             raise UsageError("The command's arguments hold {size}. Give the study sizes=.")
-        if not (found := shutil.which(program)):
+        found = shutil.which(program)
+        if not found:
             raise UsageError(
                 f"There is no executable {program}. Build it first, and give its path or put it on the PATH."
             )

@@ -70,7 +70,8 @@ class DataSets(PlainCaller):
 
     def generated(self, first: int, count: int) -> list[Any]:
         def generate(span: Span, words: Words, seeders: Sequence[Seeder]) -> list[Any]:
-            data_sets, subject = [], self.subject
+            data_sets = []
+            subject = self.subject
             for rng in generators(words, seeders):
                 try:
                     # A generator may hand back one buffer again and again.
@@ -111,7 +112,8 @@ class MethodCaller(PlainCaller):
 
     def __init__(self, cells: Mapping[Size, MethodCell], seed: int, name: str, run: RunSettings, shelf: Shelf) -> None:
         super().__init__(Cells(tuple(cells.values())), list(cells), seed, name, run)
-        self._cells, self._shelf = cells, shelf
+        self._cells = cells
+        self._shelf = shelf
         self._data_sets = {
             size: DataSets(cell.generate, [None], seed, cell.condition, run) for size, cell in cells.items()
         }
@@ -165,7 +167,8 @@ class MethodCaller(PlainCaller):
         return stream_words(self.seed, self._cells[span.size].name, None, span.first, span.streams)
 
     def _fetched(self, span: Span) -> list[Any]:
-        source, end = self._data_sets[span.size], span.first + span.streams
+        source = self._data_sets[span.size]
+        end = span.first + span.streams
         # Replicates that are asked for a second time are being replayed, which tests the generator too.
         if span.first < self._served[span.size]:
             return source.generated(span.first, span.streams)
@@ -178,7 +181,8 @@ class MethodCaller(PlainCaller):
         return found
 
     def _subject_at(self, size: Size) -> Callable[..., Any]:
-        method, data_sets = self._cells[size].method, iter(self._current)
+        method = self._cells[size].method
+        data_sets = iter(self._current)
 
         def call(rng: np.random.Generator, *_: Any) -> Any:
             if type(data := next(data_sets)) is _Failure:

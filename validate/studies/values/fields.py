@@ -41,7 +41,8 @@ def is_aside(key: str) -> bool:
 
 def plain_fields(outcome: dict[Any, Any], form: Form) -> dict[str, float] | None:
     """The fields of a mapping of floats alone, in a tenth of the time that `read_fields` takes. None for any other."""
-    if not (keys := _stored_keys(tuple(outcome), form.takes_extras)) or form.parts:
+    keys = _stored_keys(tuple(outcome), form.takes_extras)
+    if not keys or form.parts:
         return None
     for value in outcome.values():
         if not isinstance(value, float):
@@ -70,7 +71,7 @@ def refuse_misnamed(names: Sequence[str], has_limits: bool, who: str = "A method
         given, wanted = (" and ".join(map(repr, each)) for each in (roles, roles.values()))
         raise UsageError(
             f"{who} returns {given}, which would not be read as its {' and '.join(roles.values())}. "
-            f"Return a dict with the key{'s' * (len(roles) > 1)} {wanted}, and no named tuple or other object."
+            f"Return a dict with the key{'s' if len(roles) > 1 else ''} {wanted}, and no named tuple or other object."
         )
 
 
@@ -83,7 +84,8 @@ def read_fields(outcome: Any, form: Form, leading: int = 0) -> Fields:
     # A pandas Series or DataFrame is no Mapping, yet with such a label it is plainly meant as one.
     if not ("estimate" in keys or (isinstance(outcome, Mapping) and any(key in FIELDS for key in keys))):
         return {"estimate": form.read(outcome, leading)}
-    if not (stored := _stored_keys(tuple(keys), form.takes_extras)):
+    stored = _stored_keys(tuple(keys), form.takes_extras)
+    if not stored:
         raise UsageError(
             f"The subject returned a mapping with the keys {keys}. It must return {WANTED}. Those names are "
             "taken, so call a component something else."

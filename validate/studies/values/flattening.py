@@ -17,7 +17,8 @@ from esseen.studies.values.labels import Axes, axes_of, labels_of, require_same_
 Parts = tuple[tuple[str, tuple[int, ...]], ...]
 
 LARGEST_INTEGER = 2**53
-TEXT, DOUBLE = "text", "float64"
+TEXT = "text"
+DOUBLE = "float64"
 # Of two types in one part, the earlier counts.
 _DTYPES = (TEXT, "bfloat16", "float16", "float32", DOUBLE)
 WANTED = (
@@ -97,7 +98,8 @@ class Form:
     def array(self, value: Any, part: str = "") -> Floats:
         if isinstance(value, float):
             return np.array(value)
-        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        torch = sys.modules.get("torch")
+        if torch and isinstance(value, torch.Tensor):
             # NumPy takes no tensor that has a gradient, lies on another device or holds bfloat16.
             self.note_dtype(str(value.dtype).removeprefix("torch."), part)
             value = value.detach().cpu()
@@ -198,7 +200,8 @@ class Form:
         """Replicates along the first axis, in the form that the subject gave them; if `narrow`, in its dtype too."""
 
         def typed(name: str, values: Floats) -> Any:
-            if (dtype := self.dtypes.get(name)) == TEXT:
+            dtype = self.dtypes.get(name)
+            if dtype == TEXT:
                 codes, places = np.unique(values, return_inverse=True)
                 return np.array([self.texts.get(code, f"{code:.15g}") for code in codes.tolist()])[places]
             return values.astype(dtype) if narrow and dtype in _NARROW.values() else values
@@ -229,7 +232,8 @@ class Form:
 
     def matched(self, what: str, value: Mapping[Any, Any]) -> list[tuple[tuple[str, tuple[int, ...]], Any]]:
         """Each part with its entry in a mapping by name."""
-        parts, given = self.parts or tuple((label, ()) for label in self.labels), leaves(value)
+        parts = self.parts or tuple((label, ()) for label in self.labels)
+        given = leaves(value)
         if given.keys() != dict(parts).keys():
             raise UsageError(
                 f"{what} names {', '.join(given)}, but the subject returns {_described(parts)}. Use the same names."
