@@ -358,3 +358,16 @@ def test_close_refuses_the_first_integer_that_a_double_loses():
     with pytest.raises(UsageError, match="low bits"):
         checks.close(2**53 + 1, 2**53, 0.5)
     assert checks.close(2**53 - 1, 2**53 - 2, 0.5, expect="fail")
+
+
+@pytest.mark.parametrize(("floor", "verdict"), [(64, "fail"), (256, "pass")])
+@pytest.mark.parametrize("kind", ["rate", "strong", "weak"])
+def test_a_steep_start_hides_no_floor(kind, floor, verdict):
+    def subject(rng, count, sizes):
+        return rng.normal(1, 1, (count, len(sizes))) / np.minimum(sizes, floor)
+
+    study = Study.batched(subject, [16, 64, 256], 0.0)
+    finding = (
+        checks.rate(study, -0.5, at_least=True) if kind == "rate" else checks.order(study, 0.5, kind, at_least=True)
+    )
+    assert finding.verdict == verdict

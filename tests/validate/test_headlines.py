@@ -73,10 +73,13 @@ HEADLINES = [
     ),
     ("from size 16 to 64 the typical error shrinks to 75% or less.*", lambda: checks.consistency(shrinking())),
     (
-        "from size 16 to 64 the exponent of the L2 error is between -0.55 and -0.45",
+        "from size 16 to 64 the fitted exponent of the L2 error is between -0.55 and -0.45",
         lambda: checks.rate(shrinking(), -0.5),
     ),
-    ("from 16 to 64 steps the strong order is at least 0.4", lambda: checks.order(shrinking(), 0.5, at_least=True)),
+    (
+        "from 16 to 64 steps the fitted strong order is at least 0.4",
+        lambda: checks.order(shrinking(), 0.5, at_least=True),
+    ),
     (
         r".* normal law is at most 0.44 / sqrt\(size\) .*",
         lambda: checks.berry_esseen(shrinking(), 1, constant=0.4, tolerance=0.1),

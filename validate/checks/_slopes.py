@@ -8,13 +8,15 @@ from esseen import intervals
 from esseen.arguments import Floats
 from esseen.intervals import Interval
 from esseen.stats.figure import Figure
-from esseen.stats.measure import Look
+from esseen.stats.measure import Look, Measure
 from esseen.studies.sample import Sample
 from esseen.studies.screens.screening import is_sorted
 from esseen.studies.study import Study
 
 # A 16-fold range, with room for sizes such as 64 and 1025. Smaller sizes add curvature, a bias that no M cures.
 _WINDOW = 16.5
+LAST_SLOPE_SHARE = 1 / 16
+"""Of each level, for the slope between the last two sizes."""
 
 
 def window(sizes: Sequence[float]) -> list[float]:
@@ -64,6 +66,21 @@ def norm_slope(
     if not _are_paired(study, samples):
         influences.sort(axis=1)
     return intervals.widened_student(influences.sum(axis=0), level, float(slope_weights @ np.log(norms))), norms
+
+
+def still_falling(
+    sizes: Sequence[float], errors: Sequence[float], slowest: float, last_slope: Callable[[Floats], Interval]
+) -> dict[str, Measure]:
+    """The side claim that the error has no floor, which a steep start would hide from a fitted slope.
+
+    Between the last two sizes the slope must be at least half as steep as the `slowest` that the claim allows.
+    `last_slope` gives its interval from the weights of those two, and is called only if the errors point that way.
+    """
+    if len(sizes) < 3 or slowest >= 0 or errors[-1] <= errors[-2] * (sizes[-1] / sizes[-2]) ** (slowest / 2):
+        return {}
+    words = f"the error still falls from size {sizes[-2]:g} to {sizes[-1]:g}, at half the claimed rate or more"
+    interval = last_slope(weights(sizes[-2:]))
+    return {words: Measure("the slope between those sizes", interval, at_most=slowest / 2, per_tolerance=None)}
 
 
 def _are_paired(study: Study, samples: Sequence[Sample]) -> bool:

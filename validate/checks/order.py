@@ -40,6 +40,7 @@ def order(
 
     The sizes are step counts, as in `Study.coupled`; the top 16-fold range of them is fitted. Asymptotic. The order's
     interval includes the noise of every point, so errors that drown in it end as inconclusive, not as a failure.
+    An error that has nearly stopped falling between the last two step counts refutes the claim, whatever the fit.
 
     Args:
         at_least: A higher order passes too.
@@ -53,16 +54,22 @@ def order(
     weights = -_slopes.weights(sizes)
     highest = math.inf if at_least else value
 
+    def slope_of(samples: Sequence[Sample], slope_weights: Floats, level: float) -> tuple[Interval, list[float]]:
+        """The weighted sum of the log errors, and those errors."""
+        if strong:
+            return _slopes.norm_slope(study, samples, slope_weights, 1, level)
+        means = [intervals.widened_student(sample.error, level / len(samples)).absolute() for sample in samples]
+        return _order_of_means(means, slope_weights), [mean.estimate for mean in means]
+
     def look(level: float, *samples: Sample) -> Look:
         refusal = _slopes.refusal(samples)
         if refusal:
             return refusal
-        if strong:
-            interval, estimates = _slopes.norm_slope(study, samples, weights, 1, level)
-        else:
-            means = [intervals.widened_student(sample.error, level / len(samples)).absolute() for sample in samples]
-            interval = _order_of_means(means, weights)
-            estimates = [mean.estimate for mean in means]
+        for_last = level * _slopes.LAST_SLOPE_SHARE
+        interval, estimates = slope_of(samples, weights, level - for_last)
+        sides = _slopes.still_falling(
+            sizes, estimates, tolerance - value, lambda last: slope_of(samples[-2:], last, for_last)[0]
+        )
 
         def figure() -> Figure:
             errors = [_slopes.with_noise(np.abs(sample.error) if strong else sample.error) for sample in samples]
@@ -72,12 +79,14 @@ def order(
 
         measure = Measure(f"the {kind} order", interval, *within((value, highest), tolerance), stated=(value, highest))
         advice = _UNRESOLVED if not strong and math.isinf(interval.upper - interval.lower) else ""
-        return Look([measure], figure, _slopes.local_slopes(sizes, estimates), advice, bounds=1 + strong)
+        return Look(
+            [measure], figure, _slopes.local_slopes(sizes, estimates), advice, side_claims=sides, bounds=1 + strong
+        )
 
     def claim(slack: float) -> str:
         limits = sentences.limits(*within((value, highest), slack))
         towards = ", towards the scheme's own limit" if study.kind.is_self_compared else ""
-        return f"from {sizes[0]:g} to {sizes[-1]:g} steps the {kind} order is {limits}{towards}"
+        return f"from {sizes[0]:g} to {sizes[-1]:g} steps the fitted {kind} order is {limits}{towards}"
 
     return Claim(study, "order", claim, look, tolerance, options, Cost(MEAN), sizes=sizes)
 
