@@ -7,12 +7,14 @@ nav:
   - Start: index.md
   - Tutorials:
       - Testing a library: tutorials/library.md
+      - Finding a bug by search: tutorials/search.md
       - A simulation study: tutorials/simulation.md
       - A report to hand in: tutorials/validation.md
       - Examples: examples.md
   - Making claims:
       - studies.md
       - checks.md
+      - searching.md
       - verdicts.md
       - Samplers and MCMC: samplers.md
       - experiments.md
@@ -35,6 +37,7 @@ nav:
   - Reference: []
   - glossary.md
   - About:
+      - bugs.md
       - comparison.md
       - methods.md
       - calibration.md

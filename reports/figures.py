@@ -292,7 +292,7 @@ def search_map(data: Columns) -> Plot:
     x, score = data["x"], data["score"]
     apart, judged, refuted = (data[role] > 0 for role in ("apart", "judged", "refuted"))
     probed = ~(apart | judged | refuted)
-    caption = "Each dot is a point that was probed. Chance alone takes some 3 or 4 standard errors beyond the claim."
+    caption = "Each dot is a point that was probed. By chance, a few lie 3 or 4 standard errors beyond the claim."
     if len(axes) == 1:
         y = np.where(apart, score[~apart].min(initial=0), score)
         plot = Plot(

@@ -153,3 +153,10 @@ def test_a_wrong_correlation_is_given_beside_the_right_one():
     sentence = checks.distribution(study, stats.multivariate_normal([0, 0])).sentence
     mine, theirs = map(float, re.search(r"correlation is (\S+), against (\S+);", sentence).groups())
     assert (mine, theirs) == pytest.approx((6 / np.pi * np.arcsin(0.25), 0), abs=0.06)
+
+
+@pytest.mark.parametrize(("spread", "is_refuted"), [(1.02, True), (1.0, False)])
+def test_a_density_that_does_not_add_up_excuses_no_sampler_if_the_cdf_has_the_stated_moments(spread, is_refuted):
+    """scipy's probabilities for this law sum to about 1.5. At such a mean, a rounded normal is right to 1e-8."""
+    study = Study.batched(lambda rng, count: 10**15 + np.rint(rng.normal(0, spread * 1e15**0.5, count)))
+    assert (checks.distribution(study, stats.poisson(1e15)).verdict == "fail") == is_refuted

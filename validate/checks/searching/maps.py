@@ -21,14 +21,13 @@ def map_of(record: Record, space: Space) -> Figure | None:
     if not (space.steerable and record.probes):
         return None
     apart = {point.number for point, _ in record.set_apart}
-    refuted = record.refuted
     rows = [
         (each.task.point, each.score, "apart" if number in apart else "probed")
         for number, each in record.probes.items()
     ]
-    for each in record.about_the_subject:
-        # The simplest failing point has the number of the one that it was moved from.
-        rows.append((each.point, record.probes[each.point.number].score, "refuted" if each is refuted else "judged"))
+    # The simplest failing point has the number of the one that it was moved from, and takes its score.
+    for each in [record.refuted] if record.refuted else record.about_the_subject:
+        rows.append((each.point, record.probes[each.point.number].score, "refuted" if record.refuted else "judged"))
     scores = np.clip([score for _, score, _ in rows], -_LARGEST_SHOWN, _LARGEST_SHOWN)
     places = {
         name: np.array([axis.place_of(point.values[name]) for point, _, _ in rows])
