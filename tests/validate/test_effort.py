@@ -339,3 +339,21 @@ def test_plan_times_the_claims_and_judges_none(project):
     assert not (project.path / "esseen-report").exists()
     assert project.esseen("plan", "test_it.py", "--budget", "0.1").returncode == 1
     assert project.pytest("test_it.py", "--esseen-plan", "--esseen-replicates=300").returncode == 1
+
+
+@pytest.mark.parametrize("per_tolerance", [None, 0.01])
+def test_an_own_check_with_a_relative_tolerance_claims_no_more_than_its_limits(per_tolerance):
+    """The mean is 8% above the stated 0.01, which 1,000 replicates cannot show."""
+
+    def look(level, sample):
+        interval = intervals.widened_student(sample.estimate, level)
+        extra = {"per_tolerance": per_tolerance} if per_tolerance else {}
+        return Look([Measure("the mean", interval, 0.0095, 0.0105, **extra)], bounds=2)
+
+    study = Study.batched(lambda rng, count: rng.normal(0.0108, 0.02, count))
+    finding = judge(
+        study, "own", lambda most: f"the mean is within {most} of it", look, tolerance=0.05, replicates=1000
+    )
+    assert finding.verdict == "pass"
+    assert finding.claim.startswith("the mean is within" if per_tolerance else "the mean is between")
+    assert finding.tolerance > 0.08 if per_tolerance else finding.tolerance == 0.05

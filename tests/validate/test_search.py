@@ -396,3 +396,50 @@ def test_plan_knows_a_search(project):
     done = project.esseen("plan", "test_it.py")
     assert done.returncode == 0, done.stdout
     assert "350,000" in done.stdout
+
+
+def test_a_subject_may_be_constant_at_an_end_of_its_range(seed):
+    def share(rng, count, p):
+        return rng.binomial(1000, p, count) / 1000
+
+    def interval(rng, count, p, least=0.0):
+        estimate = share(rng, count, p)
+        return {"lower": np.maximum(estimate - 0.05, least), "upper": estimate + 0.05}
+
+    options = {"truth": lambda p: p, "over": {"p": Range(0, 1)}, "seed": seed}
+    assert checks.mean(Study.batched(share, **options), at_least=lambda p: p - 0.01, at_most=lambda p: p + 0.01)
+    assert checks.coverage(Study.batched(interval, **options), conservative=True)
+    never_zero = Study.batched(lambda rng, count, p: interval(rng, count, p, 1e-6), **options)
+    finding = checks.coverage(never_zero, conservative=True)
+    assert finding.verdict == "fail"
+    assert finding.parameters == {"p": 0}
+
+
+def test_a_subject_that_is_constant_everywhere_gets_no_verdict():
+    study = Study(lambda rng, a: np.random.default_rng(0).random() < 0.5, over={"a": Range(0, 1)})
+    assert checks.probability(study, at_most=0.9, replicates=2000).cause == "dependent"
+
+
+DEAD = {
+    "a coin that is never true": lambda rng, count, p: rng.random(count) < (p if p != 0.3 else 0),
+    "a constant component": lambda rng, count, p: np.c_[rng.random(count) < p, np.full(count, p if p != 0.3 else 0.9)],
+}
+
+
+@pytest.mark.parametrize("subject", DEAD.values(), ids=DEAD)
+def test_a_point_with_no_interval_on_the_wrong_side_allows_no_pass(subject, seed):
+    study = Study.batched(subject, truth=lambda p: p, over={"p": np.arange(20, 60) / 100}, seed=seed)
+    finding = checks.bias(study, max_replicates=2**15)
+    assert finding.verdict != "pass"
+    assert finding.parameters == {"p": 0.3}
+
+
+def test_a_search_that_can_judge_under_half_of_its_points_gives_no_pass():
+    study = Study.batched(
+        lambda rng, count, a: rng.normal(size=count), truth=lambda a: 0 * math.sqrt(a), over={"a": Range(-3, 1)}
+    )
+    assert checks.bias(study, replicates=20_000).cause == "reference"
+
+
+def test_a_variance_is_searched_with_enough_replicates_to_speak_of_the_range(seed):
+    assert checks.variance(shifted(seed=seed), lambda sd: sd**2).holds_on >= 0.9

@@ -39,7 +39,7 @@ def ratio(name: str, first: Floats, second: Floats, power: float, level: float, 
         lower = _least_ratio(first, second, level * CLIPPED_SHARE / 2, (1 + margin) ** (1 / power)) ** power
         if lower > 1 + margin:
             interval = Interval(interval.estimate, lower, math.inf, CLIPPED, exact=False)
-    measure = Measure(f"the ratio of the {name}", interval, at_most=1 + margin, stated=(0, 1))
+    measure = Measure(f"the ratio of the {name}", interval, at_most=1 + margin, stated=(0, 1), per_tolerance=1)
     remark = f"The {name} are {means[0] ** power:.4g} and {means[1] ** power:.4g}."
     return Look([measure], remark=remark, bounds=2, obstacle=alike, hopeless=bool(alike))
 
@@ -56,7 +56,9 @@ def bias(first: Floats, second: Floats, level: float, margin: float, paired: boo
         alike = _alike((first - second) / (unit or 1), apart.estimate / (unit or 1), margin)
     else:
         excess = _difference(*(_mean(each, float(each.mean()), level / 2, unit).absolute() for each in (first, second)))
-    measure = Measure("the excess in the size of the bias", excess, at_most=margin, stated=(-math.inf, 0))
+    measure = Measure(
+        "the excess in the size of the bias", excess, at_most=margin, stated=(-math.inf, 0), per_tolerance=1
+    )
     remark = f"The biases are {first.mean():.4g} and {second.mean():.4g}."
     return Look([measure], remark=remark, obstacle=alike, hopeless=bool(alike))
 
@@ -75,7 +77,7 @@ def coverage(
         shares = _share(first, trials[0], level / 2), _share(second, trials[1], level / 2)
         excess = _difference(*(each.map(lambda share: share - nominal).absolute() for each in shares))
     name = f"the excess in the distance of the coverage from {sentences.percent(nominal)}"
-    measure = Measure(name, excess, at_most=margin, stated=(-1, 0))
+    measure = Measure(name, excess, at_most=margin, stated=(-1, 0), per_tolerance=1)
     return Look([measure], remark=f"The coverages are {first.mean():.2%} and {second.mean():.2%}.")
 
 
@@ -86,7 +88,11 @@ def power(first: Events, second: Events, trials: tuple[int, int], level: float, 
     else:
         gain = _difference(_share(first, trials[0], level / 2), _share(second, trials[1], level / 2))
     remark = f"The powers are {first.mean():.4g} and {second.mean():.4g}. Neither test's size is judged."
-    return Look([Measure("the gain in power", gain, at_least=0 - margin, stated=(0, 1))], remark=remark, bounds=2)
+    return Look(
+        [Measure("the gain in power", gain, at_least=0 - margin, stated=(0, 1), per_tolerance=1)],
+        remark=remark,
+        bounds=2,
+    )
 
 
 def _least_ratio(first: Floats, second: Floats, level: float, at_most: float) -> float:

@@ -113,7 +113,7 @@ def _unless_too_short(found: Look, level: float, rivals: Floats, name: str) -> L
     # It may be chance. A measure with no interval lets a fixed effort go on, where an obstacle would end it.
     why = f"It seems that {obstacle}."
     interval = intervals.Interval(uneven, -math.inf, math.inf, "Hoeffding", withheld=why, needs=2 * count)
-    doubt = Measure("the disagreement of two fits", interval, at_most=_MOST_UNEVEN, per_tolerance=None)
+    doubt = Measure("the disagreement of two fits", interval, at_most=_MOST_UNEVEN)
     return replace(found, measures=[*found.measures, doubt])
 
 

@@ -188,7 +188,7 @@ def near_nominal(name: str, interval: Interval, nominal: float, tolerance: float
 
 
 def distance_measure(interval: Interval, tolerance: float, name: str = "the Kolmogorov distance") -> Measure:
-    return Measure(name, interval, at_most=tolerance, stated=(0, 0))
+    return Measure(name, interval, at_most=tolerance, stated=(0, 0), per_tolerance=1)
 
 
 def pvalues_of(sample: Sample, check: str) -> Floats:

@@ -80,7 +80,7 @@ def still_falling(
         return {}
     words = f"the error still falls from size {sizes[-2]:g} to {sizes[-1]:g}, at half the claimed rate or more"
     interval = last_slope(weights(sizes[-2:]))
-    return {words: Measure("the slope between those sizes", interval, at_most=slowest / 2, per_tolerance=None)}
+    return {words: Measure("the slope between those sizes", interval, at_most=slowest / 2)}
 
 
 def _are_paired(study: Study, samples: Sequence[Sample]) -> bool:

@@ -36,7 +36,7 @@ def always(
 
     def look(level: float, sample: Sample) -> Look:
         wrong = ~one_bool_each("always", sample, condition)
-        rate = Measure("the rate of violations", proportion(sample, wrong, level), at_most=tolerance)
+        rate = Measure("the rate of violations", proportion(sample, wrong, level), at_most=tolerance, per_tolerance=1)
         count = violations(sample, wrong, "the number of violations")
         return Look([rate], side_claims={"every replicate meets the condition": count}, bounds=2)
 

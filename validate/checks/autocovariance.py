@@ -46,7 +46,12 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
             name = f"the autocovariance at lag {lag} over the stated variance"
             measures.append(
                 Measure(
-                    name, interval, correlation - tolerance, correlation + tolerance, stated=(correlation, correlation)
+                    name,
+                    interval,
+                    correlation - tolerance,
+                    correlation + tolerance,
+                    stated=(correlation, correlation),
+                    per_tolerance=1,
                 )
             )
         table = {name: [getattr(m.interval, name) for m in measures] for name in ("estimate", "lower", "upper")}
@@ -54,7 +59,7 @@ def autocovariance(study: Study, values: ArrayLike, *, tolerance: float = 0.05, 
         # An offset this large adds a quarter of the tolerance to every lag.
         most = math.sqrt(tolerance) / 2
         offset = intervals.widened_student(chains.mean(axis=1), level / (len(stated) + 1))
-        centre = Measure("the mean error over the stated sd", offset, -most, most, per_tolerance=None)
+        centre = Measure("the mean error over the stated sd", offset, -most, most)
         return Look(
             measures,
             lambda: Figure("lags", columns, {"tolerance": tolerance}),

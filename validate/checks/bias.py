@@ -85,21 +85,23 @@ def bias(
         def as_share() -> Measure:
             interval = in_own_units().map(lambda bias: bias / abs(truth))
             most = limit if relative else _SHARE_OF_TRUTH
-            return Measure("the bias as a share of the truth", interval, -most, most, stated=(0, 0))
+            return Measure("the bias as a share of the truth", interval, -most, most, stated=(0, 0), per_tolerance=1)
 
         if relative:
             measure = as_share()
             unit = abs(truth)
         elif absolute:
             name = sentences.measured_in("the bias", study.unit)
-            measure = Measure(name, in_own_units(), -limit, limit, stated=(0, 0))
+            measure = Measure(name, in_own_units(), -limit, limit, stated=(0, 0), per_tolerance=1)
             unit = 1.0
         elif constant:
             measure = _of_constant(sample, constant, limit)
             unit = 0.0
         else:
             interval, unit = _in_standard_deviations(sample, level, limit, controlled)
-            measure = Measure("the bias in standard deviations", interval, -limit, limit, stated=(0, 0))
+            measure = Measure(
+                "the bias in standard deviations", interval, -limit, limit, stated=(0, 0), per_tolerance=1
+            )
 
         is_held_to_truth = watches_share and abs(truth) < limit * unit
 
@@ -147,7 +149,9 @@ def _of_constant(sample: Sample, constant: Constant, limit: float) -> Measure:
     told = ""
     if constant.value != truth:
         told = f"{sample.names[sample.component or 0]} is always {constant.value:.10g}, where the truth is {truth:.10g}"
-    return Measure("the bias in standard deviations", interval, -limit, limit, stated=(0, 0), told=told)
+    return Measure(
+        "the bias in standard deviations", interval, -limit, limit, stated=(0, 0), told=told, per_tolerance=1
+    )
 
 
 def _in_standard_deviations(

@@ -93,7 +93,12 @@ def consistency(
             ),
         }
         measures = [
-            Measure(f"the factor on {name} for a fourfold size", _factor(before, after, fourfolds), at_most=tolerance)
+            Measure(
+                f"the factor on {name} for a fourfold size",
+                _factor(before, after, fourfolds),
+                at_most=tolerance,
+                per_tolerance=1,
+            )
             for name, (before, after) in changes.items()
         ]
         remark = _on_a_refutation(measures[:2], quantiles)
@@ -204,9 +209,7 @@ def _factor(before: Interval, after: Interval, fourfolds: float) -> Interval:
 def _concentration(study: Study, within: float, probability: float, options: Options) -> Claim:
     def look(level: float, sample: Sample) -> Look:
         share = proportion(sample, ~errors_beyond(sample, within), level)
-        return Look(
-            [Measure(f"the share within {within:g}", share, at_least=probability, per_tolerance=None)], bounds=2
-        )
+        return Look([Measure(f"the share within {within:g}", share, at_least=probability)], bounds=2)
 
     claim = f"the error is within {within:g} with probability at least {probability:g}"
     return Claim(study, "consistency", claim, look, 0.0, options)

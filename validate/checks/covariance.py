@@ -113,7 +113,7 @@ class _Entries:
             interval = intervals.widened_student(x * y - self._stated[entry], level)
             interval = interval.widened(centring_error(count, level) * x.std() * y.std())
         name = f"the error of entry ({self._names[row]}, {self._names[column]}) over its standard deviations"
-        return Measure(name, interval, -self._tolerance, self._tolerance, stated=(0, 0))
+        return Measure(name, interval, -self._tolerance, self._tolerance, stated=(0, 0), per_tolerance=1)
 
     def _variance_ratio(self, sample: Sample, index: int, level: float) -> Interval:
         values = sample.estimate.reshape(-1, sample.dimension)[:, index]

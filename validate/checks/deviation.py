@@ -63,6 +63,7 @@ def deviation(
                 _ratio(tail, bounds[j], held_to[j]),
                 at_most=1 + tolerance,
                 stated=(0, 1),
+                per_tolerance=1,
             )
             for j, tail in zip(counted, tails, strict=True)
         ]

@@ -9,8 +9,10 @@ from esseen.arguments import fraction
 from esseen.checks.judging.claim import Claim, require_study
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import decide
+from esseen.checks.judging.options import expectation_of
 from esseen.checks.searching.request import Request
 from esseen.checks.searching.search import search
+from esseen.errors import UsageError
 from esseen.stats.planning import Plan
 from esseen.stats.stopping import ALPHA
 
@@ -31,6 +33,7 @@ def check(plan: Plan | None = None) -> Callable[[Callable[Arguments, Claim]], Ca
             require_study(study, build.__name__)
             examples = study.run.recorder.examples()
             if examples > 1:
+                _require_a_pass(named)
                 named["alpha"] = fraction("alpha", named.get("alpha", ALPHA)) / examples
             request = Request(build, study, arguments, named)
             return search(request) if study.over else decide(request.claim())
@@ -39,3 +42,11 @@ def check(plan: Plan | None = None) -> Callable[[Callable[Arguments, Claim]], Ca
         return run  # type: ignore[return-value]
 
     return make_check
+
+
+def _require_a_pass(options: Any) -> None:
+    if expectation_of(options) != "pass":
+        raise UsageError(
+            "Under @given a claim must be expected to pass, since some examples may. For known= or expect=, give the "
+            "strategy to the study, as in Study(subject, over={'a': strategy})."
+        )

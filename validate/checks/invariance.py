@@ -15,7 +15,7 @@ from esseen.errors import UsageError
 from esseen.intervals import Interval
 from esseen.stats.forgetting import FEWEST_CHAINS, Memory
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import TWO_SAMPLES, Plan
+from esseen.stats.planning import LARGE_PROBE, TWO_SAMPLES, Plan
 from esseen.studies import kinds
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
@@ -29,7 +29,7 @@ _TRIED_WHEN_STUCK = 512
 _MOST_MEASURED = 2**16
 _MEMORY = "the memory of the start"
 _ADVICE = "Tune the kernel, let it move every component, or give more steps="
-_PLAN = Plan(lambda reach: reach.distance() * math.sqrt(TWO_SAMPLES))
+_PLAN = Plan(lambda reach: reach.distance() * math.sqrt(TWO_SAMPLES), first_probe=LARGE_PROBE)
 
 
 @check(_PLAN)
@@ -99,7 +99,7 @@ class _Forgetting:
         if not memory or not memory.upper(level) <= MOST_MEMORY:
             return replace(found, measures=[*found.measures, _unproved(memory, count)])
         interval = Interval(memory.estimate, memory.lower(level), memory.upper(level), "Hoeffding")
-        measure = Measure(_MEMORY, interval, at_most=MOST_MEMORY, per_tolerance=None)
+        measure = Measure(_MEMORY, interval, at_most=MOST_MEMORY)
         remark = (
             f"The memory of the start is at most {interval.upper:.2f}, in each band of a component that holds "
             f"{memory.narrowest:.1%} of the target or more."
@@ -139,4 +139,4 @@ def _unproved(memory: Memory | None, count: int) -> Measure:
     why = f"These chains do not prove that the start is half forgotten. {_ADVICE}."
     estimate = memory.estimate if memory else math.nan
     interval = Interval(estimate, -math.inf, math.inf, "Hoeffding", withheld=why, needs=2 * count)
-    return Measure(_MEMORY, interval, at_most=MOST_MEMORY, per_tolerance=None)
+    return Measure(_MEMORY, interval, at_most=MOST_MEMORY)

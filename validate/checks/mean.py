@@ -33,7 +33,9 @@ def mean(
     def look(level: float, sample: Sample) -> Look:
         controlled = None if support else controlled_mean(sample, sample.estimate, level)
         name = sentences.measured_in("the mean", study.unit)
-        measure = Measure(name, mean_interval(sample, level, support, controlled), *allowed, stated=stated)
+        measure = Measure(
+            name, mean_interval(sample, level, support, controlled), *allowed, stated=stated, per_tolerance=1
+        )
         return Look([measure], remark=remark_on(sample, controlled), detail=ASSUMPTION * bool(controlled), bounds=2)
 
     def claim(slack: float) -> str:

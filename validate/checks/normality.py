@@ -24,7 +24,7 @@ from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import DISTANCE, Cost, Plan
+from esseen.stats.planning import DISTANCE, LARGE_PROBE, Cost, Plan
 from esseen.studies.sample import PerSize, Sample
 from esseen.studies.study import Study
 
@@ -33,7 +33,9 @@ _NORMAL_IQR = 2 * special.ndtri(0.75)
 _DISTANCE_PER_LOG_SCALE = 1 / math.sqrt(2 * math.pi * math.e)
 # The tolerance for the variance, over that for the distance.
 _VARIANCE_RATIO = 2.5
-_PLAN = Plan(lambda reach: max(reach.distance(), reach.variance() / _VARIANCE_RATIO), is_asymptotic=True)
+_PLAN = Plan(
+    lambda reach: max(reach.distance(), reach.variance() / _VARIANCE_RATIO), is_asymptotic=True, first_probe=LARGE_PROBE
+)
 
 
 @check(_PLAN)

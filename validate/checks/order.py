@@ -19,10 +19,11 @@ from esseen.intervals import Interval
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import MEAN, Cost
+from esseen.stats.planning import LARGE_PROBE, MEAN, Cost
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
+_PLAN = replace(MEAN, first_probe=LARGE_PROBE)
 _UNRESOLVED = "The mean error is lost in the noise at some step count. Use fewer steps, where it is larger."
 
 
@@ -77,7 +78,13 @@ def order(
                 sizes, errors, lambda steps: math.pow(steps, -value), tolerance, f"{kind} error"
             )
 
-        measure = Measure(f"the {kind} order", interval, *within((value, highest), tolerance), stated=(value, highest))
+        measure = Measure(
+            f"the {kind} order",
+            interval,
+            *within((value, highest), tolerance),
+            stated=(value, highest),
+            per_tolerance=1,
+        )
         advice = _UNRESOLVED if not strong and math.isinf(interval.upper - interval.lower) else ""
         return Look(
             [measure], figure, _slopes.local_slopes(sizes, estimates), advice, side_claims=sides, bounds=1 + strong
@@ -88,7 +95,7 @@ def order(
         towards = ", towards the scheme's own limit" if study.kind.is_self_compared else ""
         return f"from {sizes[0]:g} to {sizes[-1]:g} steps the fitted {kind} order is {limits}{towards}"
 
-    return Claim(study, "order", claim, look, tolerance, options, Cost(MEAN), sizes=sizes)
+    return Claim(study, "order", claim, look, tolerance, options, Cost(_PLAN), sizes=sizes)
 
 
 def _order_of_means(means: Sequence[Interval], weights: Floats) -> Interval:

@@ -40,7 +40,8 @@ def probability(
     def look(level: float, sample: Sample) -> Look:
         happened = one_bool_each("probability", sample, event)
         return Look(
-            [Measure("the probability", proportion(sample, happened, level), *allowed, stated=stated)], bounds=2
+            [Measure("the probability", proportion(sample, happened, level), *allowed, stated=stated, per_tolerance=1)],
+            bounds=2,
         )
 
     def claim(slack: float) -> str:

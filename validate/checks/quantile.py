@@ -42,8 +42,8 @@ def quantile(
         excess = sample.rounding.excess(values, stated)
         below, up_to = (proportion(sample, events, level / 2) for events in (excess < 0, excess <= 0))
         measures = [
-            Measure("the share below it", below, at_most=p + slack, stated=(0, p)),
-            Measure("the share up to it", up_to, at_least=p - slack, stated=(p, 1)),
+            Measure("the share below it", below, at_most=p + slack, stated=(0, p), per_tolerance=1),
+            Measure("the share up to it", up_to, at_least=p - slack, stated=(p, 1), per_tolerance=1),
         ]
 
         def figure() -> Figure:

@@ -16,11 +16,11 @@ from esseen.checks.judging.options import Options
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import Cost, Plan, Reach
+from esseen.stats.planning import LARGE_PROBE, Cost, Plan, Reach
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
 
-_PLAN = Plan(Reach.slope, is_asymptotic=True)
+_PLAN = Plan(Reach.slope, is_asymptotic=True, first_probe=LARGE_PROBE)
 
 
 @check(_PLAN)
@@ -74,7 +74,7 @@ def rate(
             errors = [_slopes.norm_with_noise(sample, p) for sample in samples]
             return _slopes.slope_figure(sizes, errors, function, tolerance, f"L{p:g} error")
 
-        measure = Measure("the slope", interval, *within(stated, tolerance), stated=stated)
+        measure = Measure("the slope", interval, *within(stated, tolerance), stated=stated, per_tolerance=1)
         return Look([measure], figure, _slopes.local_slopes(sizes, norms), side_claims=sides, bounds=2)
 
     def claim(slack: float) -> str:

@@ -42,7 +42,10 @@ def rejection_rate(
         rejections = proportion(sample, rejected, look_level)
         if power is None:
             return Look([near_nominal("the rejection rate", rejections, nominal, slack, conservative)], bounds=2)
-        return Look([Measure("the rejection rate", rejections, at_least=power - slack, stated=(power, 1))], bounds=2)
+        return Look(
+            [Measure("the rejection rate", rejections, at_least=power - slack, stated=(power, 1), per_tolerance=1)],
+            bounds=2,
+        )
 
     def claim(allowed: float) -> str:
         if power is not None:

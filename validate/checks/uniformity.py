@@ -24,7 +24,7 @@ from esseen.stats import sentences
 from esseen.stats.cells import Events, log_mean_exp
 from esseen.stats.coverage import at_most
 from esseen.stats.measure import Look, Measure
-from esseen.stats.planning import DISTANCE, Plan
+from esseen.stats.planning import DISTANCE, LARGE_PROBE, Plan
 from esseen.stats.precision import Precision
 from esseen.studies.sample import Sample
 from esseen.studies.study import Study
@@ -35,7 +35,9 @@ _TAIL_TILTS = np.r_[2.0 ** np.arange(-3, 4), 12:33:4]
 _UNIFORM = Law(lambda x: x, (0.0, 1.0))
 # The relative tolerance of the test sizes, over the tolerance for the distance.
 _SIZE_RATIO = 12.5
-_PLAN = Plan(lambda reach: max(reach.distance(), reach.relative(_TEST_SIZES[-1]) / _SIZE_RATIO))
+_PLAN = Plan(
+    lambda reach: max(reach.distance(), reach.relative(_TEST_SIZES[-1]) / _SIZE_RATIO), first_probe=LARGE_PROBE
+)
 
 
 @check(_PLAN)

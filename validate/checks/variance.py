@@ -27,7 +27,9 @@ def variance(
     def look(level: float, sample: Sample) -> Look:
         stated = positive_value(sample, "value", value)
         interval = variance_ratio(sample, stated, level, 1 + tolerance)
-        measure = Measure("the variance over the stated one", interval, 1 - tolerance, 1 + tolerance, stated=(1, 1))
+        measure = Measure(
+            "the variance over the stated one", interval, 1 - tolerance, 1 + tolerance, stated=(1, 1), per_tolerance=1
+        )
         return Look([measure], detail=lambda t: sentences.limits(stated * max(1 - t, 0), stated * (1 + t)), bounds=2)
 
     def claim(most: float) -> str:

@@ -13,15 +13,10 @@ from typing import Any
 
 import pytest
 
-from esseen.errors import UsageError
 from esseen.plugin.state import Made, PytestRecorder
 
 # Hypothesis has no public way to read or change the settings of a test.
 _SETTINGS = "_hypothesis_internal_use_settings"
-_ONLY_PASSES = (
-    "Under @given a claim must be expected to pass, since some examples may. For known= or expect=, give the strategy "
-    "to the study, as in Study(subject, over={'a': strategy})."
-)
 
 
 class GivenTests:
@@ -87,8 +82,6 @@ class _Examples:
         return run_example
 
     def _keep(self, findings: list[Made], example: dict[str, Any]) -> None:
-        if any(made.finding.expected != "pass" for made in findings):
-            raise UsageError(_ONLY_PASSES)
         false = [made for made in findings if not made.finding.as_expected]
         if false:
             self._failed = [self._at_example(made, example) for made in false]

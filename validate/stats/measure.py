@@ -17,7 +17,8 @@ Words = str | Callable[[float], str]
 class Measure:
     """An interval, and the values from `at_least` to `at_most` that the claim allows.
 
-    `per_tolerance` is how far those limits move when the check's tolerance grows by 1, or None if they do not.
+    `per_tolerance` is how far those limits move when the check's tolerance grows by 1: it is 1 for value +/- tolerance,
+    and value for value (1 +/- tolerance). Without it no other tolerance is offered, and a fixed effort states limits.
     `stated` is the range with no tolerance added. A pass whose interval lies outside it says so.
     `told` says in plain words what was found, for a measure whose number alone would not.
     """
@@ -26,7 +27,7 @@ class Measure:
     interval: Interval
     at_least: float = -math.inf
     at_most: float = math.inf
-    per_tolerance: float | None = 1.0
+    per_tolerance: float | None = None
     stated: tuple[float, float] = (-math.inf, math.inf)
     told: str = ""
 

@@ -18,6 +18,8 @@ from esseen.errors import UsageError
 from esseen.stats.stopping import CAP, EFFORT_SHARE, FIRST_LOOK, LAST_SHARE, NARROW_WINDOW, WINDOW
 
 POWER = 1 - 1e-6
+FIRST_PROBE = 256
+LARGE_PROBE = 4096
 TWO_SAMPLES = 2.2
 """The replicates that a distance between two samples takes, over those of a distance to a law."""
 
@@ -88,12 +90,14 @@ class Plan:
         is_asymptotic: Its verdict waits until a rare event has had the chance to show.
         window: Where true claims pass, in multiples of their median replicates.
         measures: How many there are, from the number of components.
+        first_probe: The replicates for each point in the first round of a search. They must give an interval.
     """
 
     reach: Callable[[Reach], float]
     is_asymptotic: bool = False
     window: tuple[float, float] = WINDOW
     measures: Callable[[int], int] = lambda dimension: dimension
+    first_probe: int = FIRST_PROBE
 
     def tolerance(self, replicates: int, assumed: Assumptions) -> float:
         """The smallest tolerance at which a true claim passes with the assumed power; inf if there is none."""
@@ -117,11 +121,11 @@ class Plan:
 
 MEAN = Plan(lambda reach: reach.mean(1.0, reach.kurtosis), is_asymptotic=True)
 """For a mean, with the tolerance in standard deviations."""
-VARIANCE = Plan(Reach.variance, is_asymptotic=True)
+VARIANCE = Plan(Reach.variance, is_asymptotic=True, first_probe=LARGE_PROBE)
 """For a variance, with the tolerance as a share of it."""
 PROBABILITY = Plan(lambda reach: reach.proportion(reach.p or 0.5))
 """For a probability near p."""
-DISTANCE = Plan(Reach.distance, window=NARROW_WINDOW)
+DISTANCE = Plan(Reach.distance, window=NARROW_WINDOW, first_probe=LARGE_PROBE)
 """For the Kolmogorov distance to a law."""
 
 
@@ -136,7 +140,6 @@ class Cost:
         loosest: A tolerance of this much, in the check's own units, says nothing.
         first_look: The default for that option.
         cap: The default for `max_replicates`.
-        first_probe: The replicates for each point in the first round of a search.
     """
 
     plan: Plan | None = None
@@ -146,7 +149,6 @@ class Cost:
     loosest: float = math.inf
     first_look: int = FIRST_LOOK
     cap: int = CAP
-    first_probe: int = 256
 
     @property
     def is_asymptotic(self) -> bool:
@@ -155,6 +157,10 @@ class Cost:
     @property
     def window(self) -> tuple[float, float]:
         return self.plan.window if self.plan else WINDOW
+
+    @property
+    def first_probe(self) -> int:
+        return self.plan.first_probe if self.plan else FIRST_PROBE
 
     def usual(self, alpha: float) -> float | None:
         """The median number of replicates for a true claim, if that is known."""

@@ -94,4 +94,9 @@ def shown(value: Any) -> str:
     if isinstance(value, float):
         is_near_one = 0 < abs(1 - value) < 1e-3
         return f"{value:.{3 - math.floor(math.log10(abs(1 - value))) if is_near_one else 6}g}"
-    return getattr(value, "__name__", "") or " ".join(reprlib.repr(value).split())
+    if hasattr(value, "__name__"):
+        return str(value.__name__)
+    # The default repr holds an address, which differs from run to run.
+    if type(value).__repr__ is object.__repr__:
+        return f"a {type(value).__name__}"
+    return " ".join(reprlib.repr(value).split())

@@ -115,17 +115,17 @@ class Listed:
         return self.values[min(int(place * len(self.values)), len(self.values) - 1)]
 
     def place_of(self, value: Any) -> float:
-        return (self._index(value) + 0.5) / len(self.values)
+        return (self.index(value) + 0.5) / len(self.values)
 
     def landmarks(self) -> list[Any]:
         """The first and the last. Hypothesis begins with its simplest example."""
         return [self.values[0], self.values[-1]]
 
     def simpler(self, value: Any) -> list[Any]:
-        return list(self.values[: min(self._index(value), 8)])
+        return list(self.values[: min(self.index(value), 8)])
 
-    def _index(self, value: Any) -> int:
-        """By identity, since arrays cannot be compared."""
+    def index(self, value: Any) -> int:
+        """Where this very object stands in the list. Arrays cannot be compared for equality."""
         return next(index for index, each in enumerate(self.values) if each is value)
 
 

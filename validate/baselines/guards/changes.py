@@ -113,7 +113,7 @@ def of_occurrence(guard: Guard, seen: Observations, level: float) -> Measure:
 
 def _limited(interval: Interval, lowest: float, highest: float) -> Measure:
     """A measure that has no name yet. Its limits come from the pin, so no tolerance of a check moves them."""
-    return Measure("", interval, lowest, highest, per_tolerance=None)
+    return Measure("", interval, lowest, highest)
 
 
 def _difference(new: Interval, old: Guard, paired: tuple[float, float]) -> Interval:

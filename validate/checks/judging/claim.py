@@ -110,12 +110,13 @@ class Claim:
 
     @property
     def where(self) -> str:
-        """The words for its size and its point, which follow every form of the claim."""
-        # A claim across sizes words them itself.
-        size = "" if self.sizes else sentences.at_size(self.own_sizes[0], self.study.size_name)
-        if not self.study.parameters:
-            return size
-        return f"{size}{',' if size else ', at'} {in_words(self.study.parameters)}"
+        """The words for its size, which follow every form of the claim. A claim across sizes words them itself."""
+        return "" if self.sizes else sentences.at_size(self.own_sizes[0], self.study.size_name)
+
+    @property
+    def point(self) -> str:
+        """The words for the study's parameters, which come last."""
+        return f", at {in_words(self.study.parameters)}" if self.study.parameters else ""
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:

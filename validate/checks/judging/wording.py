@@ -76,7 +76,7 @@ def _statement(claim: Claim, tolerance: float) -> str:
 def _without_intervals(claim: Claim, state: State, heading: Heading, why: str) -> Finding:
     """The finding where no interval can be trusted, for the reason given, or where there is none."""
     broken = bool(state.breakage)
-    statement = _statement(claim, claim.tolerance)
+    statement = _statement(claim, claim.tolerance) + claim.point
     headline = sentences.headline("broken" if broken else "inconclusive", statement)
     advice = [] if why else [look.advice for look in state.looks]
     return Finding(
@@ -95,7 +95,7 @@ def _with_intervals(claim: Claim, state: State, heading: Heading) -> Finding:
     measures = state.widened.measures if state.widened else state.measures
     tolerance = state.widened.tolerance if state.widened else claim.tolerance
     verdict = verdict_of(measures)
-    proved = _what_was_judged(claim, state, look, tolerance)
+    proved = _what_was_judged(claim, state, look, tolerance) + claim.point
     if state.widened:
         proved += f", at a fixed effort of {state.replicates:,} replicates"
     difference = state.difference if verdict == "pass" else ""

@@ -49,13 +49,13 @@ class Strictness:
 
     def cost(self, plan: Plan = DISTANCE, factor: float = 1.0) -> Cost:
         """The cost of the claim. An e-process pays nothing for a look, so the looks start early."""
-        return Cost(plan, self.tolerance, factor=factor, loosest=0.5, first_look=SMALL_FIRST_LOOK, first_probe=4096)
+        return Cost(plan, self.tolerance, factor=factor, loosest=0.5, first_look=SMALL_FIRST_LOOK)
 
     def pvalue(self, log_evidence: float, shares: int = 1) -> Measure:
         """Of one of `shares` tests of the exact claim. One over an e-process is a p-value that holds over all looks."""
         pvalue = math.exp(-min(max(log_evidence - math.log(shares), 0), 690))
         interval = Interval(pvalue, pvalue, pvalue, E_PROCESS)
-        return Measure("the p-value over all looks", interval, at_least=self.alpha / 2, per_tolerance=None)
+        return Measure("the p-value over all looks", interval, at_least=self.alpha / 2)
 
 
 def private_generator(study: Study) -> np.random.Generator:
@@ -86,4 +86,4 @@ def violations(sample: Sample, wrong: NDArray[np.bool_], what: str) -> Measure:
         first = int(wrong.argmax())
         number = int(np.flatnonzero(sample.intact)[first])
         told = f"{count:,} {'does' if count == 1 else 'do'} not; the first, number {number}, is {shown(sample, first)}"
-    return Measure(what, Interval(count, count, count, COUNT), at_most=0, per_tolerance=None, told=told)
+    return Measure(what, Interval(count, count, count, COUNT), at_most=0, told=told)

@@ -167,7 +167,7 @@ class TwoSamples:
                 f"other's {len(second):,}; {_size((index,), first, second, samples[0], measures)}"
             )
             interval = intervals.Interval(pvalue, pvalue, pvalue, "Chernoff")
-            return _Test(Measure("the p-value", interval, level, per_tolerance=None, told=told), (index,))
+            return _Test(Measure("the p-value", interval, level, told=told), (index,))
         index = int(np.argmax([each.interval.lower for each in measures]))
         above_zero = replace(measures[index], at_most=0, per_tolerance=None, told=size_of_fault(measures[index]))
         return _Test(above_zero, (index,))

@@ -12,6 +12,7 @@ from esseen.studies.ranges import Point, Range, Space
 
 # A right subject's probe scores this about once in a hundred, at the most.
 _FAILS = 4.0
+_SHOWS = 5.0
 _CLEAR = 8.0
 _BISECTIONS = 5
 _FIRST_STEP = 1 / 32
@@ -28,12 +29,16 @@ class Guide:
         self._replicates = max(seen_in, refuted.finding.replicates)
         self._budget = budget or math.inf
         self._is_exhausted = False
+        self._at_start = self._score(self._start)
+        if self._at_start < _SHOWS:
+            self._replicates *= 4
+            self._at_start = self._score(self._start)
 
     def simplest(self) -> Point:
         """Move each parameter in turn to the simplest value at which the fault stays."""
         point = self._start
         # A point where the fault only just shows is no help to the reader, and may not be refuted.
-        clear = max(_FAILS, min(0.75 * self._score(point), _CLEAR))
+        clear = max(_FAILS, min(0.75 * self._at_start, _CLEAR))
         for name, axis in self._space.steerable.items():
             candidates = (self._space.moved(point, name, value) for value in axis.simpler(point.values[name]))
             point = next((each for each in candidates if self._score(each) > clear), point)
@@ -41,7 +46,10 @@ class Guide:
 
     def stretches(self, point: Point) -> dict[str, tuple[float, float]]:
         """For each range, the last values that fail on either side of the point, while the other parameters stay."""
-        found = {}
+        found: dict[str, tuple[float, float]] = {}
+        # Probes that do not see the fault at its own point cannot tell where it ends.
+        if self._at_start < _SHOWS:
+            return found
         for name, axis in self._space.steerable.items():
             if isinstance(axis, Range):
                 edges = self._edge(point, name, axis, axis.low), self._edge(point, name, axis, axis.high)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from scipy import special
 
 from esseen.checks.judging import components
-from esseen.checks.judging.claim import Claim
+from esseen.checks.judging.claim import Allowances, Claim
 from esseen.checks.judging.state import State
 from esseen.checks.judging.step import advance, default_error_handling
 from esseen.checks.searching.request import Request
@@ -27,6 +27,7 @@ LEVEL = 0.1
 # A closer look must see a law's own fault before it takes the sampler for wrong, and a score needs no mild level.
 _CLOSE_LEVEL = 1e-4
 _HIGHEST_SCORE = 99.0
+_UNMEASURED = 5.0
 _LARGEST_BLOCK = 2**13
 
 
@@ -47,8 +48,10 @@ class Probe:
         score: How far the estimate lies beyond what is claimed, in standard errors; negative if it is inside. It is
             inf where a replicate broke, or was one that no right subject gives.
         tolerance: The claim holds at this tolerance, with probability 1 - LEVEL. It is inf if none can be given.
-        measure: The claim's measure, if it has just one, with the same limits for each component.
+        measure: The claim's measure, if it has just one, with the same limits for each component. It is that of
+            the component which reaches furthest.
         has_broken: Replicates broke.
+        is_constant: All replicates were the same, as they may rightly be at a probability of 0.
         trouble: Why the point cannot be judged, where that is no fault of the subject.
     """
 
@@ -57,7 +60,30 @@ class Probe:
     tolerance: float = math.inf
     measure: Measure | None = None
     has_broken: bool = False
+    is_constant: bool = False
     trouble: str = ""
+
+
+@dataclass(frozen=True)
+class _ConstantsAdmitted:
+    """The allowances of a claim, and that of a subject that draws nothing at this point."""
+
+    others: Allowances | None
+
+    def admits_overflow(self, sample: Sample) -> bool:
+        return self.others is not None and self.others.admits_overflow(sample)
+
+    def admits_constant(self, sample: Sample) -> bool:
+        return _is_constant(sample)
+
+
+def admitting_constants(claim: Claim) -> Claim:
+    """The claim about a subject that varies at other points. Where it is constant, it has not just reseeded itself."""
+    return replace(claim, allowances=_ConstantsAdmitted(claim.allowances))
+
+
+def _is_constant(sample: Sample) -> bool:
+    return all((values == values[:1]).all() for values in sample.fields.values())
 
 
 def on_probe_streams(request: Request, task: Task) -> Request:
@@ -71,7 +97,7 @@ def on_probe_streams(request: Request, task: Task) -> Request:
 def probe(request: Request, task: Task, deadline: float = math.inf) -> Probe | None:
     """Probe the task's point. None if the deadline came first."""
     try:
-        claim = on_probe_streams(request, task).claim()
+        claim = admitting_constants(on_probe_streams(request, task).claim())
         schedule = doublings(task.replicates, task.replicates)
         drawing = replace(claim, look=lambda *_: Look([]), joint=True, own_schedule=schedule)
         with drawing.in_use():
@@ -106,19 +132,21 @@ def _measured(claim: Claim, samples: Sequence[Sample], task: Task) -> Probe:
         task,
         score=max(scores, default=-math.inf),
         tolerance=claim.tolerance + max(map(_widening, measures)) if is_limited else math.inf,
-        measure=_common_measure(looks),
+        measure=_common_measure(looks) if is_limited else None,
+        is_constant=_is_constant(samples[0]),
     )
 
 
 def _common_measure(looks: Sequence[Look]) -> Measure | None:
     if any(len(look.measures) != 1 for look in looks):
         return None
-    first = looks[0].measures[0]
     if len({(look.measures[0].limits, look.measures[0].per_tolerance) for look in looks}) > 1:
         return None
     if len(looks) == 1:
-        return first
-    return replace(first, name=first.name.removesuffix(looks[0].component) + "each component")
+        return looks[0].measures[0]
+    furthest = max(looks, key=lambda look: look.measures[0].overshoot)
+    measure = furthest.measures[0]
+    return replace(measure, name=measure.name.removesuffix(furthest.component) + "each component")
 
 
 def _score(measure: Measure, miss: float) -> float:
@@ -129,6 +157,9 @@ def _score(measure: Measure, miss: float) -> float:
     if interval.method == E_PROCESS:
         return math.sqrt(-2 * math.log(interval.estimate)) if interval.estimate < 1 else -math.inf
     ratio = replace(measure, interval=interval.rough if interval.withheld and interval.rough else interval).width_ratio
+    if ratio == math.inf:
+        # With no interval, or an endless one, only the side is known. A point on the wrong side must stay a suspect.
+        return (_HIGHEST_SCORE if measure.verdict == "fail" else _UNMEASURED) if measure.leans_to_fail else 0.0
     size = min(-float(special.ndtri(miss)) / ratio, _HIGHEST_SCORE) if ratio else _HIGHEST_SCORE
     return size if measure.leans_to_fail else -size
 

@@ -43,6 +43,11 @@ class Record:
         self.probes |= {each.task.point.number: each for each in probes}
 
     @property
+    def varies(self) -> bool:
+        """Whether the subject's replicates differ from each other at some point."""
+        return any(not (each.is_constant or each.trouble) for each in self.probes.values())
+
+    @property
     def refuted(self) -> Judged | None:
         """The latest point that failed, which is the simplest."""
         return next((each for each in reversed(self.judged) if each.finding.verdict == "fail"), None)

@@ -15,7 +15,7 @@ from esseen.checks.judging.wording import stand_in
 from esseen.checks.searching import effort as efforts
 from esseen.checks.searching.effort import MOST_JUDGED, NARROWING, SUSPECTS, Effort
 from esseen.checks.searching.guide import Guide
-from esseen.checks.searching.probing import Probe, Task, on_probe_streams
+from esseen.checks.searching.probing import Probe, Task, admitting_constants, on_probe_streams
 from esseen.checks.searching.record import Judged, Record
 from esseen.checks.searching.request import Request
 from esseen.checks.searching.rounds import Prober
@@ -101,7 +101,7 @@ class _Search:
             probes = self._round([each.task.point for each in kept], replicates)
             if len(probes) < len(kept):
                 break
-            suspects = _ranked(probes)
+            suspects = self._ranked(probes)
         for suspect in suspects:
             if record.refuted or len(record.about_the_subject) >= self._wanted or not self._may_judge:
                 break
@@ -137,7 +137,7 @@ class _Search:
         # A round that the time limit has cut short is no fair sample.
         if sampled and len(probes) == len(points) and space.is_sampled_fairly:
             self._record.fair_sample = probes[-len(sampled) :]
-        return _ranked(probes)
+        return self._ranked(probes)
 
     def _round(self, points: Sequence[Point], replicates: int) -> list[Probe]:
         tasks = [Task(point, replicates, f"probe {point.number} of {replicates}") for point in points]
@@ -159,7 +159,7 @@ class _Search:
                 self._judge_suspect(closer)
             else:
                 others.append(closer)
-        return _ranked(others)
+        return self._ranked(others)
 
     def _closer(self, found: Probe) -> Probe:
         """The same replicates under the check's own look, which tells a fault of the law and knows of rounding."""
@@ -186,7 +186,8 @@ class _Search:
         if self._prober.deadline < math.inf:
             options["time_limit"] = max(self._prober.deadline - time.monotonic(), 1e-3)
         try:
-            finding = decided(request.with_options(options).claim(), self._heading)
+            claim = request.with_options(options).claim()
+            finding = decided(admitting_constants(claim) if self._record.varies else claim, self._heading)
         except Exception as error:
             if not is_bad_input(error):
                 raise
@@ -206,7 +207,12 @@ class _Search:
         assert self._record.refuted is not None
         self._record.stretches = guide.stretches(self._record.refuted.point)
 
+    def _ranked(self, probes: Sequence[Probe]) -> list[Probe]:
+        """The probes of the points to go on with, the most suspect first.
 
-def _ranked(probes: Sequence[Probe]) -> list[Probe]:
-    """The probes of the points that can be judged, the most suspect first."""
-    return sorted((each for each in probes if not each.trouble), key=lambda each: -each.score)
+        More replicates would show nothing where the subject is constant and within the claim, unless it always is.
+        """
+        kept = [each for each in probes if not each.trouble]
+        if self._record.varies:
+            kept = [each for each in kept if each.score > 0 or not each.is_constant]
+        return sorted(kept, key=lambda each: -each.score)

@@ -10,9 +10,9 @@ from esseen.checks.searching.effort import share_left_open
 from esseen.checks.searching.maps import map_of
 from esseen.checks.searching.record import Judged, Record
 from esseen.stats import sentences
-from esseen.stats.measure import at_tolerance
+from esseen.stats.measure import Measure, at_tolerance
 from esseen.studies.parameters import as_arguments, in_words, is_literal, shown
-from esseen.studies.ranges import Point, Range
+from esseen.studies.ranges import Listed, Point, Range
 from esseen.studies.study import Study
 
 _MOST_NAMED = 3
@@ -25,10 +25,10 @@ def finding_of(record: Record, study: Study, model: Claim, heading: Heading) -> 
     judged = record.about_the_subject
     undecided = [each for each in judged if each.finding.verdict == "inconclusive"]
     if record.refuted:
-        finding = _at_one_point(record.refuted, _on_the_stretches(record, study))
+        finding = _at_one_point(record.refuted, study, _on_the_stretches(record, study))
     elif undecided:
-        finding = _at_one_point(undecided[0], "")
-    elif judged:
+        finding = _at_one_point(undecided[0], study, "")
+    elif judged and len(record.set_apart) <= len(record.probes) / 2:
         finding = _passed(record, study, model)
     else:
         finding = _with_no_point(record, model, heading)
@@ -50,10 +50,13 @@ def finding_of(record: Record, study: Study, model: Claim, heading: Heading) -> 
     )
 
 
-def _at_one_point(judged: Judged, stretches: str) -> Finding:
+def _at_one_point(judged: Judged, study: Study, stretches: str) -> Finding:
     values = judged.point.values
     arguments = as_arguments(values) if all(map(is_literal, values.values())) else "**finding.parameters"
     rerun = f"To check this point alone, give the check study.where({arguments})."
+    for name, axis in study.space.axes.items():
+        if isinstance(axis, Listed) and axis.is_complete and not is_literal(values[name]):
+            rerun += f" Its {name} is at index {axis.index(values[name])} of the list."
     if not judged.is_fresh:
         rerun += " The fault is rare there, so that may take more replicates or another seed."
     return replace(judged.finding, notes=(stretches, rerun, *judged.finding.notes))
@@ -79,7 +82,8 @@ def _on_the_stretches(record: Record, study: Study) -> str:
 def _roughly(axis: Range, value: float) -> str:
     """The simplest number that is as good as the edge that was found."""
     near = (each for each in axis.simpler(value) if abs(axis.place_of(each) - axis.place_of(value)) < 0.002)
-    return shown(value if value in (axis.low, axis.high) else next(near, value))
+    rough = value if value in (axis.low, axis.high) else next(near, value)
+    return shown(float(rough) if abs(rough) >= 1e7 else rough)
 
 
 def _passed(record: Record, study: Study, model: Claim) -> Finding:
@@ -97,36 +101,51 @@ def _passed(record: Record, study: Study, model: Claim) -> Finding:
         claim = f"{on_the_range}; and {claim}"
     measured = sentences.measured(loosest.measures, loosest.replicates)
     notes = [*loosest.notes, f"The points judged are {_named([each.point for each in judged], len(judged))}."]
+    constant = [each.task.point for each in record.probes.values() if each.is_constant]
+    if constant:
+        notes.append(f"All replicates were the same at {_named(constant, _MOST_NAMED)}.")
     if not on_the_range and len(judged) < study.space.count:
         notes.append("The other points were only probed, and nothing is proved of them or of the rest of the range.")
+        if record.fair_sample:
+            notes.append("Too many probes gave no limit for that. A larger budget, as replicates=, gives each more.")
     sentence = f"{sentences.headline('pass', claim, loosest.difference)}. There {measured}."
     return replace(loosest, claim=claim, sentence=sentence, notes=tuple(notes), parameters={}, holds_on=share)
 
 
 def _on_the_range(record: Record, model: Claim) -> tuple[float | None, str]:
-    """The share of the range that the independent points speak of, if any, and what they prove of it."""
+    """The share of the range that the independent points speak of, if any, and what they prove of it.
+
+    That is in terms of the claim's measure if all points have the same, and otherwise in terms of its tolerance.
+    """
     apart = {point.number for point, _ in record.set_apart}
     fair = [each for each in record.fair_sample if each.task.point.number not in apart]
-    limited = [each for each in fair if each.tolerance < model.cost.loosest]
-    left_open = share_left_open(len(record.fair_sample), len(record.fair_sample) - len(limited), record.alpha)
-    if left_open > _MOST_LEFT_OPEN:
+    measures = [each.measure for each in fair if each.measure and each.measure.overshoot < math.inf]
+    tolerances = [each.tolerance for each in fair if each.tolerance < model.cost.loosest]
+    if len({(each.name, each.limits) for each in measures}) == 1 and len(measures) >= len(tolerances):
+        limited = len(measures)
+        proved = _with_widest_limits(measures)
+    else:
+        limited = len(tolerances)
+        proved = f"the claim holds at a tolerance of {sentences.rounded_up(max(tolerances, default=0)):g}"
+    left_open = share_left_open(len(record.fair_sample), len(record.fair_sample) - limited, record.alpha)
+    if left_open > _MOST_LEFT_OPEN or not proved:
         return None, ""
     share = math.floor(100 * (1 - left_open)) / 100
-    where = f"on at least {share:.0%} of the range"
-    tolerance = sentences.rounded_up(max(each.tolerance for each in limited))
-    measure = limited[0].measure
-    forms = {each.measure and (each.measure.name, each.measure.limits, each.measure.per_tolerance) for each in limited}
-    if measure is None or len(forms) > 1:
-        return share, f"{where} the claim holds at a tolerance of {tolerance:g}"
-    step = (measure.per_tolerance or 0) * (tolerance - model.tolerance)
-    wider = replace(measure, at_least=measure.at_least - step, at_most=measure.at_most + step)
-    return (None, "") if wider.excludes_nothing else (share, f"{where} {sentences.limits_of_all([wider])}")
+    return share, f"on at least {share:.0%} of the range {proved}"
+
+
+def _with_widest_limits(measures: list[Measure]) -> str:
+    """The measure with both limits moved out as far as any of these intervals reaches, unless that says nothing."""
+    step = sentences.rounded_up(max(0, *(each.overshoot for each in measures)))
+    wider = replace(measures[0], at_least=measures[0].at_least - step, at_most=measures[0].at_most + step)
+    return "" if wider.excludes_nothing else sentences.limits_of_all([wider])
 
 
 def _with_no_point(record: Record, model: Claim, heading: Heading) -> Finding:
-    claim = f"the claim holds over the range: for one, {at_tolerance(model.words, model.tolerance)}{model.where}"
+    at_a_point = at_tolerance(model.words, model.tolerance) + model.where + model.point
+    claim = f"the claim holds over the range: for one, {at_a_point}"
     cause = "time_limit" if record.is_cut_short else "reference"
-    why = "the time was up before any point was judged" if record.is_cut_short else "no suspect point could be judged"
+    why = "the time was up before any point was judged" if record.is_cut_short else "too few points could be judged"
     sentence = f"{sentences.headline('inconclusive', claim)}: {why}."
     return Finding(
         **heading, verdict="inconclusive", cause=cause, claim=claim, sentence=sentence, tolerance=model.tolerance

@@ -64,7 +64,7 @@ def why_broken(study: Study, sample: Sample, failures: Measure | None, counted: 
 
 def failure_measure(sample: Sample, stated: float | None, level: float) -> Measure:
     interval = clopper_pearson(sample.failed, sample.replicates, level)
-    return Measure(f"the failure rate{at_size(sample.size)}", interval, at_most=stated or 0.0, per_tolerance=None)
+    return Measure(f"the failure rate{at_size(sample.size)}", interval, at_most=stated or 0.0)
 
 
 def independence(study: Study, sample: Sample) -> Dependence:
