@@ -353,6 +353,7 @@ def test_the_map_shows_the_parameters_that_matter(others):
         (lambda: shifted().draw(5), r"where\(sd=\.\.\.\)"),
         (lambda: shifted().where(mu=1), "no open parameter 'mu'"),
         (lambda: checks.bias(shifted(), replicates=10), "too small"),
+        (lambda: checks.bias(shifted(), first_look=-1), "first_look"),
     ],
 )
 def test_bad_input_gets_one_clear_message_before_any_draw(make, message):

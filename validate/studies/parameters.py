@@ -97,6 +97,6 @@ def shown(value: Any) -> str:
     if hasattr(value, "__name__"):
         return str(value.__name__)
     # The default repr holds an address, which differs from run to run.
-    if type(value).__repr__ is object.__repr__:
+    if repr(value) == object.__repr__(value):
         return f"a {type(value).__name__}"
     return " ".join(reprlib.repr(value).split())

@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from esseen.arguments import fraction
 from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.judge import decided
@@ -22,7 +21,6 @@ from esseen.checks.searching.rounds import Prober
 from esseen.checks.searching.wording import finding_of
 from esseen.errors import UsageError, is_bad_input
 from esseen.stats.budget import PlannedClaim
-from esseen.stats.stopping import ALPHA
 from esseen.studies.ranges import Point
 
 # No probe of a right subject scores this, so the point is judged at once.
@@ -39,7 +37,8 @@ def search(request: Request) -> Finding:
     recorder = study.run.recorder
     model = _claim_at_some_point(request)
     heading = describe(model.check, study.identity, recorder, model.options, Options)
-    alpha = fraction("alpha", model.options.get("alpha", ALPHA))
+    # The schedule refuses bad options now, which at a point would read as a fault of that point.
+    alpha = replace(model, options={**model.options, "replicates": None}).schedule.alpha
     effort = efforts.effort_for(model, alpha)
     if study.run.plan:
         recorder.on_plan(*_planned(model, effort, alpha, f"{study.name}/{model.check}/{heading['label']}"))
@@ -91,7 +90,7 @@ class _Search:
         replicates = self._effort.first
         while True:
             suspects = self._without_the_obvious(suspects)
-            if record.refuted or len(suspects) <= self._wanted * NARROWING // 2:
+            if record.refuted or record.is_cut_short or len(suspects) <= self._wanted * NARROWING // 2:
                 break
             replicates *= NARROWING
             affordable = (self._effort.for_rounds - self._prober.spent) / replicates
@@ -99,9 +98,7 @@ class _Search:
                 break
             kept = suspects[: int(min(max(math.ceil(len(suspects) / NARROWING), self._wanted), affordable))]
             probes = self._round([each.task.point for each in kept], replicates)
-            if len(probes) < len(kept):
-                break
-            suspects = self._ranked(probes)
+            suspects = self._ranked([*probes, *kept[len(probes) :]])
         for suspect in suspects:
             if record.refuted or len(record.about_the_subject) >= self._wanted or not self._may_judge:
                 break
@@ -191,7 +188,9 @@ class _Search:
         except Exception as error:
             if not is_bad_input(error):
                 raise
-            self._record.note([Probe(Task(point, 0, ""), trouble=str(error))])
+            # A simpler point has the number of the refuted one, whose probe must stay.
+            if not self._record.refuted:
+                self._record.note([Probe(Task(point, 0, ""), trouble=str(error))])
             return
         self._prober.spent += finding.replicates
         if is_fresh or finding.verdict == "fail":
