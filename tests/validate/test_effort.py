@@ -113,6 +113,7 @@ def test_a_users_check_and_a_failure_rate_are_worded_from_their_measures():
                     intervals.empirical_bernstein(np.tanh(sample.error), (-1, 1), level),
                     -0.01,
                     0.01,
+                    per_tolerance=1,
                 )
             ]
         )

@@ -173,6 +173,8 @@ def _progress(name: str, total: int, recorder: Recorder) -> Iterator[Callable[[f
 
         def show_done(done: float) -> None:
             bar.update(task, completed=done)
+            if done == total:
+                return
             if not sys.stderr.isatty():
                 left = duration(wait.elapsed * (total - done) / done)
                 wait.report(f"{name} has done {int(done):,} of {total:,} conditions, and about {left} are left.")

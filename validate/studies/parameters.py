@@ -81,7 +81,13 @@ def is_literal(value: Any) -> bool:
 
 def as_arguments(parameters: Parameters) -> str:
     """The literal values, as they are written in a call: `n=10, p=0.5`."""
-    return ", ".join(f"{name}={value!r}" for name, value in parameters.items() if is_literal(value))
+    return ", ".join(f"{name}={_literal(value)}" for name, value in parameters.items() if is_literal(value))
+
+
+def _literal(value: Any) -> str:
+    """The repr, but for a large round float, which is easier to read with an exponent."""
+    is_large_and_round = type(value) is float and abs(value) >= 1e6 and float(f"{value:g}") == value
+    return f"{value:g}" if is_large_and_round else repr(value)
 
 
 def in_words(parameters: Parameters) -> str:
