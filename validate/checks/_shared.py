@@ -206,7 +206,7 @@ def pvalues_of(sample: Sample, check: str) -> Floats:
 
 
 def histogram(values: Floats, name: str, **marks: float) -> Figure:
-    """Of the central 99.8%, so that one wild value does not flatten the rest."""
+    """The histogram of the central 99.8%, so that one wild value does not flatten the rest."""
     low, high = np.quantile(values, [0.001, 0.999], method="nearest")
     margin = max(1e-9 * max(abs(low), abs(high)), 1e-300) if high > low else 0.5 * max(abs(low), 1)
     counts, edges = np.histogram(values, bins=61, range=(low - margin, high + margin))

@@ -25,6 +25,8 @@ from esseen.studies.ranges import Point
 
 # No probe of a right subject scores this, so the point is judged at once.
 _BEYOND_DOUBT = 6.0
+_A_LEAD = 3.0
+_EARLY_POINTS = 96
 _TRIED_FOR_A_CLAIM = 8
 # Of the independent points, for each time that an end or a branch point is probed.
 _POINTS_FOR_A_REPEAT = 64
@@ -128,13 +130,26 @@ class _Search:
             sampled = space.spread(count)
             repeats = min(math.ceil(count / _POINTS_FOR_A_REPEAT), _MOST_REPEATS)
             points = [*space.landmarks(count, repeats, most_crossed=count // 3), *sampled]
-        probes = self._round(points, self._effort.first)
+        # Most faults show in the first few points, and the rest are then not needed.
+        early = len(points) if self._effort.budget else len(points) - len(sampled) + _EARLY_POINTS
+        probes = self._round(points[:early], self._effort.first)
+        if early < len(points):
+            self._follow_leads(self._ranked(probes))
+            if self._record.refuted:
+                return []
+            probes += self._round(points[early:], self._effort.first)
         if probes and all(each.trouble for each in probes):
             raise UsageError(f"No point can be judged. At the first, {probes[0].trouble}")
         # A round that the time limit has cut short is no fair sample.
         if sampled and len(probes) == len(points) and space.is_sampled_fairly:
             self._record.fair_sample = probes[-len(sampled) :]
-        return self._ranked(probes)
+        return self._ranked(list(self._record.probes.values()))
+
+    def _follow_leads(self, ranked: Sequence[Probe]) -> None:
+        """Judge what is beyond doubt already, or becomes so if the few worst points skip a round."""
+        leads = [each.task.point for each in self._without_the_obvious(ranked)[:SUSPECTS] if each.score > _A_LEAD]
+        if not self._record.refuted:
+            self._without_the_obvious(self._ranked(self._round(leads, self._effort.first * NARROWING**2)))
 
     def _round(self, points: Sequence[Point], replicates: int) -> list[Probe]:
         tasks = [Task(point, replicates, f"probe {point.number} of {replicates}") for point in points]
@@ -160,7 +175,7 @@ class _Search:
 
     def _closer(self, found: Probe) -> Probe:
         """The same replicates under the check's own look, which tells a fault of the law and knows of rounding."""
-        if not self._has_glance:
+        if found.task.is_close or not self._has_glance:
             return found
         closer = self._prober.one(found.task._replace(is_close=True)) or found
         self._record.note([closer])
@@ -211,7 +226,8 @@ class _Search:
 
         More replicates would show nothing where the subject is constant and within the claim, unless it always is.
         """
-        kept = [each for each in probes if not each.trouble]
+        judged = {each.point.number for each in self._record.judged}
+        kept = [each for each in probes if not each.trouble and each.task.point.number not in judged]
         if self._record.varies:
             kept = [each for each in kept if each.score > 0 or not each.is_constant]
         return sorted(kept, key=lambda each: -each.score)

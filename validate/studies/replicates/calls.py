@@ -56,7 +56,7 @@ class Chunk:
     parts: list[Part]
     seconds_a_call: float
     seconds_preparing: float = 0.0
-    """Of the whole chunk's time, what went into the input of the calls."""
+    """The part of the whole chunk's time that went into the input of the calls."""
 
 
 class _Calls:

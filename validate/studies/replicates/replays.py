@@ -12,7 +12,7 @@ _MOST_REPLAYED = 32
 
 
 def spot_check(store: Store, size: Size, stride: int, first: int = 0) -> list[Span]:
-    """Of the streams from `first` on, the first that broke or else the most extreme; and one in 64, but at most 32."""
+    """The streams to call again, from `first` on: the first that broke or else the most extreme, and one in 64."""
     rows = store.rows(first * stride, store.count)
     extreme = 0
     if rows.fields:

@@ -165,7 +165,7 @@ def _to_bits(values: Floats, bits: int) -> Floats:
 
 
 def _shares(rng: np.random.Generator, values: Floats, sound: Any) -> Floats:
-    """Of the true value and its rivals, along the last axis. One U for them all takes noise out of their difference."""
+    """The shares of the true value and its rivals, along the last axis. One U for all cuts their gaps' noise."""
     values = np.ascontiguousarray(values)
     ranked = values[..., : 1 + RIVALS, None]
     draws = values[..., None, 1 + RIVALS :]
