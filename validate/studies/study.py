@@ -4,21 +4,21 @@ import contextlib
 import copy
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
 from esseen.arguments import fraction, number, true_or_false, whole_number
 from esseen.backends.pools import Pool
 from esseen.errors import UsageError
-from esseen.stats.precision import StatedPrecision, read_precision
+from esseen.stats.precision import read_precision
 from esseen.studies import kinds
 from esseen.studies.kinds import Kind
+from esseen.studies.options import StudyOptions, as_in, read_over, read_settings, read_sizes, require_known
 from esseen.studies.parameters import Parameters, as_arguments, filled
-from esseen.studies.ranges import Drawn, Listed, Range, Space
+from esseen.studies.ranges import Listed, Space
 from esseen.studies.replicates.calls import Subject
 from esseen.studies.replicates.dispatch import other_processes
 from esseen.studies.sample import PerSize, Sample, Size, kept_value
@@ -37,20 +37,6 @@ if TYPE_CHECKING:
 # Half a first look, so that even the first look sees two blocks and can tell if they are the same.
 BLOCK = 512
 _PINNED_PLACES = (1 / 6, 1 / 2, 5 / 6)
-
-
-class StudyOptions(TypedDict, total=False):
-    over: Mapping[str, Any] | None
-    name: str | None
-    seed: int | None
-    failure_rate: float | None
-    settings: Mapping[str, object] | None
-    size_name: str
-    unit: str
-    precision: StatedPrecision
-    reuse: bool | None
-    parallel: bool | Executor | None
-    run: RunSettings | None
 
 
 class Study:
@@ -87,17 +73,17 @@ class Study:
         truth: PerSize | None = None,
         **options: Unpack[StudyOptions],
     ) -> None:
-        _require_known(options)
+        require_known(options)
         # The constructors below differ only in the kind that they give in place of a subject.
         self.kind = subject if isinstance(subject, Kind) else kinds.called(subject)
         self._run = stated_run(options.get("run"), options.get("parallel")) or supplied()
-        self.sizes = None if sizes is None else _read_sizes(sizes)
+        self.sizes = None if sizes is None else read_sizes(sizes)
         self.truth = kept_value("truth", truth)
         seed = options.get("seed")
         self.seed = whole_number("seed", self.run.seed if seed is None else seed, at_least=0)
         failure_rate = options.get("failure_rate")
         self.failure_rate = None if failure_rate is None else fraction("failure_rate", failure_rate)
-        self.settings = _read_settings(options.get("settings"), self.kind.subject)
+        self.settings = read_settings(options.get("settings"), self.kind.subject)
         self.size_name = options.get("size_name", "")
         self.unit = options.get("unit", "")
         self.precision = read_precision(options.get("precision"))
@@ -106,7 +92,7 @@ class Study:
         self._parallel = options.get("parallel")
         self.identity = self.run.recorder.identify(options.get("name"), self.kind.name)
         self.parameters: Parameters = {}
-        self.over = _read_over(options.get("over"), self.kind, self.seed)
+        self.over = read_over(options.get("over"), self.kind, self.seed)
         self._source: Source | None = self._opened()
         self.run.recorder.on_study(self)
 
@@ -294,7 +280,7 @@ class Study:
                 raise UsageError(f"The study has no open parameter {name!r}. It has {open_names}.")
         if not parameters:
             return self
-        chosen = {name: _as_in(self.over[name], parameters[name]) for name in self.over if name in parameters}
+        chosen = {name: as_in(self.over[name], parameters[name]) for name in self.over if name in parameters}
         if len(chosen) < len(self.over):
             over = {name: Listed([chosen[name]]) if name in chosen else values for name, values in self.over.items()}
             return self._changed(self.name, over=over)
@@ -445,62 +431,3 @@ def _of_composite(subject: Composite, block: int | None, options: StudyOptions) 
         raise UsageError("This kind of study has no sizes=. Make one study for each size.")
     count = whole_number("block", block or BLOCK) if subject.batched else None
     return kinds.called(subject, count, name_of_function(subject.under_test))
-
-
-def _require_known(options: StudyOptions) -> None:
-    for option in options:
-        if option not in StudyOptions.__annotations__:
-            known = ", ".join(["sizes", "truth", *StudyOptions.__annotations__])
-            raise UsageError(f"Study has no option {option!r}. It takes {known}.")
-    size_name = options.get("size_name", "")
-    unit = options.get("unit", "")
-    if not (isinstance(size_name, str) and isinstance(unit, str)):
-        raise UsageError(f"size_name and unit must be texts, such as 'n', not {size_name!r} and {unit!r}.")
-    name = options.get("name")
-    if name is not None and not (isinstance(name, str) and name):
-        raise UsageError(f"name must be some text, not {name!r}.")
-
-
-def _read_over(over: Mapping[str, Any] | None, kind: Kind, seed: int) -> Mapping[str, Any]:
-    """The axis of each parameter. A name must serve the subject, or the function that draws a later parameter."""
-    if over is None:
-        return {}
-    if kind.is_finished:
-        raise UsageError("Finished results cannot be searched. Leave out over=, or give the study a subject.")
-    if not (isinstance(over, Mapping) and over):
-        raise UsageError(f"over= must map names to their values, as in {{'a': Range(0.1, 10)}}, not be {over!r}.")
-    axes = Space(over, seed, "").axes
-    used = {
-        *kind.takes(list(axes)),
-        *(name for axis in axes.values() if isinstance(axis, Drawn) for name in axis.earlier),
-    }
-    for name in axes:
-        if name not in used:
-            raise UsageError(
-                f"over= has {name!r}, which the subject does not take. Add that argument, or drop the name."
-            )
-    return axes
-
-
-def _as_in(axis: object, value: Any) -> Any:
-    """A number in the type that a range gives, so that where(a=1) is the very study that a search judges at 1.0."""
-    if not isinstance(axis, Range):
-        return value
-    return int(value) if axis.integer and not number("A parameter with a Range", value) % 1 else float(value)
-
-
-def _read_settings(stated: Mapping[str, object] | None, subject: Subject | None) -> dict[str, str]:
-    if stated is None and callable(subject) and hasattr(subject, "describe"):
-        stated = subject.describe()
-    return {str(key): str(value) for key, value in (stated or {}).items()}
-
-
-def _read_sizes(sizes: Iterable[float]) -> tuple[float, ...]:
-    if not isinstance(sizes, Iterable) or isinstance(sizes, str):
-        raise UsageError(f"sizes must be a list of numbers, such as [100, 400, 1600], not {sizes!r}.")
-    listed = tuple(size.item() if isinstance(size, np.generic) else size for size in sizes)
-    for size in listed:
-        number("Each of sizes", size, above=0)
-    if not listed or len(set(listed)) < len(listed):
-        raise UsageError(f"sizes must hold at least one size, and none twice, but is {list(listed)}.")
-    return listed
