@@ -44,7 +44,7 @@ INTERNAL = {
     ],
     "esseen.Measure": ["leans_to_fail", "overshoot", "sides", "width_ratio"],
     "esseen.Performance": ["grid"],
-    "esseen.Range": ["at", "landmarks", "place_of", "simpler"],
+    "esseen.Range": ["at", "landmarks", "place_of", "simple_near", "simpler"],
     "esseen.RunSettings": ["for_subject", "unheard"],
     "esseen.Study": [
         "all_sizes",

@@ -64,6 +64,10 @@ class Kind:
         """The prior and the fit, if a replicate holds the ranks of true values among posterior draws."""
         return self.subject if isinstance(self.subject, Ranks) else None
 
+    def stream_size(self, size: Size) -> Size:
+        """The size that tells one drawing from another: None where one call serves all sizes."""
+        return None if self.block else size
+
     def takes(self, names: Sequence[str]) -> list[str]:
         """Those of the names of parameters that the subject accepts."""
         if isinstance(self.subject, Assembled):

@@ -89,6 +89,10 @@ class Range:
         candidates = self._within([*_BRANCH_POINTS, *powers, *rounded])
         return list(itertools.takewhile(lambda candidate: candidate != value, candidates))
 
+    def simple_near(self, value: float, place: float, within: float) -> float:
+        """The simplest stand-in for a value that lies `within` so much of a place, or else the value itself."""
+        return next((each for each in self.simpler(value) if abs(self.place_of(each) - place) < within), value)
+
     def _scaled_ends(self) -> tuple[float, float]:
         scaled = _SCALES[self.scale][0]
         return scaled(self.low), scaled(self.high + 1 if self.integer else self.high)
@@ -213,8 +217,7 @@ class Space:
         chosen = {}
         for name, axis in self.steerable.items():
             value = axis.at(place)
-            near = (each for each in axis.simpler(value) if abs(axis.place_of(each) - place) < 0.05)
-            chosen[name] = next(near, value) if isinstance(axis, Range) else value
+            chosen[name] = axis.simple_near(value, place, 0.05) if isinstance(axis, Range) else value
         return self.point(number, chosen)
 
     def moved(self, point: Point, name: str, value: Any) -> Point:

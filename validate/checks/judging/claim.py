@@ -4,7 +4,7 @@ import contextlib
 import functools
 import reprlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from esseen.checks.judging.options import Options, schedule_of
@@ -93,7 +93,7 @@ class Claim:
     @functools.cached_property
     def drawings(self) -> list[Target]:
         """The targets that take calls of their own. One call of a batched study serves all its sizes."""
-        by_stream = {(study, None if study.kind.block else size): Target(study, size) for study, size in self.targets}
+        by_stream = {(study, study.kind.stream_size(size)): Target(study, size) for study, size in self.targets}
         return list(by_stream.values())
 
     @property
@@ -128,6 +128,10 @@ class Claim:
             for study in dict(self.targets):
                 stack.enter_context(study.in_use([size for owner, size in self.targets if owner is study]))
             yield
+
+    def only_drawing(self, schedule: Schedule) -> "Claim":
+        """The claim with these looks, each of which draws and screens but measures nothing."""
+        return replace(self, look=lambda *_: Look([]), joint=True, own_schedule=schedule)
 
     def sample(self, target: Target, count: int) -> Sample:
         """The first replicates of a target, as this claim reads them."""

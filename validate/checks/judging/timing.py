@@ -10,7 +10,6 @@ from esseen.checks.judging.progress import PILOT_CALLS
 from esseen.checks.judging.state import State
 from esseen.checks.judging.step import advance
 from esseen.stats.budget import Draws, PlannedClaim
-from esseen.stats.measure import Look
 from esseen.stats.stopping import doublings
 
 _SECONDS = 0.3
@@ -27,7 +26,7 @@ def planned(claim: Claim, name: str) -> tuple[PlannedClaim, float]:
     draws = {}
     for study, size in claim.drawings:
         pace = study.pace(size)
-        stream = f"{study.name} {None if study.kind.block else size}"
+        stream = f"{study.name} {study.kind.stream_size(size)}"
         draws[stream if pace.is_shared else f"{stream} for {name}"] = Draws(
             seconds=pace.seconds,
             block=study.kind.stride,
@@ -51,7 +50,7 @@ def _timed(claim: Claim) -> tuple[State, float]:
     """Draw for a moment, with looks that measure nothing. The first calls may compile, so their time is left out."""
     first = PILOT_CALLS * min(study.kind.stride for study, _ in claim.targets)
     schedule = doublings(first, first if claim.is_finished else max(_MOST_REPLICATES, first))
-    drawing = replace(claim, look=lambda *_: Look([]), joint=True, counts_failures=True, own_schedule=schedule)
+    drawing = replace(claim.only_drawing(schedule), counts_failures=True)
     for study, size in claim.targets:
         study.reach(PILOT_CALLS * study.kind.stride, size)
     state = advance(drawing, State())

@@ -53,6 +53,5 @@ def _ticks(axis: Range | Listed) -> list[tuple[float, str]]:
     values = []
     for place in np.linspace(0, 1, _TICKS).tolist():
         value = axis.at(place)
-        near = (each for each in axis.simpler(value) if abs(axis.place_of(each) - place) < 0.06)
-        values.append(next(near, value) if isinstance(axis, Range) else value)
+        values.append(axis.simple_near(value, place, 0.06) if isinstance(axis, Range) else value)
     return list({axis.place_of(value): shown(value) for value in values}.items())

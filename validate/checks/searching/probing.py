@@ -99,7 +99,7 @@ def probe(request: Request, task: Task, deadline: float = math.inf) -> Probe | N
     try:
         claim = admitting_constants(on_probe_streams(request, task).claim())
         schedule = doublings(task.replicates, task.replicates)
-        drawing = replace(claim, look=lambda *_: Look([]), joint=True, own_schedule=schedule)
+        drawing = claim.only_drawing(schedule)
         with drawing.in_use():
             state = advance(drawing, State(), deadline)
             if state.is_out_of_time:

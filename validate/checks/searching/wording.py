@@ -81,8 +81,7 @@ def _on_the_stretches(record: Record, study: Study) -> str:
 
 def _roughly(axis: Range, value: float) -> str:
     """The simplest number that is as good as the edge that was found."""
-    near = (each for each in axis.simpler(value) if abs(axis.place_of(each) - axis.place_of(value)) < 0.002)
-    rough = value if value in (axis.low, axis.high) else next(near, value)
+    rough = value if value in (axis.low, axis.high) else axis.simple_near(value, axis.place_of(value), 0.002)
     return shown(float(rough) if abs(rough) >= 1e7 else rough)
 
 

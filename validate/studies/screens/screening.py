@@ -160,7 +160,7 @@ def incidents(drawn: Drawn) -> tuple[list[str], list[str]]:
             said.setdefault(*found.first_exception[1:])
         for (category, file, line), (message, indices) in found.warnings.items():
             said.setdefault(kind := f"{category} ({file}:{line})", message)
-            call = (study.name, None if study.kind.block else sample.size)
+            call = (study.name, study.kind.stream_size(sample.size))
             calls.setdefault(kind, set()).update((*call, index) for index in indices)
     notes = [f"{len(warned):,} of the subject's calls warned: {kind}" for kind, warned in calls.items()]
     if len(notes) > _MOST_WARNINGS:
