@@ -16,7 +16,8 @@ nav:
       - checks.md
       - searching.md
       - verdicts.md
-      - Samplers and MCMC: samplers.md
+      - samplers.md
+      - MCMC and particles: mcmc.md
       - experiments.md
   - Runs and reports:
       - running.md

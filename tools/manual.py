@@ -29,7 +29,7 @@ RELATED = {
 # Names without an underscore that only esseen's own layers call. To list one would make it a promise.
 INTERNAL = {
     "esseen.fitting.Fit": ["show"],
-    "esseen.intervals": ["effective_replicates", "widened_quantile", "withhold"],
+    "esseen.intervals": ["batch_reach", "effective_replicates", "widened_quantile", "withhold"],
     "esseen.kernels.Model": ["clip", "clipped", "constant_values", "drift_code", "floor", "lane_code"],
     "esseen.kernels.american.Option": [
         "clock_speed",
@@ -57,6 +57,8 @@ INTERNAL = {
         "other_processes",
         "pinnable",
         "portable",
+        "read_as",
+        "streams",
         "source",
         "space",
         "pace",

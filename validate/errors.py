@@ -12,6 +12,14 @@ class UsageError(ValueError):
     esseen_bad_input = True
 
 
+class Unreadable(UsageError):
+    """A subject returns what cannot be kept as numbers, although a statistic of it may be."""
+
+
+class BrokenReplicate(Exception):
+    """Breaks one replicate. Its text follows "the replicate", is esseen's own, and so may stand in a stored file."""
+
+
 class FullDisk(UsageError):
     """It stops the run, since whatever came after it could not be saved."""
 

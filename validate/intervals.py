@@ -17,6 +17,8 @@ _WHOLE_LINE = (-math.inf, math.inf)
 _HEAVY_KURTOSIS = 20
 _LIGHTEST_REFUSED_TAIL = 2.5
 _HOPELESS_TAIL = 1.3
+# Neighbouring batches of a chain are a little correlated, so their spread understates the standard error.
+_BATCH_INFLATION = 1.05
 
 CONSTANT = (
     "Every replicate gave the same value, which may hide a rare event. Compare a deterministic result with close, and "
@@ -26,6 +28,7 @@ TOO_FEW = "There are too few replicates to trust an interval for a mean of these
 CLOPPER_PEARSON = "Clopper-Pearson"
 E_PROCESS = "e-process"
 COUNT = "count"
+BATCH_MEANS = "batch means"
 HEAVY_TAILS = (
     "The tails are heavy: a few replicates dominate. More replicates help only if the moments that this check needs "
     "are finite. Otherwise use checks that need none (quantile, consistency, distribution, normality with "
@@ -161,6 +164,18 @@ def widened_student(values: Floats, level: float, estimate: float | None = None)
     skewness = float((squares * (centred / largest)).mean()) / second**1.5
     half_width = float(widened_quantile(count, kurtosis, level, skewness)) * error
     return Interval(estimate, estimate - half_width, estimate + half_width, "widened Student", False, rough=rough)
+
+
+def batch_reach(batches: Floats, miss: float, span: float, worth: float) -> Floats:
+    """How far the mean of each column of batch means errs on one side, but for a probability `miss`. Asymptotic.
+
+    It is Student's half-width plus the term of Bernstein's inequality, span log(1 / miss) / n, where `span` is that of
+    single draws and the chains are worth n independent ones. That term allows for skewness, and for long stays in a
+    tail that have not happened yet.
+    """
+    count = len(batches)
+    errors = _BATCH_INFLATION * batches.std(axis=0, ddof=1) / math.sqrt(count)
+    return np.asarray(-special.stdtrit(count - 1, miss) * errors - span * math.log(miss) / (count * worth))
 
 
 def effective_replicates(level: float) -> float:

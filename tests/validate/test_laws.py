@@ -319,7 +319,7 @@ def test_the_margin_is_wider_for_studies_on_the_same_streams():
 def test_no_pair_takes_both_its_draws_from_one_stream(seed, pairs):
     studies = mirrored(seed)
     samples = tuple(study.draw(8192) for study in studies)
-    comparison = TwoSamples(*studies, Strictness.of(None, 0.1, None, {}), "the laws are the same")
+    comparison = TwoSamples(*studies, Strictness.of(None, 0.1, None, {}, studies[0]), "the laws are the same")
     first, second = comparison._paired(samples[0].estimate, samples[1].estimate, samples)
     assert len(first) == len(second) == pairs
     assert not np.isin(first, -second).any()
@@ -336,7 +336,7 @@ def test_no_pair_takes_both_its_draws_from_one_stream(seed, pairs):
         ({"law": {0: 0.5, 1: 0.4}}, "they sum to 0.9"),
         ({"law": {0: 1.5, 1: -0.5}}, "one is negative"),
         ({"law": {"a": 1.0}}, "the same form"),
-        ({"law": {(0, 1): 0.5, (0,): 0.5}}, "tuples of one length"),
+        ({"law": {0: "half", 1: "half"}}, "probabilities for values"),
         ({"logpdf": lambda x: x * x / 2}, "does not integrate"),
         ({"logpdf": lambda x: -x}, "give support="),
         ({"logpdf": lambda x: 0 * x}, "does not integrate"),

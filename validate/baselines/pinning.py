@@ -20,6 +20,7 @@ from esseen.baselines.series import (
 from esseen.checks.judging import policy
 from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.progress import last_state
+from esseen.errors import Unreadable
 from esseen.stats import sentences
 from esseen.stats.measure import Look
 from esseen.stats.stopping import ALPHA, doublings
@@ -29,6 +30,7 @@ from esseen.studies.study import Study
 _EFFORT = 2**18
 _FIRST_SCREENED = 64
 _MOST_COMPONENTS = 100
+_A_STATISTIC = "A statistic of each replicate, from study.map, can be pinned"
 # The stored replicates, by the most series of numbers that a study may have for them. The last serve only to
 # tell whether the study still gives them.
 _STORED = {3: 2**13, 48: 2**12, math.inf: 2**5}
@@ -50,6 +52,8 @@ class _Unpinnable(Exception):
 
 def pin(study: Study) -> Pin:
     """What later runs need of the study. A size that cannot be pinned is left out, and the pin says why."""
+    if study.kind.gives_runs:
+        return Pin(study.name, study.seed, unpinned=f"its draws depend on each other. {_A_STATISTIC}")
     sizes: list[Size] = [*sorted(study.sizes)] if study.sizes else [None]
     # Where one call serves all sizes, the smaller ones cost nothing more.
     apart = study.kind.block is None
@@ -61,6 +65,8 @@ def pin(study: Study) -> Pin:
                 drawn.append(_draw(study, size, LESSER_EFFORT if apart and size != sizes[-1] else _EFFORT))
             except _Unpinnable as why:
                 unpinned = str(why)
+            except Unreadable:
+                unpinned = f"its outcomes are not numbers of one shape. {_A_STATISTIC}"
     if not drawn:
         return Pin(study.name, study.seed, unpinned=unpinned)
     numbers = sum(values.dtype != bool for each in drawn for values in each.series.values())

@@ -20,6 +20,7 @@ from esseen.checks.probability import probability
 from esseen.checks.quantile import quantile
 from esseen.checks.rate import rate
 from esseen.checks.rejection_rate import rejection_rate
+from esseen.checks.stationary import stationary
 from esseen.checks.uniformity import uniformity
 from esseen.checks.variance import variance
 
@@ -44,6 +45,7 @@ __all__ = [
     "quantile",
     "rate",
     "rejection_rate",
+    "stationary",
     "uniformity",
     "variance",
 ]

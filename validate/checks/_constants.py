@@ -50,13 +50,13 @@ def constant_of(sample: Sample, level: float, near: float | None = None) -> Cons
     values = sample.estimate
     low = float(values.min())
     high = float(values.max())
-    if sample.whole is None or sample.dimension == 1:
+    if sample.whole is None or sample.dimension == 1 or np.any(sample.within):
         return None
     if near and max(high - near, near - low) <= sample.rounding.reach(np.array(near)):
         low = high = near
     if low < high:
         return None
-    everything = sample.whole.estimate
+    everything = sample.whole.pooled(extremes=True).estimate
     lowest = min(float(everything.min()), low)
     highest = max(float(everything.max()), low)
     if not 0 < highest - lowest < math.inf:

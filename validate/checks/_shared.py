@@ -14,6 +14,7 @@ from esseen.checks._constants import constant_of
 from esseen.checks._controls import Controlled
 from esseen.errors import UsageError
 from esseen.intervals import Interval
+from esseen.stats.bounded import bounded_means
 from esseen.stats.clipping import CLIPPED, CLIPPED_SHARE, least_variance
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure, by_weight
@@ -68,6 +69,17 @@ def standardised(sample: Sample, variance: PerSize | None, scaling: Scaling | No
     return sample.error * (scale_factor(sample, scaling) / math.sqrt(positive_value(sample, "variance", variance)))
 
 
+def student(sample: Sample, values: Floats, level: float, span: float, estimate: float | None = None) -> Interval:
+    """For the mean of one value from each replicate. For batches of stored chains, one draw adds at most `span`."""
+    if not (sample.runs and sample.runs.worth):
+        return intervals.widened_student(values, level, estimate)
+    estimate = float(values.mean()) if estimate is None else estimate
+    reach = float(intervals.batch_reach(values, level / 2, span, sample.runs.worth))
+    if not reach:
+        return intervals.withhold(estimate, intervals.CONSTANT)
+    return Interval(estimate, estimate - reach, estimate + reach, intervals.BATCH_MEANS, exact=False)
+
+
 def mean_interval(
     sample: Sample, level: float, support: tuple[float, float] | None, controlled: Controlled | None
 ) -> Interval:
@@ -76,10 +88,12 @@ def mean_interval(
         return intervals.widened_student(controlled.influence, level, controlled.mean)
     if support is None:
         constant = constant_of(sample, level)
-        return constant.mean() if constant else intervals.widened_student(sample.estimate, level)
+        return constant.mean() if constant else student(sample, sample.estimate, level, sample.furthest)
     ends = finite_array("support", support)
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise UsageError(f"support must be (lowest, highest), not {support!r}.")
+    if sample.runs:
+        raise UsageError("support= is for single replicates. Leave it out, or judge study.map(np.mean).")
     values = sample.estimate
     for end in ends.tolist():
         values = np.where(sample.rounding.excess(values, end) == 0, end, values)
@@ -111,6 +125,12 @@ def variance_ratio(sample: Sample, stated: float, level: float, at_most: float) 
     constant = constant_of(sample, level)
     if constant:
         return constant.variance().map(lambda variance: variance / stated)
+    if sample.runs:
+        # The variance of the draws is that within a run, and that of the runs' means.
+        count = len(sample.estimate)
+        between = np.square(sample.estimate - sample.estimate.mean()) * (count / max(count - 1, 1))
+        interval = student(sample, (sample.within + between) / stated, level, sample.furthest**2 / stated)
+        return replace(interval.widened(between.mean() / stated * centring_error(count, level)), possible=(0, math.inf))
     return variance_up_to(sample.estimate / math.sqrt(stated), level, at_most)
 
 
@@ -123,7 +143,12 @@ def centring_error(count: int, level: float) -> float:
 
 
 def proportion(sample: Sample, events: NDArray[np.bool_], level: float) -> Interval:
-    """Each failed replicate counts against the claim, whichever way that is."""
+    """Each failed replicate counts against the claim, whichever way that is. Runs have an event for each draw."""
+    if sample.runs:
+        shares = bounded_means(sample.runs.worth)
+        shares.add(events.reshape(-1, sample.rows_each).mean(axis=1, keepdims=True))
+        lower, upper = shares.limits(level / 2, sample.failed)
+        return replace(shares.interval(shares.means[0], lower[0], upper[0]), possible=(0, 1))
     return intervals.clopper_pearson(int(np.count_nonzero(events)), sample.replicates, level, sample.failed)
 
 
@@ -134,6 +159,8 @@ def errors_beyond(sample: Sample, limit: float) -> NDArray[np.bool_]:
 
 def one_bool_each(check: str, sample: Sample, function: Callable[[Any], ArrayLike] | None) -> NDArray[np.bool_]:
     """What `function` makes of all estimates in the subject's own form, or else the estimates themselves."""
+    if function and sample.form.has_objects:
+        raise UsageError(f"{check} cannot hand sets or other objects to a function. Judge study.map(function) instead.")
     happened: Any = sample.estimate
     try:
         # In the subject's own dtype, a value that was clipped at 0.1 is at most 0.1.

@@ -9,7 +9,8 @@ from esseen import intervals
 from esseen.arguments import number
 from esseen.checks._constants import Constant, constant_of
 from esseen.checks._controls import ASSUMPTION, Controlled, controlled_mean, remark_on
-from esseen.checks._shared import histogram, mean_interval, strictly
+from esseen.checks._runs import about_draws
+from esseen.checks._shared import histogram, mean_interval, strictly, student
 from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.options import Options
@@ -115,7 +116,7 @@ def bias(
 
         found = Look(
             [measure],
-            lambda: histogram(errors, "estimate - truth", truth=0.0, mean=float(errors.mean())),
+            lambda: histogram(sample.pooled().error, "estimate - truth", truth=0.0, mean=float(errors.mean())),
             remark=remark_on(sample, controlled),
             detail=lambda most: ", ".join(filter(None, [detail(most), ASSUMPTION * bool(controlled)])),
             bounds=2 * (1 + watches_share),
@@ -140,7 +141,7 @@ def bias(
         return f"the bias is within {own(within) if absolute else within}"
 
     cost = Cost(None if support else MEAN, None if absolute or relative else limit)
-    return Claim(study, "bias", claim, strictly(look, strict, "the bias is 0"), limit, options, cost)
+    return about_draws(Claim(study, "bias", claim, strictly(look, strict, "the bias is 0"), limit, options, cost))
 
 
 def _of_constant(sample: Sample, constant: Constant, limit: float) -> Measure:
@@ -157,23 +158,28 @@ def _of_constant(sample: Sample, constant: Constant, limit: float) -> Measure:
 def _in_standard_deviations(
     sample: Sample, level: float, limit: float, controlled: Controlled | None
 ) -> tuple[intervals.Interval, float]:
-    """The interval for d = mean / sd, and the sd. A standardised error z has the influence z - (d/2)(z^2 - 1)."""
+    """The interval for d = mean / sd, and the sd. A standardised error z has the influence z - (d/2)(z^2 - 1).
+
+    For runs, z is that of a run's mean, and the variance within the run adds to its square.
+    """
     errors = sample.error
-    if errors.min() == errors.max():
+    if errors.min() == errors.max() and not np.any(sample.within):
         return intervals.withhold(0.0 if errors[0] == 0 else np.inf * errors[0], intervals.CONSTANT), 0.0
-    unit = float(np.abs(errors).max())
+    unit = float(max(np.abs(errors).max(), np.sqrt(np.max(sample.within))))
     errors = errors / unit
+    within = sample.within / unit / unit
     mean = errors.mean()
-    spread = float(errors.std(ddof=1))
+    spread = float(np.sqrt(errors.var(ddof=1) + np.mean(within)))
     d = float(mean / spread)
     z = (errors - mean) / spread
-    of_spread = (z * z - 1) / 2
+    of_spread = (z * z + within / spread**2 - 1) / 2
     if controlled:
         d = (controlled.mean - float(sample.truth)) / (unit * spread)
         return intervals.widened_student(
             controlled.influence / (unit * spread) - d * of_spread, level, d
         ), unit * spread
-    interval = intervals.widened_student(z - d * of_spread, level, d)
+    furthest = sample.furthest / (unit * spread)
+    interval = student(sample, z - d * of_spread, level, furthest + abs(d) * furthest**2 / 2, d)
     if interval.withheld and abs(d) > (tested := max(2 * limit, _GROSS)):
         # At a huge d the influence is all squares, which need many replicates. That d exceeds a modest value needs few.
         beyond = intervals.widened_student(z * np.sign(d) - tested * of_spread, level, abs(d))

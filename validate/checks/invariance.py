@@ -48,7 +48,7 @@ def invariance(
     chain = study.kind.chain
     if chain is None:
         raise UsageError("invariance judges an MCMC kernel. Make the study with Study.chain(step, draw).")
-    strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
+    strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options, study)
     block = study.kind.block
     exact_draws = kinds.called(chain.draw, block)
     target = study.companion(exact_draws)

@@ -3,6 +3,7 @@
 from typing import Unpack
 
 from esseen.checks._controls import ASSUMPTION, controlled_mean, remark_on
+from esseen.checks._runs import about_draws
 from esseen.checks._shared import mean_interval, stated_limits, within
 from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
@@ -41,4 +42,4 @@ def mean(
     def claim(slack: float) -> str:
         return sentences.in_unit(f"the mean is {sentences.limits(*within(stated, slack))}", study.unit)
 
-    return Claim(study, "mean", claim, look, float(tolerance), options, Cost(None if support else MEAN))
+    return about_draws(Claim(study, "mean", claim, look, float(tolerance), options, Cost(None if support else MEAN)))

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
+from esseen.checks._runs import about_draws
 from esseen.checks._shared import one_bool_each, proportion, stated_limits, within
 from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
@@ -38,6 +39,7 @@ def probability(
         )
 
     def look(level: float, sample: Sample) -> Look:
+        sample = sample.pooled()
         happened = one_bool_each("probability", sample, event)
         return Look(
             [Measure("the probability", proportion(sample, happened, level), *allowed, stated=stated, per_tolerance=1)],
@@ -50,4 +52,5 @@ def probability(
     is_a_point = stated[0] == stated[1] and 0 < stated[0] < 1
     cost = Cost(PROBABILITY, tolerance, stated[0], loosest=0.5) if is_a_point else Cost(PROBABILITY, loosest=0.5)
     whole = event is not None
-    return Claim(study, "probability", claim, look, float(tolerance), options, cost, joint=whole, reads_texts=whole)
+    plain = Claim(study, "probability", claim, look, float(tolerance), options, cost, joint=whole, reads_texts=whole)
+    return about_draws(plain, cost.tolerance)

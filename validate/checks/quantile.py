@@ -4,6 +4,7 @@ import math
 from typing import Unpack
 
 from esseen.arguments import fraction
+from esseen.checks._runs import about_draws
 from esseen.checks._shared import histogram, proportion, strictly
 from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
@@ -37,6 +38,7 @@ def quantile(
     slack = default if tolerance is None else fraction("tolerance", tolerance)
 
     def look(level: float, sample: Sample) -> Look:
+        sample = sample.pooled()
         values = sample.estimate
         stated = float(sample.resolve("value", value))
         excess = sample.rounding.excess(values, stated)
@@ -55,4 +57,5 @@ def quantile(
         return f"the stated value lies between the {max(p - most, 0):.6g} and {min(p + most, 1):.6g} quantiles"
 
     exact = strictly(look, strict, f"the stated value is the {p:g} quantile")
-    return Claim(study, "quantile", claim, exact, slack, options, Cost(PROBABILITY, slack, p, loosest=0.5))
+    cost = Cost(PROBABILITY, slack, p, loosest=0.5)
+    return about_draws(Claim(study, "quantile", claim, exact, slack, options, cost), slack)

@@ -67,13 +67,13 @@ def uniformity(
     if study.kind.posterior:
         if ranks is not None:
             raise UsageError("A study from Study.posterior knows its own ranks. Leave out ranks=.")
-        strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options)
+        strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict, options, study)
         calibration = Calibration(study.kind.posterior, strictness, conservative)
         cost = strictness.cost()
         return Claim(study, "uniformity", calibration.claim, calibration.look, strictness.tolerance, options, cost)
     draws = None if ranks is None else whole_number("ranks", ranks)
     of_ranks = bool(draws)
-    strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict if of_ranks else bool(strict), options)
+    strictness = Strictness.of(tolerance, _DEFAULT_TOLERANCE, strict if of_ranks else bool(strict), options, study)
     uniform = _Uniform(strictness, draws, conservative, study.failure_rate or 0.0)
 
     def look(level: float, sample: Sample) -> Look:
@@ -120,10 +120,10 @@ class _Uniform:
     def look(self, level: float, sample: Sample, values: Floats) -> Look:
         precision = Precision.of(sample.dtype, None if self.of_ranks else sample.precision)
         if self.of_ranks and not self.conservative:
-            return self._in_cells(precision).look(level, values, sample.failed, sample.dimension)
+            return self._in_cells(precision).look(level, values, sample, sample.dimension)
         ordered = (np.sort(values) + 1) / (self.draws + 1) if self.draws else np.sort(values)
         if self.strictness.strict and not self.conservative:
-            sides = self._in_cells(precision).look(min(level, 1), values, sample.failed, sample.dimension).side_claims
+            sides = self._in_cells(precision).look(min(level, 1), values, sample, sample.dimension).side_claims
         else:
             sides = self._excess(ordered, precision, sample.dimension) if self.strictness.strict or self._sizes else {}
         shares = (1 + bool(sides)) * (1 + len(self._sizes))

@@ -3,6 +3,7 @@
 from typing import Unpack
 
 from esseen.arguments import number
+from esseen.checks._runs import about_draws
 from esseen.checks._shared import positive_value, strictly, variance_ratio
 from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
@@ -36,4 +37,4 @@ def variance(
         return f"the variance is within {sentences.percent(most)} of the stated one"
 
     exact = strictly(look, strict, "the variance is the stated one")
-    return Claim(study, "variance", claim, exact, tolerance, options, Cost(VARIANCE, tolerance))
+    return about_draws(Claim(study, "variance", claim, exact, tolerance, options, Cost(VARIANCE, tolerance)))

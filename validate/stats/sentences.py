@@ -83,13 +83,13 @@ def difference(measures: Sequence[Measure]) -> str:
     return ""
 
 
-def measured(measures: Sequence[Measure], replicates: int) -> str:
-    """The measure that settled the claim, which comes first."""
+def measured(measures: Sequence[Measure], drawn: str) -> str:
+    """The measure that settled the claim, which comes first. `drawn` is such as "1,024 replicates"."""
     measure = measures[0]
     interval = measure.interval
     if measure.told:
         pvalue = f" (p = {interval.estimate:.1g} over all looks)" if interval.method == E_PROCESS else ""
-        return f"in {replicates:,} replicates, {measure.told}{pvalue}"
+        return f"in {drawn}, {measure.told}{pvalue}"
     digits = digits_apart(interval.upper - interval.lower, abs(interval.estimate))
     # An end that only just clears a limit must not read as equal to it.
     pairs = [(end, limit) for end in (interval.lower, interval.upper) for limit in (measure.at_least, measure.at_most)]
@@ -98,7 +98,7 @@ def measured(measures: Sequence[Measure], replicates: int) -> str:
     span = "with no interval" if interval.withheld else f"in [{interval.lower:.{digits}g}, {interval.upper:.{digits}g}]"
     among = f" (the deciding one of {len(measures)} measures)" if len(measures) > 1 else ""
     must = "" if measure.excludes_nothing else f", and must be {limits(*measure.limits, max(digits, 4))}"
-    return f"{measure.name}{among} is {interval.estimate:.{digits}g}, {span}{must}, from {replicates:,} replicates"
+    return f"{measure.name}{among} is {interval.estimate:.{digits}g}, {span}{must}, from {drawn}"
 
 
 def expected(count: float) -> str:
@@ -110,10 +110,10 @@ def rarest_seen(probability: float) -> str:
     return f", which would have shown any event of probability {rounded_up(probability):g} or more"
 
 
-def outlook(needed: int | None, certified: float | None) -> str:
+def outlook(needed: str, certified: float | None) -> str:
     """The end of an inconclusive finding's sentence."""
     certifies = "no tolerance" if certified is None else f"tolerance={certified:g}"
-    decides = "more may not decide it" if needed is None else f"about {needed:,} would decide it"
+    decides = f"about {needed} would decide it" if needed else "more may not decide it"
     return f", which certify {certifies}; {decides}"
 
 

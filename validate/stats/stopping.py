@@ -19,6 +19,8 @@ FINISHED_LEAD_LEVEL = 0.01
 """That level for finished results. They end as inconclusive, and so all claims of a run share it."""
 RARE_EVENT = 1e-3
 """An asymptotic interval decides nothing until an event of this probability has surely shown."""
+RARE_RUN = 1e-2
+"""That probability for runs, each of which holds many draws."""
 FEWEST_BLOCKS = 8
 """Fewer could hide that the rows of a block depend on each other."""
 
@@ -85,6 +87,7 @@ class Schedule:
         effort: From this many replicates on, a claim that is not refuted passes at the tolerance that they certify.
         pass_share: Of each level, what a pass may spend.
         lead_level: That of the intervals which tell whether the evidence points outside the asked limits.
+        rare_event: An asymptotic verdict waits until an event of this probability has surely shown.
     """
 
     alpha: float
@@ -94,6 +97,7 @@ class Schedule:
     effort: int | None = None
     pass_share: float = 1.0
     lead_level: float = LEAD_LEVEL
+    rare_event: float = RARE_EVENT
 
     @property
     def last(self) -> int:
@@ -104,7 +108,7 @@ class Schedule:
         """`block` replicates come from one call of the subject. Waiting costs no alpha."""
         fewest: float = self.fewest_to_screen(block)
         if asymptotic and self.patient:
-            fewest = max(fewest, math.log(self.alpha) / math.log1p(-RARE_EVENT))
+            fewest = max(fewest, math.log(self.alpha) / math.log1p(-self.rare_event))
         return min(fewest, self.effort or math.inf)
 
     def fewest_to_screen(self, block: int) -> int:

@@ -8,6 +8,7 @@ import xarray as xr
 from esseen.studies.replicates.store import Store
 from esseen.studies.sample import Size
 from esseen.studies.values.fields import EXTRA
+from esseen.studies.values.runs import OF_RUNS
 
 
 def as_dataset(stores: Mapping[Size, Store]) -> xr.Dataset:
@@ -20,7 +21,7 @@ def as_dataset(stores: Mapping[Size, Store]) -> xr.Dataset:
 
 
 def _at_one_size(store: Store) -> xr.Dataset:
-    fields = store.fields(store.count)
+    fields = {key: array for key, array in store.fields(store.count).items() if key not in OF_RUNS}
     axes = {key: ("replicate", "which_control" if key == "control" else "component") for key in fields}
     dataset = xr.Dataset({key.removeprefix(EXTRA): (axes[key][: array.ndim], array) for key, array in fields.items()})
     dataset = dataset.assign(broken=("replicate", store.broken(store.count).copy()), drawn=store.count)

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from esseen.errors import UsageError
 from esseen.studies.parameters import Assembled, Parameters, bound, names_accepted
 from esseen.studies.replicates.calls import BatchedCaller, PlainCaller, Subject, is_kernel
-from esseen.studies.replicates.finished import FinishedResults
+from esseen.studies.replicates.finished import FinishedResults, read_results
 from esseen.studies.replicates.sources import SubjectSource
 from esseen.studies.sample import Size
 from esseen.studies.settings import name_of_function
@@ -14,6 +15,8 @@ from esseen.studies.subjects.chains import Chain
 from esseen.studies.subjects.composites import Composite
 from esseen.studies.subjects.posteriors import Ranks
 from esseen.studies.subjects.shared_data import MethodCaller, MethodCell, Shelf
+from esseen.studies.subjects.stored_chains import StoredChains
+from esseen.studies.subjects.wrapped import Mapped, Running, Statistic, of_each
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Kind:
         is_self_compared: The errors are those of a scheme against itself, which say nothing of its limit.
         claims_in_run: Of finished results, the claims of their run, if those are known beforehand.
         culprit: Names the function that broke in the replicate of this number.
+        streams: For a statistic, the name that decides the streams of the study that it is taken from.
+        results: Finished results, as they were given.
+        chains: The stored chains, if the replicates are their batches.
     """
 
     subject: Subject | None
@@ -43,6 +49,9 @@ class Kind:
     is_self_compared: bool = False
     claims_in_run: int = 1
     culprit: Callable[[int], str] = lambda index: "the subject"
+    streams: str = ""
+    results: object = None
+    chains: StoredChains | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -63,6 +72,31 @@ class Kind:
     def posterior(self) -> Ranks | None:
         """The prior and the fit, if a replicate holds the ranks of true values among posterior draws."""
         return self.subject if isinstance(self.subject, Ranks) else None
+
+    @property
+    def gives_runs(self) -> bool:
+        """Whether a replicate holds many draws that depend on each other: a run, or a batch of stored chains."""
+        return isinstance(self.subject, Running) or self.chains is not None
+
+    def counted(self, replicates: int) -> str:
+        """So many replicates, in words."""
+        if self.chains:
+            return self.chains.counted(replicates)
+        return f"{replicates:,} {'runs' if self.gives_runs else 'replicates'}"
+
+    def mapped(self, statistic: Statistic, has_sizes: bool) -> "Kind":
+        """The kind whose replicates are a statistic of these."""
+        if self.is_finished and not self.chains:
+            return finished(of_each(statistic, self.results, 1 + has_sizes), self.is_independent)
+        if self.open is not _open_calls or isinstance(self.subject, Composite):
+            raise UsageError(
+                "map is for a study of a function, a program or finished results. Apply the statistic within your own "
+                "functions, or to the stored draws."
+            )
+        assert self.subject is not None
+        subject = self.subject.subject if isinstance(self.subject, Running) else self.subject
+        mapped = Mapped(subject, statistic, 1 + has_sizes if self.block else 0)
+        return replace(self, subject=mapped, is_independent=False, name=f"{self.name}.{name_of_function(statistic)}")
 
     def stream_size(self, size: Size) -> Size:
         """The size that tells one drawing from another: None where one call serves all sizes."""
@@ -92,14 +126,31 @@ def _open_calls(kind: Kind, setup: Setup) -> Source:
     if isinstance(subject, Composite):
         subject.require_signatures()
         subject.prepare(setup.seed, setup.name, setup.precision)
+    streams = setup.streams or setup.name
     if kind.block is None:
-        return SubjectSource(PlainCaller(subject, setup.sizes, setup.seed, setup.name, setup.run), setup)
-    return SubjectSource(BatchedCaller(subject, setup.sizes, setup.seed, setup.name, setup.run, kind.block), setup)
+        return SubjectSource(PlainCaller(subject, setup.sizes, setup.seed, streams, setup.run), setup)
+    return SubjectSource(BatchedCaller(subject, setup.sizes, setup.seed, streams, setup.run, kind.block), setup)
+
+
+def of_runs(subject: Subject) -> Kind:
+    """The kind whose subject gives a whole run a call."""
+    if not callable(subject):
+        raise UsageError("Study.runs takes a function, called as subject(rng). Stored draws are for Study.from_chains.")
+    return called(Running(subject), name=name_of_function(subject))
 
 
 def finished(results: object, is_independent: bool) -> Kind:
     """The kind that holds finished results."""
-    return Kind(None, "results", lambda _, setup: FinishedResults(results, setup.sizes), is_independent=is_independent)
+
+    def open_results(_: Kind, setup: Setup) -> Source:
+        return FinishedResults(read_results(results, setup.sizes))
+
+    return Kind(None, "results", open_results, is_independent=is_independent, results=results)
+
+
+def of_chains(chains: StoredChains) -> Kind:
+    """The kind that holds the batches of stored chains. Their own rule says whether those count as independent."""
+    return Kind(None, "chains", lambda *_: FinishedResults({None: chains.batches}), is_independent=True, chains=chains)
 
 
 def of_cells(cells: Mapping[Size, MethodCell], own: Setup, shelf: Shelf) -> Kind:

@@ -16,6 +16,7 @@ from esseen.stats.precision import Precision, StatedPrecision
 from esseen.studies.values.fields import EXTRA, Fields
 from esseen.studies.values.flattening import Form
 from esseen.studies.values.labels import axes_of, labels_of
+from esseen.studies.values.runs import OF_RUNS, Runs
 
 Size = float | None
 PerSize = ArrayLike | Mapping[Any, ArrayLike] | Callable[[Any], ArrayLike]
@@ -39,6 +40,10 @@ class Sample:
     precision: StatedPrecision = None
     whole: "Sample | None" = None
     """The sample of all components, if this is that of one."""
+    runs: Runs | None = None
+    """If each replicate is a run, what is kept of it. The estimate is then the mean of its draws."""
+    rows_each: int = 1
+    """The rows that each intact replicate has in the arrays."""
 
     @classmethod
     def of(
@@ -49,14 +54,16 @@ class Sample:
         truth: PerSize | None,
         form: Form,
         precision: StatedPrecision,
+        worth: float | None = None,
     ) -> "Sample":
-        """The sample of these replicates. The fields hold the broken ones too."""
+        """The sample of these replicates. The fields hold the broken ones too, and `worth` is that of `Runs`."""
         if "truth" in fields and truth is not None:
             raise UsageError("The subject returns a 'truth' for each replicate. Leave out the study's truth=.")
         if not intact.all():
             fields = {key: array[intact] for key, array in fields.items()}
         extras = {key.removeprefix(EXTRA): array for key, array in fields.items() if key.startswith(EXTRA)}
         fields = {key: array for key, array in fields.items() if not key.startswith(EXTRA)}
+        runs = Runs(**{key: fields.pop(key) for key in OF_RUNS}, worth=worth) if "draws" in fields else None
         control = None if (given := fields.pop("control", None)) is None else given.reshape(len(given), given[:1].size)
         dimension = max((math.prod(array.shape[1:]) for array in fields.values()), default=1)
         return cls(
@@ -69,6 +76,7 @@ class Sample:
             control=control,
             extras=extras,
             precision=precision,
+            runs=runs,
         )
 
     @property
@@ -114,6 +122,25 @@ class Sample:
     def error(self) -> Floats:
         """The estimate minus the truth."""
         return self.estimate - self.truth
+
+    @property
+    def within(self) -> Floats | float:
+        """The variance of this component within each run, or 0 if the replicates are single draws."""
+        return self.runs.within[:, self.component or 0] if self.runs else 0.0
+
+    @property
+    def furthest(self) -> float:
+        """How far a draw of this component lies from their mean at most, or 0 if the replicates are single draws."""
+        return float(np.abs(self.pooled(extremes=True).estimate - self.estimate.mean()).max()) if self.runs else 0.0
+
+    def pooled(self, extremes: bool = False) -> "Sample":
+        """For runs, the sample whose estimates are their kept draws, or their extremes, run after run."""
+        if not self.runs:
+            return self
+        draws = self.runs.extremes if extremes else self.runs.draws
+        chosen = draws if self.component is None else draws[:, :, self.component]
+        estimates = chosen.reshape(len(draws) * draws.shape[1], *self.estimate.shape[1:])
+        return replace(self, fields={"estimate": estimates}, rows_each=draws.shape[1])
 
     def centred(self) -> "Sample":
         """With one truth for all replicates. If each has its own, that is taken off, and the truth is 0."""

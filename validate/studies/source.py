@@ -24,6 +24,8 @@ class Setup:
     parallel: bool | Executor | None
     reuse: bool
     precision: StatedPrecision = None
+    streams: str = ""
+    """The name that decides the random streams, if that is not the study's own."""
 
 
 @dataclass(frozen=True)

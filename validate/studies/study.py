@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
-from esseen.arguments import fraction, number, true_or_false, whole_number
+from esseen.arguments import accepts, fraction, number, true_or_false, whole_number
 from esseen.backends.pools import Pool
 from esseen.errors import UsageError
 from esseen.stats.precision import read_precision
 from esseen.studies import kinds
 from esseen.studies.kinds import Kind
 from esseen.studies.options import StudyOptions, as_in, read_over, read_settings, read_sizes, require_known
-from esseen.studies.parameters import Parameters, as_arguments, filled
+from esseen.studies.parameters import Parameters, as_arguments, bound, filled
 from esseen.studies.ranges import Listed, Space
 from esseen.studies.replicates.calls import Subject
 from esseen.studies.replicates.dispatch import other_processes
@@ -29,6 +29,8 @@ from esseen.studies.subjects.composites import Composite
 from esseen.studies.subjects.coupling import CoupledErrors, Sampler, Scheme, noise_axis, step_counts
 from esseen.studies.subjects.posteriors import Ranks
 from esseen.studies.subjects.programs import Program
+from esseen.studies.subjects.stored_chains import StoredChains
+from esseen.studies.subjects.wrapped import Statistic
 from esseen.studies.values.fields import broken_rows
 
 if TYPE_CHECKING:
@@ -43,9 +45,9 @@ class Study:
     """Draws replicates of a subject when a check needs them.
 
     Args:
-        subject: `f(rng, size)`, or `f(rng)` without `sizes`. It returns a number, an array, a text or a mapping
-            of named components; or a mapping with `estimate` and any of `se`, `lower`, `upper`, `pvalue`, `truth`
-            and `control`.
+        subject: `f(rng, size)`, or `f(rng)` without `sizes`. It returns a number, an array, a text, a set or other
+            hashable outcome, or a mapping of named components; or a mapping with `estimate` and any of `se`, `lower`,
+            `upper`, `pvalue`, `truth` and `control`.
         sizes: Sample sizes, horizons or step counts: whatever grows toward the limit.
         truth: What is estimated: a number or the like of a replicate, or a function or mapping from the size to those.
         over: Further arguments of the subject, by name, each with its values: a `Range`, a list, a function of `rng`
@@ -91,6 +93,7 @@ class Study:
         self._reuse = self.run.reuse if reuse is None else true_or_false("reuse", reuse)
         self._parallel = options.get("parallel")
         self.identity = self.run.recorder.identify(options.get("name"), self.kind.name)
+        self._first_name = self.name
         self.parameters: Parameters = {}
         self.over = read_over(options.get("over"), self.kind, self.seed)
         self._source: Source | None = self._opened()
@@ -132,6 +135,41 @@ class Study:
                 that, unless they are sorted.
         """
         return cls(kinds.finished(results, true_or_false("independent", independent)), sizes, truth, **options)
+
+    @classmethod
+    def runs(
+        cls,
+        subject: Subject,
+        sizes: Iterable[float] | None = None,
+        truth: PerSize | None = None,
+        **options: Unpack[StudyOptions],
+    ) -> Self:
+        """A study of `f(rng)`, or `f(rng, size)`, that gives a whole run: a chain, an ensemble or weighted particles.
+
+        The draws lie along the first axis, of an array or of each array in a mapping. Weighted ones are
+        `{"draws": ..., "log_weights": ...}`. They may depend on each other, and their number may vary. `distribution`,
+        `stationary`, `bias`, `mean`, `variance`, `quantile` and `probability` then judge the law of one draw, picked
+        from a run by its weight.
+        """
+        return cls(kinds.of_runs(subject), sizes, truth, **options)
+
+    @classmethod
+    def from_chains(
+        cls, draws: object, truth: PerSize | None = None, *, independent: bool = False, **options: Unpack[StudyOptions]
+    ) -> Self:
+        """A study of stored chains, after their warm-up. It takes the checks of `Study.runs`, which look once.
+
+        Their error rates are asymptotic. Chains that are too short, or that disagree, are inconclusive.
+
+        Args:
+            draws: An array (chain, draw, ...), a mapping of those, or a posterior as ArviZ holds it.
+            independent: Your word that the chains ran apart from each other, unlike the walkers of an ensemble. Many
+                short chains then serve as well as a few long ones.
+        """
+        if "sizes" in options:
+            raise UsageError("Stored chains have no sizes=. Make one study for each size.")
+        chains = StoredChains.of(draws, true_or_false("independent", independent))
+        return cls(kinds.of_chains(chains), None, truth, **options)
 
     @classmethod
     def coupled(
@@ -200,8 +238,8 @@ class Study:
         Args:
             prior: `prior(rng)` gives theta: a number, an array or a mapping of those.
             simulate: `simulate(rng, theta)` gives a data set, of any type.
-            fit: `fit(rng, data)` gives posterior draws, shaped as theta with a first axis for the draws. It is
-                called twice for each data set.
+            fit: `fit(rng, data)` gives posterior draws, shaped as theta with a first axis for the draws; or
+                `{"draws": ..., "log_weights": ...}`. It is called twice for each data set.
             log_likelihood: `log_likelihood(theta, data)` is ranked too. Without it, a fit that ignores the data passes.
             batched: The prior is `prior(rng, count)`, and every argument and result has a first axis of that length.
         """
@@ -233,7 +271,7 @@ class Study:
         """A new source. A searched study opens one at no point, which shows whether its subject can be called."""
         kind = self.kind.at(dict.fromkeys(self.over)) if self.over else self.kind
         setup = Setup(self.all_sizes, self.seed, self.name, self.run, self._parallel, self._reuse, self.precision)
-        return kind.open(kind, setup)
+        return kind.open(kind, replace(setup, streams=self.streams))
 
     def _changed(self, name: str, **attributes: Any) -> Self:
         """A copy with this name, these attributes and replicates of its own. The run is not told of it."""
@@ -246,6 +284,14 @@ class Study:
     def name(self) -> str:
         """Decides the random streams, with the seed."""
         return self.identity.name
+
+    @property
+    def streams(self) -> str:
+        """The name that decides the random streams. A statistic has those of the study that it is taken from."""
+        if not (self.kind.streams and self.name.startswith(self._first_name)):
+            return self.name
+        # A point or a probe adds to the name, and must add the same to the streams.
+        return self.kind.streams + self.name.removeprefix(self._first_name)
 
     @property
     def subject(self) -> Subject | None:
@@ -291,6 +337,27 @@ class Study:
             parameters=chosen,
             over={},
         )
+
+    def map(self, function: Statistic, truth: PerSize | None = None, **options: Unpack[StudyOptions]) -> "Study":
+        """The study of `function(replicate)`, on the same random streams. The subject may then return anything.
+
+        A replicate of `Study.runs` is the whole run. The function may also take names of `over=`. The sizes and the
+        options carry over, but for the truth, the unit and the precision, which were those of the outcome itself.
+        """
+        if not accepts(bound(function, dict.fromkeys([*self.over, *self.parameters])), None):
+            raise UsageError("map takes a function of one replicate, such as len or lambda path: path[-1].")
+        kind = self.kind.mapped(bound(function, self.parameters), self.sizes is not None)
+        carried = StudyOptions(
+            over=self.over or None,
+            seed=self.seed,
+            failure_rate=self.failure_rate,
+            settings=self.settings,
+            size_name=self.size_name,
+            reuse=self._reuse,
+            parallel=self._parallel,
+            run=self._run,
+        )
+        return Study(replace(kind, streams=self.streams), self.sizes, truth, **carried | options)
 
     def size_at(self, at: float | None) -> Size:
         """The size `at`, as the study spells it. By default the largest."""
@@ -356,7 +423,8 @@ class Study:
         if overflow:
             fields["estimate"] = np.nan_to_num(fields["estimate"], nan=np.nan)
             broken = broken_rows(fields)
-        return Sample.of(size, fields, ~broken, self.truth, store.form, self.precision)
+        worth = self.kind.chains.worth if self.kind.chains else None
+        return Sample.of(size, fields, ~broken, self.truth, store.form, self.precision, worth)
 
     def pace(self, size: Size) -> Pace:
         """What drawing at this size has cost so far."""
@@ -383,6 +451,10 @@ class Study:
         if block and kind.has_free_block:
             kind = replace(kind, block=block)
         return self._changed(name, kind=kind, seed=seed, _run=self.run.unheard())
+
+    def read_as(self, statistic: Statistic) -> "Study":
+        """A copy whose outcomes pass through this, and whose claims the run records as this study's."""
+        return self._changed(self.name, kind=self.kind.mapped(statistic, self.sizes is not None))
 
     def portable(self) -> "Study":
         """A copy that can be sent to another process, and that draws in the process that has it."""

@@ -53,6 +53,7 @@ class Claim:
         against: A second study, whose sample comes last.
         counts_failures: The claim is about the broken replicates, so they are left for `look` to judge.
         reads_texts: `look` can judge a subject that returns texts.
+        reads_runs: `look` can judge the draws of runs and of stored chains.
         allowances: What the claimed law allows of infinite and of constant draws.
         glance: A quicker `look`, by which a search probes its points. No verdict rests on its side claims.
         rule: Places the looks, and shares alpha among them, in place of the usual rule.
@@ -71,6 +72,7 @@ class Claim:
     joint: bool = False
     counts_failures: bool = False
     reads_texts: bool = False
+    reads_runs: bool = False
     allowances: Allowances | None = None
     glance: Callable[..., Look] | None = None
     rule: StoppingRule | None = None
@@ -136,11 +138,18 @@ class Claim:
     def sample(self, target: Target, count: int) -> Sample:
         """The first replicates of a target, as this claim reads them."""
         study, size = target
+        if study.kind.gives_runs and not (self.reads_runs or self.counts_failures):
+            raise UsageError(
+                f"{self.check} judges single replicates, and {study.name} holds runs or chains. Their draws are for "
+                "distribution, stationary, bias, mean, variance, quantile and probability. For a statistic of each "
+                "run, use study.map."
+            )
         sample = study.sample(count, size)
         if sample.form.texts and not (self.reads_texts or self.counts_failures):
+            what = "an object" if sample.form.has_objects else "a text"
             raise UsageError(
-                f"The subject returned a text, {reprlib.repr(next(iter(sample.form.texts.values())))}, but this check "
-                "needs numbers. Texts are for distribution, always and probability."
+                f"The subject returned {what}, {reprlib.repr(next(iter(sample.form.texts.values())))}, but this check "
+                "needs numbers. Texts are for distribution, always and probability; or use study.map."
             )
         if sample.failed and self.allowances and "estimate" in sample:
             with_overflow = study.sample(count, size, overflow=True)

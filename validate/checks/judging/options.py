@@ -11,6 +11,8 @@ from esseen.stats.sentences import rounded_up
 from esseen.stats.stopping import (
     ALPHA,
     FINISHED_LEAD_LEVEL,
+    RARE_EVENT,
+    RARE_RUN,
     SMALL_FIRST_LOOK,
     Schedule,
     StoppingRule,
@@ -138,7 +140,8 @@ def schedule_of(options: Options, study: Study, cost: Cost, rule: StoppingRule |
     if math.fsum(levels.values()) > alpha * (1 + 1e-9):
         raise UsageError(f"The looks of the stopping rule spend more than alpha, {alpha:g}. Lower their levels.")
     effort = effort and min(effort, max(levels))
-    return Schedule(alpha, levels, time_limit or math.inf, patient=not asked_first, effort=effort)
+    rare_event = RARE_RUN if study.kind.gives_runs else RARE_EVENT
+    return Schedule(alpha, levels, time_limit or math.inf, not asked_first, effort, rare_event=rare_event)
 
 
 def _count(options: Options, name: str) -> int | None:

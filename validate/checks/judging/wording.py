@@ -96,18 +96,21 @@ def _with_intervals(claim: Claim, state: State, heading: Heading) -> Finding:
     tolerance = state.widened.tolerance if state.widened else claim.tolerance
     verdict = verdict_of(measures)
     proved = _what_was_judged(claim, state, look, tolerance) + claim.point
+    kind = claim.study.kind
+    drawn = kind.counted(state.replicates)
     if state.widened:
-        proved += f", at a fixed effort of {state.replicates:,} replicates"
+        proved += f", at a fixed effort of {drawn}"
     difference = state.difference if verdict == "pass" else ""
-    sentence = f"{sentences.headline(verdict, proved, difference)}: {sentences.measured(measures, state.replicates)}"
+    sentence = f"{sentences.headline(verdict, proved, difference)}: {sentences.measured(measures, drawn)}"
     notes = [look.remark, _on_the_time(claim, state)]
     needed = certified = None
     if verdict == "inconclusive":
         needed = policy.needed(claim, state)
         certified = tolerance_certified(measures, claim.tolerance)
-        sentence += sentences.outlook(needed, certified)
+        in_words = kind.counted(needed).removesuffix(" replicates") if needed else ""
+        sentence += sentences.outlook(in_words, certified)
         notes += [measures[0].interval.withheld, look.advice]
-    elif rests_on_approximation(measures):
+    elif rests_on_approximation(measures) and not kind.chains:
         sentence += sentences.rarest_seen(claim.schedule.rarest_event(state.replicates))
     return Finding(
         **heading,
@@ -173,7 +176,7 @@ def _on_the_effort(claim: Claim, state: State) -> list[str]:
         confidence = sentences.percent(1 - schedule.lead_level, 8)
         notes.append(
             f"It does not pass at wider limits, since the evidence points outside the asked ones. With {confidence} "
-            f"confidence, {sentences.measured([state.lead], state.replicates)}."
+            f"confidence, {sentences.measured([state.lead], claim.study.kind.counted(state.replicates))}."
         )
     return notes
 

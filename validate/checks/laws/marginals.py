@@ -21,6 +21,7 @@ from esseen.checks.laws.last_bits import grid_as_rounded, is_allowance_small, la
 from esseen.checks.laws.law import DOUBLE_ERROR, Law
 from esseen.checks.laws.one_sample import CountedLaw, Wording, grid_step
 from esseen.checks.laws.outcomes import Outcomes
+from esseen.checks.laws.over_runs import RunsLaw
 from esseen.checks.laws.parity import Parity
 from esseen.checks.laws.reading import listed_outcomes, name_of, read_law
 from esseen.checks.laws.strictness import Strictness, private_generator, rounding_detail, size_of_fault, violations
@@ -56,9 +57,11 @@ class Marginals:
     @property
     def in_tails(self) -> bool:
         """A failed replicate may have been anywhere, and a few of those would swamp a far tail."""
-        return self.strictness.strict and self.strictness.by_default and not self.study.failure_rate
+        is_exact = self.strictness.strict and self.strictness.by_default
+        return is_exact and not (self.study.failure_rate or self.study.kind.gives_runs)
 
     def look(self, level: float, sample: Sample) -> Look:
+        sample = sample.pooled()
         marginal = self._marginal(sample)
         found = marginal.look(level, sample, sample.dimension if sample.component is not None else 1)
         if isinstance(marginal, _OnTheLine):
@@ -119,18 +122,22 @@ class Marginals:
         return laws[sample.component or 0]
 
     def counted(self, grid: Grid, wording: Wording) -> CountedLaw:
-        return CountedLaw(grid, self.strictness, wording, self.study.failure_rate or 0.0, self.in_tails)
+        kind = RunsLaw if self.study.kind.gives_runs else CountedLaw
+        return kind(grid, self.strictness, wording, self.study.failure_rate or 0.0, self.in_tails)
 
 
 class _OnTheLine:
-    """One draw tells where to look for the law. It is left out of the counts, which must not depend on the grid."""
+    """One draw tells where to look for the law. Its replicate is not counted, since the grid depends on it."""
 
     def __init__(self, owner: Marginals, law: Any, sample: Sample) -> None:
         if sample.dtype == TEXT:
             raise UsageError("The subject returns texts. Give their law as a mapping from each to its probability.")
         # Not the first, since finished results may be sorted.
-        self._left_out = int(private_generator(owner.study).integers(len(sample.estimate)))
-        self._start = float(sample.estimate[self._left_out])
+        first = sample.rows_each * int(
+            private_generator(owner.study).integers(len(sample.estimate) // sample.rows_each)
+        )
+        self._left_out = slice(first, first + sample.rows_each)
+        self._start = float(sample.estimate[first])
         self._owner, self._name, self._law = owner, name_of(law), read_law(law, self._start, owner.support)
         self._stated = law
         self._peaks = list[float]()
@@ -156,16 +163,19 @@ class _OnTheLine:
         precision = self._precision(sample)
         comparison = self._at(precision)
         grid = comparison.counted.grid
-        kept = np.delete(values, self._left_out) if len(values) > 1 else values
+        kept = np.delete(values, self._left_out) if len(values) > sample.rows_each else values
         more = self._parity(sample, kept, precision, grid)
         counted = law.fold(kept) if law.fold else kept
-        found = comparison.counted.look(level, counted, sample.failed, tests, more)
+        found = comparison.counted.look(level, counted, sample, tests, more)
         outside = violations(sample, _impossible(law, values, precision), "the number of impossible draws")
+        if sample.runs and outside.verdict != "fail":
+            extremes = sample.pooled(extremes=True)
+            outside = violations(extremes, _impossible(law, extremes.estimate, precision), outside.name)
         if outside.verdict == "fail":
             found = replace(found, side_claims={f"every draw lies in the support of {self._name}": outside})
         elif _refutes(found) and comparison.lenient:
             lenient, words = comparison.lenient
-            found = lenient.look(level, counted, sample.failed, tests, more)
+            found = lenient.look(level, counted, sample, tests, more)
             if not _refutes(found):
                 return self._law_at_fault(found, words, intervals.dkw_margin(len(values), level))
         if not _refutes(found):
@@ -196,7 +206,7 @@ class _OnTheLine:
         comparison = self._at(precision)
         if comparison.as_rounded is None:
             return found
-        distance = comparison.as_rounded.distance(level, values, sample.failed)
+        distance = comparison.as_rounded.distance(level, values, sample)
         name = f"the Kolmogorov distance to the law as rounded to {precision.name}"
         distance = replace(distance, name=name, stated=(-math.inf, math.inf))
         if distance.verdict != "fail":
@@ -207,7 +217,7 @@ class _OnTheLine:
             "were rounded to a coarser grid, give precision= to their study"
         )
         # The check goes on only while the draws lean toward a refutation, and no longer than a pass takes.
-        leans_to_fail = comparison.counted.distance(level, values, sample.failed).leans_to_fail
+        leans_to_fail = comparison.counted.distance(level, values, sample).leans_to_fail
         is_late = self._would_have_passed(intervals.dkw_margin(len(values), level))
         return replace(found, obstacle=obstacle, hopeless=is_late or not leans_to_fail)
 
@@ -219,7 +229,9 @@ class _OnTheLine:
         """Whether it is used does not depend on the draws, since a mixture that changes its parts is no e-process."""
         law = self._law
         owner = self._owner
-        if not (law.log_mass and owner.strictness.strict) or owner.study.failure_rate or grid.single[1:-1].all():
+        if not (law.log_mass and owner.strictness.strict) or owner.study.failure_rate or sample.runs:
+            return None
+        if grid.single[1:-1].all():
             return None
         parity = self._parities.setdefault(sample.component, Parity(law.log_mass, law.lattice or 0.0))
         return parity.log_evidence(kept, precision), str(parity)
@@ -318,7 +330,7 @@ class _Listed:
 
     def look(self, level: float, sample: Sample, tests: int) -> Look:
         numbers = self._outcomes.numbered(sample)
-        found = self._counted.look(level, numbers, sample.failed, tests)
+        found = self._counted.look(level, numbers, sample, tests)
         outside = violations(sample, numbers < 0, "the number of impossible draws")
         if outside.verdict == "fail":
             values = sample.estimate.ravel()

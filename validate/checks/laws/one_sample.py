@@ -22,6 +22,7 @@ from esseen.stats import sentences
 from esseen.stats.cells import CellEvidence, Ratios, Sign, log_mean_exp
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
+from esseen.studies.sample import Sample
 
 _FINE_STEP = 3e-4
 _FINEST_STEP = 1e-4
@@ -73,6 +74,10 @@ class CountedLaw:
     is_continuous: bool = False
     _latest: _Weighed | None = field(default=None, init=False)
 
+    @property
+    def _counted_on(self) -> Grid:
+        return self.grid
+
     @functools.cached_property
     def _evidence(self) -> CellEvidence:
         grid = self.grid
@@ -82,18 +87,18 @@ class CountedLaw:
 
     @functools.cached_property
     def _expected(self) -> Floats:
-        return (self.grid.low + self.grid.high) / 2
+        return (self._counted_on.low + self._counted_on.high) / 2
 
     @functools.cached_property
     def _at_the_cuts(self) -> Band:
         """The CDFs that the law allows at the cuts."""
-        grid = self.grid
+        grid = self._counted_on
         return Band(grid.low - grid.error, grid.high + grid.error)
 
     @functools.cached_property
     def _over_the_cells(self) -> Band:
         """What the CDF at each cut is compared with, so that the comparison covers the cells beside it."""
-        grid = self.grid
+        grid = self._counted_on
         floor = np.r_[np.where(grid.single, grid.low[:-1], grid.low[1:]), 1] + grid.error
         ceiling = np.r_[0, np.where(grid.single, grid.high[1:], grid.high[:-1])] - grid.error
         return Band(floor.clip(max=1), ceiling.clip(0))
@@ -103,11 +108,12 @@ class CountedLaw:
         return Band(angle(self._at_the_cuts.floor), angle(self._at_the_cuts.ceiling))
 
     def look(
-        self, level: float, values: Floats, failed: int, tests: int, more: tuple[float, str] | None = None
+        self, level: float, values: Floats, sample: Sample, tests: int, more: tuple[float, str] | None = None
     ) -> Look:
         """`tests` of this kind share alpha. `more` is the log of another e-process, and what it has found."""
         below = self._below(values)
         expected = self._expected
+        failed = sample.failed
         level /= self.strictness.shares
         margin = intervals.dkw_margin(len(values) + failed, level / (1 + self.in_tails), failed)
         distance = self._arcsine(below, margin, level / 2) if self.in_tails else self._kolmogorov(below, margin)
@@ -129,9 +135,9 @@ class CountedLaw:
             exact = replace(exact, told=f"{told}; {size_of_fault(self._kolmogorov(below, margin))}")
         return Look([distance], figure, side_claims={self.wording.exactly: exact}, bounds=4)
 
-    def distance(self, level: float, values: Floats, failed: int) -> Measure:
+    def distance(self, level: float, values: Floats, sample: Sample) -> Measure:
         """The Kolmogorov distance alone, at the share of the level that `look` gives its intervals."""
-        margin = intervals.dkw_margin(len(values) + failed, level / self.strictness.shares, failed)
+        margin = intervals.dkw_margin(len(values) + sample.failed, level / self.strictness.shares, sample.failed)
         return self._kolmogorov(self._below(values), margin)
 
     def _below(self, values: Floats) -> Floats:

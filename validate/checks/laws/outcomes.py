@@ -1,7 +1,7 @@
 """A law given as a mapping from each outcome to its probability."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,22 +11,26 @@ from esseen.errors import UsageError
 from esseen.stats.precision import Precision
 from esseen.studies.sample import Sample
 from esseen.studies.values.flattening import TEXT, Form
+from esseen.studies.values.outcomes import hashable, text_of
 
 _ROUNDING = 1e-6
 
 
 class Outcomes:
-    """Numbers are put in order. Texts and tuples keep that of the mapping."""
+    """Numbers are put in order. Other outcomes keep that of the mapping.
+
+    They `are_objects` unless they are all numbers, all texts, or all tuples of those of one length.
+    """
 
     def __init__(self, table: Mapping[Any, Any]) -> None:
-        self._form = Form()
         try:
             probabilities = np.array(list(table.values()), dtype=np.float64)
-            rows = np.array([self._form.array(key) for key in table])
         except (TypeError, ValueError):
-            raise UsageError(
-                "A law as a mapping has probabilities for values, and for keys numbers, texts, or tuples of one length."
-            ) from None
+            raise UsageError("A law as a mapping has outcomes for keys, and probabilities for values.") from None
+        self._form = Form()
+        self.are_objects = not _are_alike(table)
+        self._texts = {key: text_of(key) for key in table} if self.are_objects else {}
+        rows = np.array([self._form.array(self._texts.get(key, key)) for key in table])
         total = float(probabilities.sum())
         if probabilities.ndim != 1 or not (probabilities >= 0).all() or not abs(total - 1) <= _ROUNDING:
             raise UsageError(
@@ -41,6 +45,11 @@ class Outcomes:
         self.keys = [keys[index] for index in order]
         self.probabilities = probabilities[order] / total
         self._rows = rows[order].reshape(len(order), -1)
+
+    def matched(self, outcome: Any) -> str:
+        """The text of the key that equals an outcome, or else the outcome's own."""
+        outcome = hashable(outcome)
+        return (self._texts.get(outcome) if isinstance(outcome, Hashable) else None) or text_of(outcome)
 
     def numbered(self, sample: Sample) -> Floats:
         """The place of each draw among the outcomes, or -1 if it is none of them."""
@@ -64,6 +73,15 @@ class Outcomes:
         if not known.is_unique:
             raise UsageError("Two of the law's outcomes are the same at the precision of the draws. Merge them.")
         return np.asarray(known.get_indexer(drawn), dtype=np.float64)
+
+
+def _are_alike(keys: Iterable[Any]) -> bool:
+    try:
+        arrays = [np.asarray(key) for key in keys]
+    except ValueError:
+        return False
+    are_plain = all(array.dtype.kind in "biufU" and array.size for array in arrays)
+    return are_plain and len({array.shape for array in arrays}) <= 1
 
 
 def _snapped(values: Floats, outcomes: Floats, precision: Precision) -> Floats:

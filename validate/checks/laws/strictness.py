@@ -34,10 +34,14 @@ class Strictness:
     by_default: bool
 
     @classmethod
-    def of(cls, tolerance: float | None, default: float, strict: bool | None, options: Options) -> "Strictness":
+    def of(
+        cls, tolerance: float | None, default: float, strict: bool | None, options: Options, study: Study
+    ) -> "Strictness":
+        """More runs do not lessen the small bias of each, so a claim on runs is strict only if asked."""
+        may_be_exact = study.kind.chains is not None or not study.kind.gives_runs
         return cls(
             default if tolerance is None else fraction("tolerance", tolerance),
-            tolerance is None if strict is None else bool(strict),
+            tolerance is None and may_be_exact if strict is None else bool(strict),
             fraction("alpha", options.get("alpha", ALPHA)),
             tolerance is None,
         )
@@ -84,6 +88,8 @@ def violations(sample: Sample, wrong: NDArray[np.bool_], what: str) -> Measure:
     told = ""
     if count:
         first = int(wrong.argmax())
-        number = int(np.flatnonzero(sample.intact)[first])
+        number = int(np.flatnonzero(sample.intact)[first // sample.rows_each])
         told = f"{count:,} {'does' if count == 1 else 'do'} not; the first, number {number}, is {shown(sample, first)}"
+        if sample.runs:
+            told = f"not all do; one of replicate {number} is {shown(sample, first)}"
     return Measure(what, Interval(count, count, count, COUNT), at_most=0, told=told)

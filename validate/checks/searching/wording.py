@@ -98,7 +98,7 @@ def _passed(record: Record, study: Study, model: Claim) -> Finding:
     share, on_the_range = _on_the_range(record, model)
     if on_the_range:
         claim = f"{on_the_range}; and {claim}"
-    measured = sentences.measured(loosest.measures, loosest.replicates)
+    measured = sentences.measured(loosest.measures, study.kind.counted(loosest.replicates))
     notes = [*loosest.notes, f"The points judged are {_named([each.point for each in judged], len(judged))}."]
     constant = [each.task.point for each in record.probes.values() if each.is_constant]
     if constant:

@@ -29,7 +29,7 @@ from esseen.results.outputs.folder import OF_A_RUN, aside
 from esseen.results.resuming.environment import IGNORE, changed_variables, record_of
 from esseen.results.resuming.fingerprints import Fingerprint, InputFiles
 
-FORMAT = 3
+FORMAT = 4
 UNFINISHED = ".unfinished"
 # More than one, or a try without --resume, or a run of other tests, would end the work that the last one saved.
 _MOST_KEPT = 3

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from esseen.arguments import accepts, signature_of
-from esseen.errors import UsageError, is_bad_input
+from esseen.errors import BrokenReplicate, UsageError, is_bad_input
 from esseen.studies.replicates.error_handling import ErrorHandling
 from esseen.studies.replicates.store import Incidents, Rows
 from esseen.studies.replicates.streams import (
@@ -81,9 +81,11 @@ class _Calls:
                 f"The subject ran out of memory. {_first_line(error) or 'No size was given'}. "
                 "Use smaller sizes, or a smaller block= in a batched study."
             ) from None
-        if self.incidents.first_exception is None:
+        if self.incidents.first_exception is None and isinstance(error, BrokenReplicate):
+            self.incidents.first_exception = self.index, str(error), ""
+        elif self.incidents.first_exception is None:
             frame = traceback.extract_tb(error.__traceback__)[-1]
-            what = f"{type(error).__name__} ({Path(frame.filename).name}:{frame.lineno})"
+            what = f"raised {type(error).__name__} ({Path(frame.filename).name}:{frame.lineno})"
             self.incidents.first_exception = self.index, what, _first_line(error)
 
 

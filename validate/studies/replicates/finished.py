@@ -14,15 +14,13 @@ from esseen.studies.values.flattening import Form
 
 
 class FinishedResults:
-    """A `Source` of results that are shaped as a batch, or listed one by one."""
+    """A `Source` of rows that are all there is."""
 
     streams: frozenset[tuple[int, str]] = frozenset()
     hung = False
 
-    def __init__(self, results: object, sizes: Sequence[Size]) -> None:
-        self.stores: Mapping[Size, Store] = {size: Store() for size in sizes}
-        for size, rows in _read(results, sizes).items():
-            self.stores[size].append(rows)
+    def __init__(self, part: Part) -> None:
+        self.stores: Mapping[Size, Store] = {size: Store.holding(rows) for size, rows in part.items()}
 
     def in_use(self, sizes: Sequence[Size]) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -44,7 +42,8 @@ class FinishedResults:
         return False
 
 
-def _read(results: object, sizes: Sequence[Size]) -> Part:
+def read_results(results: object, sizes: Sequence[Size]) -> Part:
+    """Results that are shaped as a batch, or listed one by one."""
     if isinstance(results, list | tuple) and results and all(isinstance(row, Mapping) for row in results):
         form = Form()
         fields = stack_replicates([read_fields(row, form, 0 if sizes[0] is None else 1) for row in results])

@@ -24,8 +24,9 @@ _SECONDS_BETWEEN_SAVES = 5.0
 class Journal:
     """Each save is a file FIRST-END.npz, of the sizes that one call serves. Workers that share a study may overlap."""
 
-    def __init__(self, caller: Caller, folder: JournalFolder, recorder: Recorder) -> None:
+    def __init__(self, caller: Caller, name: str, folder: JournalFolder, recorder: Recorder) -> None:
         self.caller = caller
+        self._study = name
         self.folder = folder
         self._recorder = recorder
         self._saved: dict[Size, int] = {}
@@ -83,7 +84,7 @@ class Journal:
 
     def _name(self, size: Size) -> Path:
         caller = self.caller
-        streams = caller.name, caller.seed, caller.stream_size(size), caller.sizes, caller.stride
+        streams = self._study, caller.seed, caller.stream_size(size), caller.sizes, caller.stride
         return Path(file_name((*streams, self._drawings.get(size))))
 
 

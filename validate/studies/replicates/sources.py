@@ -23,6 +23,7 @@ from esseen.studies.sample import Size
 from esseen.studies.source import Pace, Setup
 from esseen.studies.values.fields import read_fields
 from esseen.studies.values.flattening import Form
+from esseen.studies.values.runs import Run
 
 _DIFFERS_ELSEWHERE = (
     "it gave other values in another process. It may keep a generator or other state of its own, or need a patch or a "
@@ -44,7 +45,8 @@ class SubjectSource:
         self._caller = caller
         self._reuse = setup.reuse or caller.is_kernel
         self._drawer = Drawer(caller, setup.run, setup.parallel)
-        self._journal = Journal(caller, setup.run.journal, setup.run.recorder) if setup.run.journal else None
+        run = setup.run
+        self._journal = Journal(caller, setup.name, run.journal, run.recorder) if run.journal else None
         self._replays: dict[Size, bool] = {}
         self._in_use: set[Size] = set()
         self._dropped: dict[Size, int] = {}
@@ -116,7 +118,7 @@ class SubjectSource:
             fields = {key: array[np.newaxis] for key, array in read_fields(returned, form).items()}
             if not self.stores[size].holds(index, Rows(1, fields, Incidents(), form)):
                 warnings.warn(f"Replicate {index} gave another value this time. {_NO_REPLAY}", stacklevel=3)
-        return returned
+        return returned.returned if isinstance(returned, Run) else returned
 
     def cautions(self, size: Size) -> list[str]:
         name = self._caller.name

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from esseen.studies.values.fields import Fields, agree, broken_rows, is_aside, layout
 from esseen.studies.values.flattening import Form, changed_layout
+from esseen.studies.values.runs import OF_RUNS
 
 WarningSite = tuple[str, str, int]
 """A warning's category, file and line."""
@@ -17,7 +18,8 @@ WarningSite = tuple[str, str, int]
 class Incidents:
     """Exceptions and warnings, by the index of the replicate (of the block's first, if batched).
 
-    The exception has its type and place, and then its message. Each warning has its message first.
+    The exception has what the replicate did, such as "raised KeyError (a.py:3)", and then its message.
+    Each warning has its message first.
     """
 
     first_exception: tuple[int, str, str] | None = None
@@ -59,6 +61,13 @@ class Store:
         self._fields: Fields = {}
         self._broken = np.ones(0, dtype=bool)
 
+    @classmethod
+    def holding(cls, rows: Rows) -> "Store":
+        """A store of these rows alone, which are not copied."""
+        store = cls()
+        store.count, store.form, store._fields, store._broken = rows.count, rows.form, rows.fields, rows.broken()
+        return store
+
     def append(self, rows: Rows) -> None:
         fields = _in_order(rows.fields, rows.form.order_of(self.form))
         self.form.add(rows.form)
@@ -98,8 +107,9 @@ class Store:
     def describe_break(self, index: int) -> str:
         """What happened in the first broken replicate."""
         if self.incidents.first_exception and self.incidents.first_exception[0] == index:
-            return f"raised {self.incidents.first_exception[1]}"
-        values = (f"{key} {np.array2string(array[index], threshold=8)}" for key, array in self._fields.items())
+            return self.incidents.first_exception[1]
+        shown = {key: array[index] for key, array in self._fields.items() if key not in OF_RUNS}
+        values = (f"{key} {np.array2string(value, threshold=8)}" for key, value in shown.items())
         return f"returned {', '.join(values) or 'nan'}"
 
     def _grow(self, capacity: int, like: Fields) -> None:
@@ -111,4 +121,6 @@ class Store:
 
 
 def _in_order(fields: Fields, order: list[int] | None) -> Fields:
-    return fields if order is None else {key: a if is_aside(key) else a[:, order] for key, a in fields.items()}
+    if order is None:
+        return fields
+    return {key: array if is_aside(key) and key not in OF_RUNS else array[..., order] for key, array in fields.items()}

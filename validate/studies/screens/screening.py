@@ -22,6 +22,7 @@ _IF_ORDERED = (
     "If the rows are independent, and were only grouped or reordered, give independent=True (--independent for the "
     "command)"
 )
+_FOR_A_CHAIN = "Draws that depend on each other by design are for Study.runs or Study.from_chains"
 DOUBTED = "The replicates may depend on each other, though they are too few to prove it. That would void this verdict."
 HUNG = "A call of the subject was still running long after the time limit, and was interrupted. It may hang."
 FALSE_ALARM = 1e-9
@@ -42,9 +43,8 @@ def breakage(study: Study, sample: Sample) -> str:
     if study.kind.is_finished:
         return text
     at = "" if sample.size is None else f", at={sample.size!r}"
-    return (
-        f"{text}. Replay it with study.replay({first}{at}), on a study with name={study.name!r} and seed={study.seed}"
-    )
+    again = f"on a study with name={study.streams!r} and seed={study.seed}"
+    return f"{text}. Replay it with study.replay({first}{at}), {again}"
 
 
 def why_broken(study: Study, sample: Sample, failures: Measure | None, counted: bool) -> str:
@@ -53,7 +53,7 @@ def why_broken(study: Study, sample: Sample, failures: Measure | None, counted: 
     # An exception takes a whole block with it, and so many failures at once would wreck the count behind a rate.
     if study.failure_rate and study.kind.stride > 1 and raised and raised[0] < sample.replicates:
         return (
-            f"the block from replicate {raised[0]} on raised {raised[1]}. failure_rate= counts replicates that fail "
+            f"the block from replicate {raised[0]} on {raised[1]}. failure_rate= counts replicates that fail "
             "one by one, so catch the exception and return NaN in the rows concerned"
         )
     if failures and failures.verdict == "fail":
@@ -90,13 +90,13 @@ def independence(study: Study, sample: Sample) -> Dependence:
     if sample.failed:
         tests.append((dependence(sample.intact.astype(float), np.ones_like(sample.intact), block), "failures"))
     (pvalue, symptom), name = min(tests)
-    advice = "Make every call start afresh from rng: a chain that goes on from call to call gives no replicates"
+    advice = f"Make every call start afresh from rng, with no chain that goes on from call to call. {_FOR_A_CHAIN}"
     if kind.is_finished:
-        advice = f"The steps of one chain are no replicates. {_IF_ORDERED}"
+        advice = f"The steps of one chain are no replicates: give them to Study.from_chains. {_IF_ORDERED}"
     elif block > 1:
         advice = (
             "Each row needs draws of its own: look for one that lacks size=count, or for rows that are sorted, "
-            "antithetic or taken from one chain"
+            f"antithetic or taken from one chain. {_FOR_A_CHAIN}"
         )
     return Dependence(
         pvalue * len(tests),
@@ -111,7 +111,7 @@ def cycle(study: Study, sample: Sample) -> str:
     rows = sample.fields.get("estimate", next(iter(sample.fields.values())))
     advice = "Remove any seeding from the subject, and draw each replicate afresh from the rng that it is given"
     if study.kind.is_finished:
-        advice = _IF_ORDERED
+        advice = f"{_FOR_A_CHAIN}. {_IF_ORDERED}"
     if (rows == rows[0]).all() and study.source.ignores_its_stream(sample.size):
         return (
             f"all {len(rows):,} replicates are one and the same, because the subject reseeds itself or draws nothing. "
@@ -126,6 +126,7 @@ def cycle(study: Study, sample: Sample) -> str:
         lag = repeating_lag(values)
         if lag:
             if lag == 1:
+                advice += "" if study.kind.is_finished else f". {_FOR_A_CHAIN}"
                 return (
                     "the replicates depend on each other: their values repeat in runs, as when a subject reseeds "
                     f"itself or returns the steps of one chain. {advice}"
@@ -157,7 +158,8 @@ def incidents(drawn: Drawn) -> tuple[list[str], list[str]]:
     for study, sample in drawn:
         found = study.source.stores[sample.size].incidents.between(0, sample.replicates)
         if found.first_exception:
-            said.setdefault(*found.first_exception[1:])
+            _, what, message = found.first_exception
+            said.setdefault(what.removeprefix("raised "), message)
         for (category, file, line), (message, indices) in found.warnings.items():
             said.setdefault(kind := f"{category} ({file}:{line})", message)
             call = (study.name, study.kind.stream_size(sample.size))
@@ -170,7 +172,7 @@ def incidents(drawn: Drawn) -> tuple[list[str], list[str]]:
 
 def pooling(drawn: Drawn) -> str:
     """Draws from a small pool of seeds are independent, but their law is the pool's. That may explain a refutation."""
-    unrounded = [sample for _, sample in drawn if not (sample.form.dtypes or sample.precision)]
+    unrounded = [sample for _, sample in drawn if not (sample.form.dtypes or sample.precision or sample.runs)]
     pooled = any(looks_like_a_pool(next(iter(sample.columns.values()))[0]) for sample in unrounded)
     return f"Many values come up more than once. {_FEW_SEEDS}." if pooled else ""
 

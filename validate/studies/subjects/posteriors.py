@@ -13,6 +13,7 @@ from esseen.stats.precision import Precision, StatedPrecision
 from esseen.studies.replicates.streams import seed_globals
 from esseen.studies.subjects.composites import Composite, require_call
 from esseen.studies.values.flattening import DOUBLE, TEXT, Form, leaves
+from esseen.studies.values.runs import draws_and_weights, require_a_weight_each, resampled
 
 LIKELIHOOD = "the log likelihood"
 RIVALS = 16
@@ -65,11 +66,15 @@ class Ranks(Composite):
         # The simulation may change its argument in place.
         data = self.simulate(rng, copy.deepcopy(theta) if self.log_likelihood else theta)
         # A fit may change the data in place, or copy a global generator and never move it, as emcee does.
-        given = _by_name(self.fit(rng, copy.deepcopy(data)), theta)
+        returned, weights = draws_and_weights(self.fit(rng, copy.deepcopy(data)), "fit")
+        given = _by_name(returned, theta)
         first = _read_draws(given, truths, form, count)
         seed_globals(rng.bit_generator.random_raw(4))
-        second = _read_draws(_by_name(self.fit(rng, data), theta), truths, form, count)
+        returned, second_weights = draws_and_weights(self.fit(rng, data), "fit")
+        second = _read_draws(_by_name(returned, theta), truths, form, count)
         _require_fresh(first, second, axis)
+        first = _equally_weighted(first, weights, rng, axis)
+        second = _equally_weighted(second, second_weights, rng, axis)
         self.draws = self.draws or _length(first, axis)
 
         # Along the axis of the draws come the true value, its rivals, and the draws that they are ranked among.
@@ -128,6 +133,18 @@ def _read_draws(
     if not length[0]:
         raise ValueError("fit returned no draws")
     return draws
+
+
+def _equally_weighted(
+    draws: dict[str, Floats], weights: Floats | None, rng: np.random.Generator, axis: int
+) -> dict[str, Floats]:
+    """As many draws, resampled by their weights. That only adds to their dependence, which the ranks allow for."""
+    if weights is None:
+        return draws
+    require_a_weight_each(weights, next(iter(draws.values())).shape[: axis + 1])
+    picked = np.apply_along_axis(resampled, -1, weights, weights.shape[-1], rng)
+    places = {name: picked.reshape(picked.shape + (1,) * (each.ndim - picked.ndim)) for name, each in draws.items()}
+    return {name: np.take_along_axis(each, places[name], axis) for name, each in draws.items()}
 
 
 def _require_fresh(first: dict[str, Floats], second: dict[str, Floats], axis: int) -> None:

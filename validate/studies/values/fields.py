@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from esseen.arguments import Floats
 from esseen.errors import UsageError
 from esseen.studies.values.flattening import WANTED, Form, changed_layout
+from esseen.studies.values.runs import OF_RUNS, Run
 
 FIELDS = ("estimate", "se", "lower", "upper", "pvalue", "truth", "control")
 Fields = dict[str, Floats]
@@ -36,7 +37,7 @@ class _Numbers(dict[str, float]):
 
 def is_aside(key: str) -> bool:
     """Whether a field has a shape of its own, whatever the estimate's."""
-    return key == "control" or key.startswith(EXTRA)
+    return key == "control" or key in OF_RUNS or key.startswith(EXTRA)
 
 
 def plain_fields(outcome: dict[Any, Any], form: Form) -> dict[str, float] | None:
@@ -80,6 +81,8 @@ def read_fields(outcome: Any, form: Form, leading: int = 0) -> Fields:
 
     The first `leading` axes count replicates and sizes. `form` learns what the outcome looked like.
     """
+    if isinstance(outcome, Run):
+        return outcome.read(form)
     keys = list(outcome.keys()) if hasattr(outcome, "keys") else []
     # A pandas Series or DataFrame is no Mapping, yet with such a label it is plainly meant as one.
     if not ("estimate" in keys or (isinstance(outcome, Mapping) and any(key in FIELDS for key in keys))):
@@ -110,7 +113,8 @@ def read_fields(outcome: Any, form: Form, leading: int = 0) -> Fields:
 
 
 def layout(fields: Fields, skip_axes: int = 0) -> str:
-    return ", ".join(f"{key} of shape {fields[key].shape[skip_axes:]}" for key in sorted(fields, key=_place))
+    keys = sorted(fields.keys() - OF_RUNS, key=_place)
+    return ", ".join(f"{key} of shape {fields[key].shape[skip_axes:]}" for key in keys)
 
 
 def _place(key: str) -> tuple[int, str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import numbers
 import reprlib
 import sys
 from collections.abc import Mapping
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from esseen.arguments import Floats, finite_array
-from esseen.errors import UsageError
+from esseen.errors import Unreadable, UsageError
 from esseen.studies.values.labels import Axes, axes_of, labels_of, require_same_axes
+from esseen.studies.values.outcomes import texts_of
 
 Parts = tuple[tuple[str, tuple[int, ...]], ...]
 
@@ -22,13 +24,14 @@ DOUBLE = "float64"
 # Of two types in one part, the earlier counts.
 _DTYPES = (TEXT, "bfloat16", "float16", "float32", DOUBLE)
 WANTED = (
-    "a number, an array, a text, a mapping of named numbers or arrays, or a mapping with 'estimate' and any of 'se', "
-    "'lower', 'upper', 'pvalue', 'truth' and 'control'"
+    "a number, an array, a text, a set, a mapping of named numbers or arrays, or a mapping with 'estimate' and any of "
+    "'se', 'lower', 'upper', 'pvalue', 'truth' and 'control'"
 )
 TOO_LARGE = (
     "The subject gave an integer above 2^53, which would lose its low bits. Give just the bits under test, or convert "
     "it to a float yourself."
 )
+_BY_A_STATISTIC = "or be judged by a statistic, as in study.map(len)"
 _NARROW = {np.dtype(np.float32): "float32", np.dtype(np.float16): "float16"}
 
 
@@ -43,6 +46,7 @@ class Form:
         dtypes: The narrowest type in each part, by its name, where that is not `DOUBLE`.
         texts: Each text by its `code_of`.
         axes: The labels along the axes of each part that has any, by its name.
+        has_objects: Some texts stand for sets or other objects, which cannot be restored.
         takes_extras: Keys beside the fields are extra numbers, and no mistake.
     """
 
@@ -51,19 +55,21 @@ class Form:
     dtypes: dict[str, str] = field(default_factory=dict)
     texts: dict[float, str] = field(default_factory=dict)
     axes: dict[str, Axes] = field(default_factory=dict)
+    has_objects: bool = False
     takes_extras: bool = field(default=False, compare=False)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Form":
         parts = stored["parts"] and tuple((name, tuple(shape)) for name, shape in stored["parts"])
         texts = {code_of(text): text for text in stored["texts"].values()}
-        return cls(() if parts == [] else parts, tuple(stored["labels"]), stored["dtypes"], texts, stored["axes"])
+        labels = tuple(stored["labels"])
+        return cls(() if parts == [] else parts, labels, stored["dtypes"], texts, stored["axes"], stored["has_objects"])
 
     def read(self, value: Any, leading: int = 0) -> Floats:
         """A copy with at most one axis after the `leading` ones, which count replicates and sizes."""
         if isinstance(value, Mapping):
             return self._read_named(value, leading)
-        array = self.array(value)
+        array = self.array(value, leading=leading)
         labels = labels_of(value, leading) if array.ndim == leading + 1 else ()
         if not labels:
             self._has_axes("", axes_of(value, leading))
@@ -80,7 +86,8 @@ class Form:
     def _read_named(self, value: Mapping[Any, Any], leading: int) -> Floats:
         given = leaves(value)
         order = dict(self.parts or ())
-        arrays = {name: self.array(given[name], name) for name in (order if order.keys() == given.keys() else given)}
+        names = order if order.keys() == given.keys() else given
+        arrays = {name: self.array(given[name], name, leading) for name in names}
         for name, part in given.items():
             self._has_axes(name, axes_of(part, leading))
         rows = {array.shape[:leading] for array in arrays.values()}
@@ -95,7 +102,8 @@ class Form:
             [array.reshape(*shape, math.prod(array.shape[leading:])) for array in arrays.values()], -1
         )
 
-    def array(self, value: Any, part: str = "") -> Floats:
+    def array(self, value: Any, part: str = "", leading: int = 0) -> Floats:
+        """As doubles. What is no array of numbers or texts is one outcome, for each place along the `leading` axes."""
         if isinstance(value, float):
             return np.array(value)
         torch = sys.modules.get("torch")
@@ -124,8 +132,14 @@ class Form:
             codes = {text: code_of(text) for text in set(texts)}
             self.texts |= {code: str(text) for text, code in codes.items()}
             return np.array([codes[text] for text in texts]).reshape(array.shape)
+        outcomes = texts_of(value, leading) if _are_objects(array, value) else None
+        if outcomes is not None:
+            self.has_objects = True
+            return self.array(outcomes, part)
         hint = " Is its `return` missing?" if value is None else ""
-        raise UsageError(f"The subject returned {reprlib.repr(value)}. It must return {WANTED}.{hint}")
+        raise Unreadable(
+            f"The subject returned {reprlib.repr(value)}. It must return {WANTED}; {_BY_A_STATISTIC}.{hint}"
+        )
 
     def note_dtype(self, dtype: str, part: str = "") -> None:
         if dtype in _DTYPES[:-1]:
@@ -166,6 +180,7 @@ class Form:
         for part, dtype in later.dtypes.items():
             self.note_dtype(dtype, part)
         self.texts |= later.texts
+        self.has_objects |= later.has_objects
         for part, axes in later.axes.items():
             self._has_axes(part, axes)
 
@@ -241,6 +256,12 @@ class Form:
         return [(part, given[part[0]]) for part in parts]
 
 
+def _are_objects(array: Any, value: Any) -> bool:
+    """None, and numbers that are no doubles, are far more often a mistake than an outcome."""
+    is_ragged = array.shape == () and isinstance(value, list | tuple)
+    return is_ragged or not all(each is None or isinstance(each, numbers.Number) for each in array.flat)
+
+
 def code_of(text: str) -> float:
     """A number in [0, 1) that stands for the text in every process."""
     digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
@@ -261,7 +282,9 @@ def leaves(value: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def changed_layout(before: str, after: str) -> UsageError:
-    return UsageError(f"The subject returned {before}, and later {after}. It must return the same form every time.")
+    return Unreadable(
+        f"The subject returned {before}, and later {after}. It must return the same form every time, {_BY_A_STATISTIC}."
+    )
 
 
 def _of_shape(what: str, name: str, value: Any, shape: tuple[int, ...]) -> Floats:
