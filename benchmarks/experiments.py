@@ -1,6 +1,8 @@
 """What an experiment adds to its methods, how it grows with its cells, and what pairing and `solve` cost."""
 
+import functools
 import itertools
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
@@ -30,9 +32,22 @@ def seconds(work: Callable[[], object], rounds: int = 1) -> float:
     return min(timed() for _ in range(rounds))
 
 
-def grid(cells: int) -> None:
+def grid(cells: int, store: str | None = None) -> None:
     methods = {"a": first, "b": first}
-    Experiment(lambda rng, k: generate(rng, 20), methods, {"k": range(cells // 2)}, truth=0).performance(REPLICATES)
+    experiment = Experiment(lambda rng, k: generate(rng, 20), methods, {"k": range(cells // 2)}, truth=0, store=store)
+    experiment.performance(REPLICATES)
+
+
+def with_a_store(cells: int) -> None:
+    """Each is the least of three rounds, taken in turns."""
+    rounds = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as store:
+            rounds.append([seconds(functools.partial(grid, cells, each)) for each in (None, store, store)])
+    plain, writing, reading = np.min(rounds, axis=0)
+    print(
+        f"A store adds {writing / plain - 1:.1%} to {cells:,} cells, and reads them in {reading / plain:.2f} of the time."
+    )
 
 
 def bare(cells: int) -> None:
@@ -78,6 +93,7 @@ if __name__ == "__main__":
         added = (small - seconds(lambda: bare(100), 3)) / (100 * REPLICATES)
         print(f"An experiment adds {1e6 * added:.1f} microseconds a call.")
         print(f"1,000 cells take {large:.1f} s, or {large / small:.1f} times as long as 100.")
+        with_a_store(1000)
         for trimmed, first_look in itertools.product((12, 1), (None, 64)):
             paired, separate = np.mean([against_the_mean(trimmed, seed, first_look) for seed in range(SEEDS)], axis=0)
             print(f"{trimmed=}, {first_look=}: {paired:,.0f} paired replicates, or {separate:,.0f} separate ones.")

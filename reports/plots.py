@@ -3,7 +3,8 @@
 import io
 import itertools
 import math
-from collections.abc import Callable, Sequence
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, ParamSpec
 
@@ -13,11 +14,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize
 
-MOST_CELLS = {"nested_loop": 20_000, "heat": 2_000, "lollipop": 120, "power": 2_000, "zip": 48}
+MOST_CELLS = {
+    "nested_loop": 20_000,
+    "heat": 2_000,
+    "lollipop": 120,
+    "power": 2_000,
+    "zip": 48,
+    "box": 400,
+    "scatter": 48,
+}
 # Those of Okabe and Ito, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES, _MARKERS = ("-", "--", "-.", ":"), "os^Dv"
-_GREY, _ZIPPED = "#666666", 200
+_GREY, _ZIPPED, _DOTS = "#666666", 200, 5000
 _Arguments = ParamSpec("_Arguments")
 
 
@@ -75,9 +84,9 @@ def _as_text(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Figure]
     return mpl.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9})(draw)
 
 
-def add_note(figure: Figure, note: str) -> None:
-    """Below all else. A legend with no entry, since the layout makes room for that and for no plain text."""
-    figure.legend([], [], title=note, title_fontsize=8, loc="outside lower right", frameon=False)
+def add_notes(figure: Figure, notes: Sequence[str]) -> None:
+    """Below all else, a line each."""
+    figure.supxlabel("\n".join(filter(None, [figure.get_supxlabel(), *notes])), fontsize=9, parse_math=False)
 
 
 @_as_text
@@ -145,7 +154,14 @@ def heat_map(view: View) -> Figure:
     axes.set_xticks(range(len(methods)), methods)
     for (row, column), value in np.ndenumerate(values) if len(values) <= 150 else ():
         is_dark = np.dot(image.to_rgba(np.array(value))[:3], (0.3, 0.6, 0.1)) < 0.5 and np.isfinite(value)
-        axes.text(column, row, f"{value:.3g}", ha="center", va="center", color="white" if is_dark else "black")
+        axes.text(
+            column,
+            row,
+            f"{value:.3g}".replace("nan", "-"),
+            ha="center",
+            va="center",
+            color="white" if is_dark else "black",
+        )
     bar, shown = figure.colorbar(image, label=view.measure), values[np.isfinite(values)]
     # Colours centred on the target would show a coverage above 1.
     if len(shown) and shown.min() < shown.max():
@@ -207,10 +223,87 @@ def zip_plot(view: View, intervals: Sequence[tuple[Any, Any]]) -> Figure:
     return figure
 
 
-def _panels(count: int, columns: int, size: tuple[float, float], share_x: bool = True) -> tuple[Figure, list[Axes]]:
+class Estimates(NamedTuple):
+    """Those of one cell that are known, and their truth if they have just one."""
+
+    values: Any
+    truth: float | None
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Any]) -> "Estimates":
+        truths = np.unique(columns.get("truth", []))
+        return cls(columns["estimate"][~np.isnan(columns["estimate"])], truths[0] if len(truths) == 1 else None)
+
+
+@_as_text
+def boxes(view: View, estimates: Sequence[Estimates]) -> Figure:
+    """A panel for each condition, with the methods side by side. The axis ends where a few wild values would begin."""
+    conditions, methods = view.conditions, view.methods
+    size = (max(0.55 * len(methods), 2.7), 2.6)
+    figure, cells = _panels(len(conditions), min(math.ceil(len(conditions) ** 0.5), 6), size, share=False)
+    for axes, levels in zip(cells, conditions, strict=True):
+        own = {p.method: each for p, each in zip(view.points, estimates, strict=True) if p.levels == levels}
+        own = {method: each for method, each in own.items() if len(each.values)}
+        low, high = _central([each.values for each in own.values()])
+        for method, (values, truth) in own.items():
+            place = methods.index(method)
+            colour = {"color": _pen(place)["color"]}
+            fliers = {"marker": ".", "markersize": 2, "markeredgecolor": colour["color"]}
+            axes.boxplot(values, positions=[place], widths=0.6, boxprops=colour, medianprops=colour, flierprops=fliers)
+            if truth is not None:
+                axes.hlines(truth, place - 0.5, place + 0.5, _GREY, linewidth=0.8, linestyle=":")
+            for count, height, anchor in [((values < low).sum(), low, "bottom"), ((values > high).sum(), high, "top")]:
+                if count:
+                    axes.text(place + 0.06, height, f"+{count:,}", va=anchor, fontsize=7, color=_GREY)
+        axes.set_xticks(range(len(methods)), methods, rotation=30, ha="right", rotation_mode="anchor")
+        axes.set(xlim=(-0.5, len(methods) - 0.5), ylim=(low, high))
+        axes.set_title(_wrapped(view.heading(levels)), fontsize=8)
+    figure.supylabel("estimate", fontsize=10)
+    figure.supxlabel("dotted: the truth; +n: estimates beyond the axis", fontsize=9)
+    return figure
+
+
+@_as_text
+def scatter(view: View, reference: str, panels: Sequence[tuple[Point, Any, Any]]) -> Figure:
+    """Each method's estimates against the reference's, from the same data sets, about the line where they are equal."""
+    others = len(view.methods) - 1
+    columns = others if 1 < others <= 6 else min(math.ceil(len(panels) ** 0.5), 6)
+    figure, cells = _panels(len(panels), columns, (2.6, 2.6), share=False)
+    for axes, (point, x, y) in zip(cells, panels, strict=True):
+        known = ~np.isnan(x + y)
+        x, y = x[known], y[known]
+        ranges = _central([x]), _central([y])
+        inside = (x == x.clip(*ranges[0])) & (y == y.clip(*ranges[1]))
+        colour = _pen(view.methods.index(point.method))["color"]
+        axes.scatter(x[inside][:_DOTS], y[inside][:_DOTS], 4, colour, alpha=0.4, linewidths=0)
+        axes.axline((ranges[0][0],) * 2, slope=1, color=_GREY, linewidth=0.8, linestyle=":")
+        beyond = "" if inside.all() else f" ({(~inside).sum():,} beyond the axes)"
+        axes.set(xlim=ranges[0], ylim=ranges[1], xlabel=reference + beyond, ylabel=point.method)
+        axes.set_title(_wrapped(view.heading(point.levels)), fontsize=8)
+    return figure
+
+
+def _wrapped(heading: str) -> str:
+    return "\n".join(textwrap.wrap(heading.replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"), 40))
+
+
+def _central(samples: Sequence[Any]) -> tuple[float, float]:
+    """A range that holds all values within four quartile ranges of their quartiles, with a margin."""
+    ends = []
+    for values in filter(len, samples):
+        first, third = np.quantile(values, [0.25, 0.75])
+        ends += [max(values.min(), first - 4 * (third - first)), min(values.max(), third + 4 * (third - first))]
+    low, high = min(ends, default=0.0), max(ends, default=0.0)
+    margin = 0.05 * (high - low) or 0.05 * abs(low) or 1.0
+    return low - margin, high + margin
+
+
+def _panels(
+    count: int, columns: int, size: tuple[float, float], share_x: bool = True, share: bool = True
+) -> tuple[Figure, list[Axes]]:
     rows = math.ceil(count / columns)
     figure = Figure((0.6 + size[0] * columns, 0.6 + size[1] * rows), layout="constrained")
-    cells = list(figure.subplots(rows, columns, sharex=share_x, sharey=True, squeeze=False).flat)
+    cells = list(figure.subplots(rows, columns, sharex=share_x and share, sharey=share, squeeze=False).flat)
     for unused in cells[count:]:
         unused.set_visible(False)
     return figure, cells[:count]

@@ -29,7 +29,7 @@ RELATED = {
 # Names without an underscore that only esseen's own layers call. To list one would make it a promise.
 INTERNAL = {
     "esseen.fitting.Fit": ["show"],
-    "esseen.intervals": ["batch_reach", "effective_replicates", "widened_quantile", "withhold"],
+    "esseen.intervals": ["Blind", "batch_reach", "effective_replicates", "widened_quantile", "withhold"],
     "esseen.kernels.Model": ["clip", "clipped", "constant_values", "drift_code", "floor", "lane_code"],
     "esseen.kernels.american.Option": [
         "clock_speed",
@@ -42,7 +42,7 @@ INTERNAL = {
         "require_moderate_growth",
         "when",
     ],
-    "esseen.Measure": ["leans_to_fail", "overshoot", "sides", "width_ratio"],
+    "esseen.Measure": ["is_blinded", "leans_to_fail", "overshoot", "sides", "width_ratio"],
     "esseen.Performance": ["grid"],
     "esseen.Range": ["at", "landmarks", "place_of", "simple_near", "simpler"],
     "esseen.RunSettings": ["for_subject", "unheard"],
@@ -58,6 +58,8 @@ INTERNAL = {
         "pinnable",
         "portable",
         "read_as",
+        "whole_sample",
+        "with_exact_truth",
         "streams",
         "source",
         "space",

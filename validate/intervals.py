@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
@@ -36,6 +37,20 @@ HEAVY_TAILS = (
 )
 
 
+_FAILURES = (
+    "Each failed replicate may lie on either side, and they are too many for any number of replicates to decide this "
+    "claim. Give limits that leave room for them, or let the subject fall back on something."
+)
+
+
+class Blind(NamedTuple):
+    """The range that an interval would keep with endless replicates: `likely` as estimated, and `surely` at least."""
+
+    likely: tuple[float, float]
+    surely: tuple[float, float]
+    cause: str
+
+
 @dataclass(frozen=True)
 class Interval:
     """An estimate and its limits. A withheld interval is the whole line, with why, and the replicates it needs."""
@@ -51,18 +66,21 @@ class Interval:
     """For an asymptotic one, the plain normal interval. It serves forecasts, and no verdict."""
     possible: tuple[float, float] = _WHOLE_LINE
     """The values that the quantity can have at all. A limit beyond them excludes nothing."""
+    blind: Blind | None = None
+    """If failed replicates or an uncertain truth keep it from narrowing to a point, how far."""
 
     def map(self, increasing: Callable[[float], float]) -> "Interval":
         """The interval for an increasing function of the quantity."""
         rough = self.rough and self.rough.map(increasing)
-        mapped = replace(self, estimate=increasing(self.estimate), rough=rough, possible=_WHOLE_LINE)
+        mapped = replace(self, estimate=increasing(self.estimate), rough=rough, possible=_WHOLE_LINE, blind=None)
         return mapped if self.withheld else replace(mapped, lower=increasing(self.lower), upper=increasing(self.upper))
 
     def absolute(self) -> "Interval":
         """The interval for the size of the quantity."""
         lower = max(self.lower, -self.upper, 0.0)
         upper = max(self.upper, -self.lower)
-        return replace(self, estimate=abs(self.estimate), lower=lower, upper=upper, rough=None, possible=(0, math.inf))
+        ends = replace(self, lower=lower, upper=upper, rough=None, blind=None)
+        return replace(ends, estimate=abs(self.estimate), possible=(0, math.inf))
 
     def widened(self, margin: float) -> "Interval":
         return replace(self, lower=self.lower - margin, upper=self.upper + margin)
@@ -77,7 +95,11 @@ def clopper_pearson(hits: int, trials: int, level: float, unknown: int = 0) -> I
     most = hits + unknown
     lower = special.betaincinv(hits, trials - hits + 1, level / 2) if hits else 0.0
     upper = special.betainccinv(most + 1, trials - most, level / 2) if most < trials else 1.0
-    return Interval(hits / max(trials - unknown, 1), float(lower), float(upper), CLOPPER_PEARSON, possible=(0, 1))
+    interval = Interval(hits / max(trials - unknown, 1), float(lower), float(upper), CLOPPER_PEARSON, possible=(0, 1))
+    if not unknown:
+        return interval
+    surely = clopper_pearson(hits, trials, level).upper, clopper_pearson(most, trials, level).lower
+    return replace(interval, blind=Blind((hits / trials, most / trials), surely, _FAILURES))
 
 
 def order_statistics(values: Floats, p: float, level: float, unknown: int = 0) -> Interval:

@@ -212,6 +212,16 @@ def better_in_rmse(data: Data) -> Edge:
     return _compared("rmse", GAP, _pairs(data, 1 + GAP), np.asarray, data.replicates_for_squares)
 
 
+def better_in_median_error(data: Data) -> Edge:
+    return _compared("medae", GAP, lambda rng, count: data.draw(rng, count, 2) * [1 + GAP, 1], np.asarray)
+
+
+def better_in_closeness(data: Data) -> Edge:
+    """The second method's error has one size throughout."""
+    gap = 0.5 - float(np.mean(np.abs(data.population) < 0.4))
+    return _compared("pitman", gap, lambda rng, count: np.c_[data.draw(rng, count), np.full(count, 0.4)], np.asarray)
+
+
 def better_in_bias(data: Data) -> Edge:
     return _compared("bias", GAP, _pairs(data, shifts=(2 * GAP, -GAP)), np.asarray)
 
@@ -311,6 +321,7 @@ ONE_SIDED = [
 ]
 ONE_SIDED += [normality_of_unknown_scale, deviation, failure_rate, consistency, berry_esseen, berry_esseen_constant]
 ONE_SIDED += [better_in_rmse, better_in_bias, better_in_coverage, better_in_width, better_in_power]
+ONE_SIDED += [better_in_median_error, better_in_closeness]
 
 CASES: dict[tuple[str, str], Callable[[Data], Edge]] = {
     **{(case.__name__, "upper"): functools.partial(case, side=1) for case in TWO_SIDED},

@@ -16,7 +16,15 @@ from esseen.suites.calibration.rates import ALPHA, RIGHT, WRONG_PASS, claim_rate
 
 QUICK = {
     "normal": ["probability", "distribution", "normality", "deviation", "berry_esseen", "covariance", "rate"],
-    "skewed": ["bias", "variance", "coverage", "uniformity", "strong_order"],
+    "skewed": [
+        "bias",
+        "variance",
+        "coverage",
+        "uniformity",
+        "strong_order",
+        "better_in_median_error",
+        "better_in_closeness",
+    ],
     "discrete": [
         "mean",
         "quantile",

@@ -99,7 +99,7 @@ def test_sorted_rows_feign_no_correlation_between_sizes(assess):
     assert width(np.sort(first), np.sort(second)) == pytest.approx(width(first, second), rel=0.3)
 
 
-@pytest.mark.parametrize("option", ["--truth=1", "--level=0.9"])
+@pytest.mark.parametrize("option", ["--level=0.9"])
 def test_a_second_value_of_an_option_is_refused(capsys, option):
     with pytest.raises(SystemExit, match="2"):
         main(["assess", "t.csv", "--estimate=b", "--truth=0", "--se=se", "--level=0.95", option])

@@ -137,7 +137,9 @@ def test_assess_on_the_rows_of_an_experiment_gives_its_measures(tmp_path):
         by=["n", "law", "method"],
         replicate="rep",
     )
-    assert np.allclose(long.data.to_array(), performance.data.drop_sel(measure="seconds").to_array(), equal_nan=True)
+    assert np.allclose(
+        long.data.to_array(), performance.data.drop_sel(measure=["warned", "seconds"]).to_array(), equal_nan=True
+    )
     assert "inconclusive" not in {finding.verdict for finding in long.findings}
 
     wide = pd.concat(frames).pivot(index=["n", "law", "rep"], columns="method", values=["estimate", "se"])
@@ -292,7 +294,7 @@ def test_limits_under_other_names_are_not_passed_over_for_the_se(ends):
 def test_chosen_measures_never_hide_failures():
     performance = location({"a": lambda rng, x: x.mean() / int(x[0] > 0), "b": lambda rng, x: x.meen()}).performance(50)
     assert performance.grid(["bias"])[0][-2:] == ["bias", "failed"]
-    assert "Failed replicates are left out" in performance.plot("heat").legends[-1].get_title().get_text()
+    assert "Failed replicates are left out" in performance.plot("heat").get_supxlabel()
     assert "failed" not in location().performance(50).to_latex(measures=["bias"])
     with pytest.raises(UsageError, match=r"No cell has the measure 'cover'.*meen"):
         performance.to_markdown(measures=["cover"])

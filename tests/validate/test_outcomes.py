@@ -41,6 +41,12 @@ class Graph:
     def __init__(self, rng, p=0.3):
         self.edges = [pair for pair in itertools.combinations(range(4), 2) if rng.random() < p]
 
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, node):
+        return range(4)[node]
+
 
 def pair(rng):
     return {"abcd"[place] for place in rng.permutation(4)[:2]}
@@ -87,6 +93,11 @@ def test_a_condition_never_gets_the_text_of_a_set():
 def test_what_cannot_be_read_points_to_map(subject):
     with pytest.raises(UsageError, match=r"study\.map"):
         Study(subject).draw(100)
+
+
+def test_a_batch_of_graphs_is_not_read_as_their_nodes():
+    with pytest.raises(UsageError, match=r"study\.map"):
+        Study.batched(lambda rng, count: [Graph(rng) for _ in range(count)]).draw(100)
 
 
 def test_a_statistic_has_the_streams_of_its_study(seed):

@@ -91,6 +91,17 @@ def test_unusable_weights_break_their_run(value, words):
     assert words in finding.sentence
 
 
+def test_an_empty_run_is_broken():
+    assert "has no draws" in checks.mean(Study.runs(lambda rng: rng.random(rng.integers(3))), at_most=1).sentence
+
+
+def test_chains_with_heavy_tails_or_no_moves_get_no_pass(seed):
+    finding = checks.bias(Study.from_chains(5 + np.random.default_rng(seed).standard_cauchy((4, 200_000)), truth=0))
+    assert finding.verdict == "inconclusive"
+    assert "tails are heavy" in finding.notes[0]
+    assert "never move" in checks.distribution(Study.from_chains(np.zeros((4, 500))), NORMAL).sentence
+
+
 def test_a_draw_of_no_weight_may_be_anything(seed):
     def subject(rng):
         return {"draws": np.r_[rng.normal(size=300), np.nan], "log_weights": np.r_[np.zeros(300), -np.inf]}
@@ -212,6 +223,7 @@ def test_a_posterior_is_read_by_the_names_of_its_dimensions(seed):
     [
         ([np.zeros(100), np.zeros(90)], r"chain 0 has \(100,\) and chain 1 has \(90,\)"),
         ({"a": np.zeros((2, 100)), "b": np.zeros((2, 90))}, "same numbers of chains and draws"),
+        ({"draws": np.zeros((2, 9)), "log_weights": np.zeros((2, 9))}, "Study.runs"),
         (np.zeros(100), r"draws\[None\]"),
         (np.array([[0.0, 1, 2], [0, 1, np.nan]]), "Draw 2 of chain 1 has nan"),
         (xr.DataArray(np.zeros((2, 9)), dims=["a", "b"]), "dimensions chain and draw"),

@@ -54,7 +54,7 @@ def test_the_tolerance_is_the_shift_of_a_normal_law(seed):
 
 
 @pytest.mark.parametrize(
-    "law", [stats.gamma(0.5), stats.cauchy(), stats.uniform(), stats.poisson(3), stats.bernoulli(0.2)]
+    "law", [stats.gamma(0.9), stats.cauchy(), stats.uniform(), stats.poisson(3), stats.bernoulli(0.2)]
 )
 def test_any_support_and_tails(law, seed):
     logpdf = getattr(law, "logpmf", None) or law.logpdf
@@ -73,6 +73,9 @@ def test_whole_numbers_move_by_whole_steps(seed):
     ("draw", "logpdf", "words"),
     [
         (lambda rng, count: rng.normal(size=(count, 2)), lambda x: -(x[:, 0] ** 2) / 2, "does not fall"),
+        (lambda rng, count: rng.vonmises(0, 1, count), np.cos, "one turn"),
+        (lambda rng, count: rng.exponential(size=count), np.negative, "-inf outside the support"),
+        (lambda rng, count: rng.lognormal(0, 4, count), stats.lognorm(4).logpdf, "logarithms"),
         (lambda rng, count: rng.normal(0, 0.5**0.5, (count, 1)).repeat(2, axis=1), normal, "part of the space"),
         (
             lambda rng, count: rng.dirichlet([1, 1, 1], count),
@@ -85,6 +88,18 @@ def test_moves_that_can_show_nothing_give_no_pass(draw, logpdf, words, seed):
     finding = judged(draw, logpdf, seed)
     assert finding.verdict == "inconclusive"
     assert words in finding.sentence
+
+
+def test_faults_that_hide_where_the_scale_varies_get_no_pass(seed):
+    def neckless(rng, count):
+        v = 3 * stats.truncnorm.rvs(-2 / 3, np.inf, size=count, random_state=rng)
+        return np.c_[v, np.exp(v / 2)[:, None] * rng.standard_normal((count, 4))]
+
+    def funnel(x):
+        return -(x[:, 0] ** 2) / 18 - 2 * x[:, 0] + normal(x[:, 1:]) * np.exp(-x[:, 0])
+
+    assert judged(neckless, funnel, seed).verdict != "pass"
+    assert judged(lambda rng, count: rng.gamma(0.02, size=count), stats.gamma(0.1).logpdf, seed).verdict != "pass"
 
 
 def test_sorted_weighted_runs(seed):
@@ -120,6 +135,7 @@ def test_each_draw_may_take_only_some_moves(monkeypatch, seed):
         (lambda x: np.where(x[:, 0] > 3, -np.inf, normal(x)), "is -inf at the draw"),
         (lambda x: -(x**2) / 2, "one number for each row"),
         (lambda x: x["a"], "an array of shape"),
+        (lambda x: np.float32(normal(x) - 1e7), "too coarsely"),
         (stats.norm(), "must be a function"),
     ],
 )

@@ -11,8 +11,7 @@ import numpy as np
 
 from esseen import checks
 from esseen.arguments import Floats, number, true_or_false
-from esseen.assessing.cells import Layout, TableCell, read_cells
-from esseen.assessing.pairing import Pairing
+from esseen.assessing.cells import Layout, read_cells
 from esseen.checks.judging.finding import Finding
 from esseen.errors import UsageError
 from esseen.options import DEFAULT_FOLDER
@@ -77,7 +76,15 @@ def assess(table: Any, **options: Any) -> Performance:
     The options are those of `esseen assess`, such as estimate="b", se="se", truth=0.5, by=["scenario", "method"].
     A wide table has lists: estimate=["b_ols", "b_iv"], se=["se_ols", "se_iv"]. The claims are in `findings`.
     """
-    known = [*Layout.__annotations__, "bias_tolerance", "coverage_tolerance", "failure_rate", "independent", "out"]
+    known = [
+        *Layout.__annotations__,
+        "bias_tolerance",
+        "coverage_tolerance",
+        "failure_rate",
+        "independent",
+        "common",
+        "out",
+    ]
     unknown = [name for name in options if name not in known]
     if unknown:
         raise UsageError(f"assess has no option {unknown[0]!r}. It takes {', '.join(known)}.")
@@ -92,6 +99,7 @@ def assessed(
     coverage_tolerance: float = 0.25,
     failure_rate: float | None = None,
     independent: bool = False,
+    common: bool = False,
     out: Path | None = None,
     **columns: Any,
 ) -> Assessment:
@@ -100,28 +108,35 @@ def assessed(
         require_writable(out)
     started = time.time()
     layout = Layout(**columns)
-    cells, pairing = read_cells(table, layout)
+    reading = read_cells(table, layout)
+    cells = reading.cells
+    pairing = reading.pairing
     in_deviations = number("--bias-tolerance", bias_tolerance, above=0)
     of_misses = number("--coverage-tolerance", coverage_tolerance, above=0)
     independent = true_or_false("independent", independent)
     claims: list[Callable[..., Finding]] = []
     for cell in cells:
         fields = {"estimate": cell.columns["estimate"]}
-        results = _Results(cell.name, fields, cell.columns["truth"], failure_rate, independent or _is_sorted(cell))
+        is_in_any_order = independent or _is_sorted(cell)
+        results = _Results(cell.name, fields, cell.columns["truth"], cell.truth_se, failure_rate, is_in_any_order)
         claims.append(functools.partial(_bias, results, in_deviations, cell.measures["empse"][0]))
         ends = limits_of(cell.columns, layout.level, cell.columns.get("df"))
         if ends:
             intervals = replace(results, fields={"lower": ends[0], "upper": ends[1]})
             claims.append(functools.partial(intervals.judge, checks.coverage, layout.level, tolerance=of_misses))
-    for results in _across_sizes(cells, pairing, layout.size, failure_rate, independent) if layout.size else ():
+    for results in _across_sizes(cells, layout.size, failure_rate, independent) if layout.size else ():
         claims.append(functools.partial(results.judge, checks.consistency))
         claims.append(functools.partial(results.judge, checks.rate, -0.5))
 
     findings = [claim(claims_in_run=len(claims)) for claim in claims]
-    cautions = list(cells[0].notes)
-    if any(cell.unpaired for cell in cells):
+    cautions = list(reading.notes)
+    if any(
+        cell.data_sets is None and "relprec" in cell.measures and cell.measures["relprec"] != (0, 0) for cell in cells
+    ):
         cautions.append(_UNPAIRED)
-    measured = Performance(_methods_together(cells), layout.level, findings, cautions, stored_cautions=cautions)
+    measured = Performance(_methods_together(cells), layout.level, findings, cautions, cautions, reading.reference)
+    if true_or_false("common", common):
+        measured = measured.common()
     file = table.name if isinstance(table, Path) else None
     result = build_result(
         Circumstances.of(provenance(out or DEFAULT_FOLDER), started),
@@ -141,9 +156,14 @@ def _front(file: str | None, groups: int, findings: Sequence[Finding]) -> Front:
     )
 
 
-def _is_sorted(cell: TableCell) -> bool:
+def _is_sorted(cell: Cell) -> bool:
     """Whether its rows are sorted by some result. A claim sees only the columns that it judges, and so cannot tell."""
-    return is_sorted(values for role, values in cell.columns.items() if role not in ("truth", "df"))
+    return is_sorted(values for role, values in cell.columns.items() if role not in ("truth", "df", "warned"))
+
+
+def _are_in_step(first: Cell, second: Cell) -> bool:
+    """Whether they hold the same data sets, in the same order."""
+    return first.data_sets is not None and np.array_equal(first.data_sets, second.data_sets)  # type: ignore[arg-type]
 
 
 def _methods_together(cells: Sequence[Cell]) -> list[Cell]:
@@ -159,6 +179,7 @@ class _Results:
     name: str
     fields: Mapping[str, Floats]
     truth: Floats
+    truth_se: float
     failure_rate: float | None
     independent: bool
     sizes: list[float] | None = None
@@ -173,7 +194,15 @@ class _Results:
         kind = replace(kind, claims_in_run=claims_in_run, sizes_are_paired=self.sizes_are_paired)
         # The rows are nobody's test, whichever one is running.
         run = RunSettings().unheard()
-        study = Study(kind, self.sizes, truth, name=self.name, failure_rate=self.failure_rate, run=run)
+        study = Study(
+            kind,
+            self.sizes,
+            truth,
+            truth_se=self.truth_se or None,
+            name=self.name,
+            failure_rate=self.failure_rate,
+            run=run,
+        )
         alpha = ERROR_BUDGET / claims_in_run
         finding = check(study, *arguments, replicates=max(len(self.truth), 2), alpha=alpha, **options)
         if low == high:
@@ -200,10 +229,8 @@ def _bias(results: _Results, in_deviations: float, spread: float, claims_in_run:
     return replace(finding, notes=(option, *finding.notes))
 
 
-def _across_sizes(
-    cells: list[TableCell], pairing: Pairing, size: str, rate: float | None, independent: bool
-) -> list[_Results]:
-    families: dict[str, list[TableCell]] = {}
+def _across_sizes(cells: list[Cell], size: str, rate: float | None, independent: bool) -> list[_Results]:
+    families: dict[str, list[Cell]] = {}
     for cell in cells:
         others = {name: value for name, value in cell.group.items() if name != size}
         families.setdefault(group_name(others), []).append(cell)
@@ -219,7 +246,8 @@ def _across_sizes(
         estimate = np.column_stack([cell.columns["estimate"] for cell in family])
         truth = np.column_stack([cell.columns["truth"] for cell in family])
         sizes = [float(cell.group[size]) for cell in family]
-        are_paired = all(pairing.in_step(family[0].places, cell.places) for cell in family)
+        are_paired = all(_are_in_step(family[0], cell) for cell in family)
         is_in_any_order = independent or all(map(_is_sorted, family))
-        found.append(_Results(name, {"estimate": estimate}, truth, rate, is_in_any_order, sizes, are_paired))
+        truth_se = max(cell.truth_se for cell in family)
+        found.append(_Results(name, {"estimate": estimate}, truth, truth_se, rate, is_in_any_order, sizes, are_paired))
     return found

@@ -14,11 +14,13 @@ from esseen.errors import UsageError
 from esseen.files.grid import as_shown
 from esseen.files.numerals import Unreadable, typed_number
 from esseen.files.table import Label, Table, read_table
-from esseen.performance.measures import MEASURES, Cell, group_name, measures_of, relative_precision
+from esseen.performance.measures import Cell, group_name
+from esseen.performance.measuring import measured
+from esseen.studies.parameters import filled
 
 _MOST_CELLS = 500
 
-_OF_A_METHOD = ("estimate", "se", "lower", "upper", "pvalue", "df")
+_OF_A_METHOD = ("estimate", "se", "lower", "upper", "pvalue", "warned", "df")
 
 Key = tuple[Label, ...]
 Columns = str | Sequence[str] | None
@@ -32,12 +34,14 @@ class Layout:
     """
 
     estimate: Columns = ()
-    truth: str | float | None = None
+    truth: Any = None
     truth_column: str = ""
+    truth_se: Any = None
     se: Columns = ()
     lower: Columns = ()
     upper: Columns = ()
     pvalue: Columns = ()
+    warned: Columns = ()
     df: str | float | Sequence[str | float] | None = ()
     by: Columns = ()
     size: str | None = None
@@ -49,18 +53,16 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class TableCell(Cell):
-    """`places` are its rows in the table. It is `unpaired` if they cannot be matched with the reference method's.
+class Reading:
+    """The measured cells of a table, how their rows are paired, the reference method, and the table's own notes."""
 
-    `notes` are those of the table, on what was left out of it or put together.
-    """
-
-    places: Rows
-    unpaired: bool
+    cells: list[Cell]
+    pairing: Pairing
+    reference: Label | None
     notes: tuple[str, ...]
 
 
-def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
+def read_cells(source: Any, layout: Layout) -> Reading:
     """From the path of a table, or a data frame."""
     fraction("--level", layout.level)
     methods = _roles(layout)
@@ -107,20 +109,38 @@ def read_cells(source: Any, layout: Layout) -> tuple[list[TableCell], Pairing]:
     reference = _reference([key[-1] for key in parts if has_methods], layout.reference)
     cells = []
     for key, (rows, whole) in parts.items():
+        group = dict(zip(by, key, strict=True))
         own = {role: values[rows] for role, values in whole.items()}
-        measures = measures_of(own, layout.level)
-        unpaired = False
-        if reference is not None and (*key[:-1], reference) in parts:
-            places, against = parts[*key[:-1], reference]
-            pairs = pairing.pairs(rows, places)
-            errors = against["estimate"][places] - against["truth"][places]
-            measures["relprec"], unpaired = (
-                relative_precision(own["estimate"] - own["truth"], errors, pairs),
-                pairs is None,
-            )
-        measures = {name: measures[name] for name in MEASURES if name in measures}
-        cells.append(TableCell(dict(zip(by, key, strict=True)), own, measures, rows, unpaired, table.notes))
-    return cells, pairing
+        for role in ("truth", "truth_se"):
+            if _is_by_scenario(getattr(layout, role)):
+                own[role] = np.full(len(rows), _in_scenario(role, getattr(layout, role), group))
+        truth_se = float(own.pop("truth_se", np.zeros(1)).max())
+        if not truth_se >= 0:
+            raise UsageError(f"--truth-se must be 0 or more, but is {truth_se} in {group_name(group)!r}.")
+        data_sets = pairing.ids[rows] if pairing.ids is not None else rows if is_wide else None
+        cells.append(Cell(group, own, data_sets=data_sets, truth_se=truth_se))
+    return Reading(measured(cells, layout.level, reference), pairing, reference, table.notes)
+
+
+def _is_by_scenario(stated: Any) -> bool:
+    return callable(stated) or isinstance(stated, Mapping)
+
+
+def _in_scenario(role: str, stated: Any, group: Mapping[str, Label]) -> float:
+    """From a function of the --by columns, or a mapping from the values of the first; of the first few, in tuples."""
+    if callable(stated):
+        value = filled(stated, group)
+        if callable(value):
+            raise UsageError(f"{role} must be a function of some of the by= columns, by name: {', '.join(group)}.")
+        return number(role, value)
+    levels = tuple(map(str, group.values()))
+    for key, value in stated.items():
+        parts = tuple(map(str, key if isinstance(key, tuple) else [key]))
+        if parts == levels[: len(parts)]:
+            return number(role, value)
+    raise UsageError(
+        f"--{role.replace('_', '-')} has no value for {group_name(group)!r}. Give one for each value of the first --by."
+    )
 
 
 def _listed(given: Any) -> list[Any]:
@@ -147,10 +167,14 @@ def _roles(layout: Layout) -> dict[str, dict[str, str | float]]:
                 f"There are {len(estimates)} of --estimate and {len(names)} of --{role}. For a wide table, give one of "
                 "each for every method, in the same order."
             )
-    truth = layout.truth_column if layout.truth is None else _number_or_column("--truth", layout.truth, layout)
-    given["df"] = [_number_or_column("--df", each, layout) for each in given["df"]]
+    stated = {"truth": layout.truth_column} if layout.truth is None else {}
+    for role in ("truth", "truth_se"):
+        value = getattr(layout, role)
+        if not (value is None or _is_by_scenario(value)):
+            stated[role] = number_or_column(f"--{role.replace('_', '-')}", value, layout.decimal)  # type: ignore[assignment]
+    given["df"] = [number_or_column("--df", each, layout.decimal) for each in given["df"]]
     methods = {
-        estimate: {role: names[place] for role, names in given.items() if names} | {"truth": truth}
+        estimate: {role: names[place] for role, names in given.items() if names} | stated
         for place, estimate in enumerate(estimates)
     }
     for roles in methods.values():
@@ -163,9 +187,9 @@ def _roles(layout: Layout) -> dict[str, dict[str, str | float]]:
     return methods
 
 
-def _number_or_column(option: str, given: str | float, layout: Layout) -> str | float:
+def number_or_column(option: str, given: str | float, decimal: str | None) -> str | float:
     try:
-        value = typed_number(given, layout.decimal) if isinstance(given, str) else given
+        value = typed_number(given, decimal) if isinstance(given, str) else given
     except Unreadable as error:
         raise UsageError(f"{option} {given!r} {error.args[1]}") from None
     return given if value is None else number(option, value, above=0 if option == "--df" else -math.inf)
@@ -178,11 +202,12 @@ def _columns(
         role: read[name] if isinstance(name, str) else np.full(len(table.frame), name) for role, name in roles.items()
     }
     # A column in single precision cannot hold a truth of 0.1, or a level of 0.05, any closer than this.
-    for role, stated in {"lower": columns["truth"], "upper": columns["truth"], "pvalue": np.array(1 - level)}.items():
+    truth = columns.get("truth", np.zeros(1))
+    for role, stated in {"lower": truth, "upper": truth, "pvalue": np.array(1 - level)}.items():
         if role in roles and str(table.frame[roles[role]].dtype).lower() == "float32":
             columns[role] = np.where(columns[role] == stated.astype(np.float32), stated, columns[role])
     problems = {
-        "truth": (~np.isfinite(columns["truth"]), "the true value is missing."),
+        "truth": (~np.isfinite(truth), "the true value is missing."),
         "se": (columns.get("se", 0) < 0, "a standard error cannot be negative."),
         "lower": (columns.get("lower", 0) > columns.get("upper", 0), "it is above the upper limit."),
         "pvalue": (np.abs(columns.get("pvalue", 0) - 0.5) > 0.5, "a p-value lies between 0 and 1."),

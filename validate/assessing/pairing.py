@@ -22,21 +22,6 @@ class Pairing:
     def ordered(self, rows: Rows) -> Rows:
         return rows if self.ids is None else rows[np.argsort(self.ids[rows])]
 
-    def pairs(self, first: Rows, second: Rows) -> tuple[Rows, Rows] | None:
-        """The places in each of the replicates that both have, or None if that is not known.
-
-        Without ids, only the methods of a wide table are paired, since they stand in the same rows.
-        """
-        if self.ids is not None:
-            return np.intersect1d(self.ids[first], self.ids[second], assume_unique=True, return_indices=True)[1:]
-        if np.array_equal(first, second):
-            return np.arange(len(first)), np.arange(len(second))
-        return None
-
-    def in_step(self, first: Rows, second: Rows) -> bool:
-        """Whether these rows hold the same replicates, in the same order."""
-        return self.ids is not None and np.array_equal(self.ids[first], self.ids[second])
-
 
 def find_pairing(table: Table, groups: Mapping[str, Rows], stated: str | None) -> Pairing:
     """Pair the rows by the column that the user has named, if any."""

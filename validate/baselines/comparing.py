@@ -166,8 +166,9 @@ def _compare(study: Study, old: SizePin, alpha: float, label: str) -> Comparison
     reason = f"The defaults, or where wider what the baseline's {old.replicates:,} replicates support."
     if named.names != (old.names or ()):
         reason += " The pin has no names, so components are matched by place."
+    # The pin has the same truth, so the error of that drops out.
     finding = judge(
-        study,
+        study.with_exact_truth(),
         "baseline",
         f"{kinds.promise(old.guards)}, compared with its baseline",
         look,

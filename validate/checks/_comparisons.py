@@ -95,6 +95,45 @@ def power(first: Events, second: Events, trials: tuple[int, int], level: float, 
     )
 
 
+def median_error(first: Floats, second: Floats, trials: tuple[int, int], level: float, margin: float) -> Look:
+    """Compare the medians of two sizes of error, from order statistics. `trials` count the failed replicates too."""
+    own, other = (
+        intervals.order_statistics(sizes, 0.5, level / 2, count - len(sizes))
+        for sizes, count in zip((first, second), trials, strict=True)
+    )
+    if not other.estimate:
+        return Look([], advice="The second median absolute error is 0, so they have no ratio.", hopeless=True)
+    upper = own.upper / other.lower if other.lower > 0 else math.inf
+    interval = Interval(own.estimate / other.estimate, max(own.lower, 0) / other.upper, upper, own.method)
+    name = "the ratio of the median absolute errors"
+    alike = _alike((first - second) / other.estimate, 0, margin) if len(first) == len(second) else ""
+    return Look(
+        [Measure(name, interval, at_most=1 + margin, stated=(0, 1), per_tolerance=1)],
+        remark=f"The median absolute errors are {own.estimate:.4g} and {other.estimate:.4g}.",
+        bounds=2,
+        obstacle=alike,
+        hopeless=bool(alike),
+    )
+
+
+def closeness(first: Floats, second: Floats, failed: int, level: float, margin: float) -> Look:
+    """Pitman's closeness of two sizes of error, by the sign test: how often the first is less, where they differ."""
+    differ = np.abs(first - second) > _ROUNDING * (first + second)
+    if not differ.any():
+        return Look([], obstacle="the two methods are equally close wherever both succeed", hopeless=True)
+    closer = int(np.count_nonzero(differ & (first < second)))
+    interval = intervals.clopper_pearson(closer, int(differ.sum()) + failed, level, failed)
+    remark = (
+        ""
+        if differ.all()
+        else f"They are equally close in {1 - differ.mean():.1%} of the data sets, which are left out."
+    )
+    measure = Measure(
+        "the share in which it is closer", interval, at_least=0.5 - margin, stated=(0.5, 1), per_tolerance=1
+    )
+    return Look([measure], remark=remark, bounds=2)
+
+
 def _least_ratio(first: Floats, second: Floats, level: float, at_most: float) -> float:
     """A lower limit for the ratio of two means, of which the first may have tails too heavy for an interval."""
     most_of_second = _mean(second, float(second.mean()), level, float(second.mean())).upper

@@ -32,6 +32,12 @@ _LARGEST_GAINS = {SCALE: 1.5, TAILS: 6.0}
 _LARGEST_LOSS = 1 / math.e
 _TUNED_ON = 128
 _MOST_TUNING_ROUNDS = 60
+_COARSEST_DENSITY = 1 / 64
+_FAR = 2.0**20
+# A spread is the range of the central 80% of the draws, in which a normal law has so many standard deviations.
+_CENTRAL_RANGE = 2.56
+# The tuning errs by up to about this factor.
+_TUNING_ERROR = 4 / 3
 _JITTER = 1e-12
 _DETERMINED = 1e-10
 
@@ -47,13 +53,14 @@ class Density:
         given = self._as_drawn(points)
         try:
             with np.errstate(all="ignore"):
-                values = np.asarray(self.logpdf(given), dtype=np.float64)
+                values = np.asarray(self.logpdf(given))
+                values = values if values.dtype == np.float32 else values.astype(np.float64)
         except (TypeError, ValueError, ArithmeticError, AttributeError, LookupError) as error:
             if is_bad_input(error):
                 raise
             raise UsageError(
                 f"logpdf raised {type(error).__name__}: {error}. It gets {_described(given)}, with a point in each "
-                "row, and must give -inf outside the support."
+                "row, all as floats. It must give -inf outside the support."
             ) from None
         if values.size != len(points):
             raise UsageError(
@@ -68,9 +75,14 @@ class Density:
             first = int(np.isfinite(values).argmin())
             raise UsageError(
                 f"logpdf is {values[first]} at the draw {reprlib.repr(points[first].tolist())}, but must be finite at "
-                "every draw. Either the sampler has left the support, or logpdf is wrong or has overflowed there."
+                "every draw. Either the sampler has left the support or been rounded onto its end, or logpdf is wrong."
             )
-        return values
+        if np.spacing(np.median(np.abs(values))) > _COARSEST_DENSITY:
+            raise UsageError(
+                f"logpdf is about {np.median(values):.3g}, which {values.dtype} holds too coarsely to compare two "
+                "points. Compute it in float64, and leave out any large constant."
+            )
+        return values.astype(np.float64)
 
     def _as_drawn(self, points: Floats) -> Any:
         return self.sample.form.restored(points.reshape(len(points), *self.sample.estimate.shape[1:]))
@@ -93,7 +105,9 @@ class Moves:
         directions: A row for each move.
         whitening: Takes a row less `centre` to the coordinates along those directions.
         lengths: Of each move, in its coordinate.
-        acceptances: The mean weight of each move.
+        mobilities: How far each move takes the draws, beside their spread, as a share of what it does in a normal law.
+            A tilt of the law that shifts its mean by some sd gives that share of the drift.
+        are_unbounded: The density is still high very far along each move.
         are_determined: Each component is, but for rounding, a linear function of the earlier ones.
     """
 
@@ -102,7 +116,8 @@ class Moves:
     directions: Floats
     whitening: Floats
     lengths: Floats
-    acceptances: Floats
+    mobilities: Floats
+    are_unbounded: NDArray[np.bool_]
     are_whole: NDArray[np.bool_]
     are_determined: NDArray[np.bool_]
 
@@ -129,9 +144,15 @@ class Moves:
             moves[index, index] = spacing * max(round(min(moves[index, index], 2**53) / spacing), 1)
             lengths[index] = moves[index, index] / directions[index, index]
         whitening = linalg.solve_triangular(directions, np.eye(len(centre)))
-        acceptances = np.array([acceptance(move) for move in moves])
+        widths = np.ptp(np.quantile((pilot - centre) @ whitening, [0.1, 0.9], axis=0), axis=0) / _CENTRAL_RANGE
+        travelled = (
+            np.array([acceptance(move) for move in moves]) * lengths / np.where(widths > 0, widths.clip(max=1), 1)
+        )
+        mobilities = np.minimum(_TUNING_ERROR * travelled / (_ACCEPTANCE * _STEP), 1)
+        far = moves * (_FAR * np.ceil(1 / np.minimum(lengths, 1)))[:, None]
+        are_unbounded = np.array([acceptance(move) > 1 / _TUNED_ON for move in far])
         are_determined = np.square(np.diag(directions) / spreads) < _DETERMINED
-        return cls(density, centre, moves, whitening, lengths, acceptances, are_whole, are_determined)
+        return cls(density, centre, moves, whitening, lengths, mobilities, are_unbounded, are_whole, are_determined)
 
     def coordinates(self, points: Floats) -> Floats:
         return (points - self.centre) @ self.whitening
@@ -142,10 +163,7 @@ class Moves:
         return _drifts(both, index, self.lengths[index], coordinates[:, index], squashed)
 
     def scales(self, index: int) -> tuple[Floats, Floats, Floats]:
-        """For each drift of a move: its least and its largest value, and how it grows with the fault of a normal law.
-
-        A move that is accepted less often than a tuned one drifts less, so a pass must see less drift in it.
-        """
+        """For each drift of a move: its least and its largest value, and its rate of growth with a fault."""
         *own, spread, correlation = _rates()
         columns = CROSS + len(self.centre)
         rates = np.r_[own, np.full(columns - CROSS, correlation)]
@@ -154,7 +172,7 @@ class Moves:
         lowest = -highest
         lowest[[*_LARGEST_GAINS]] = -_LARGEST_LOSS
         rates[CROSS + index] = spread
-        return lowest, highest, rates * min(self.acceptances[index] / _ACCEPTANCE, 1)
+        return lowest, highest, rates
 
 
 Weighed = tuple[Floats, Floats]

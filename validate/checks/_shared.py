@@ -69,12 +69,20 @@ def standardised(sample: Sample, variance: PerSize | None, scaling: Scaling | No
     return sample.error * (scale_factor(sample, scaling) / math.sqrt(positive_value(sample, "variance", variance)))
 
 
-def student(sample: Sample, values: Floats, level: float, span: float, estimate: float | None = None) -> Interval:
-    """For the mean of one value from each replicate. For batches of stored chains, one draw adds at most `span`."""
+def student(
+    sample: Sample, values: Floats, level: float, of_draws: Callable[[Floats], Floats], estimate: float | None = None
+) -> Interval:
+    """For the mean of one value from each replicate.
+
+    For batches of stored chains, `of_draws` gives what single draws add to it, from their deviations from the mean.
+    """
     if not (sample.runs and sample.runs.worth):
         return intervals.widened_student(values, level, estimate)
     estimate = float(values.mean()) if estimate is None else estimate
-    reach = float(intervals.batch_reach(values, level / 2, span, sample.runs.worth))
+    singly = of_draws(sample.pooled().estimate - sample.estimate.mean())
+    if intervals.widened_student(singly, level).withheld == intervals.HEAVY_TAILS:
+        return intervals.withhold(estimate, intervals.HEAVY_TAILS)
+    reach = float(intervals.batch_reach(values, level / 2, float(np.abs(singly).max()), sample.runs.worth))
     if not reach:
         return intervals.withhold(estimate, intervals.CONSTANT)
     return Interval(estimate, estimate - reach, estimate + reach, intervals.BATCH_MEANS, exact=False)
@@ -88,7 +96,7 @@ def mean_interval(
         return intervals.widened_student(controlled.influence, level, controlled.mean)
     if support is None:
         constant = constant_of(sample, level)
-        return constant.mean() if constant else student(sample, sample.estimate, level, sample.furthest)
+        return constant.mean() if constant else student(sample, sample.estimate, level, np.positive)
     ends = finite_array("support", support)
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise UsageError(f"support must be (lowest, highest), not {support!r}.")
@@ -129,7 +137,7 @@ def variance_ratio(sample: Sample, stated: float, level: float, at_most: float) 
         # The variance of the draws is that within a run, and that of the runs' means.
         count = len(sample.estimate)
         between = np.square(sample.estimate - sample.estimate.mean()) * (count / max(count - 1, 1))
-        interval = student(sample, (sample.within + between) / stated, level, sample.furthest**2 / stated)
+        interval = student(sample, (sample.within + between) / stated, level, lambda deviations: deviations**2 / stated)
         return replace(interval.widened(between.mean() / stated * centring_error(count, level)), possible=(0, math.inf))
     return variance_up_to(sample.estimate / math.sqrt(stated), level, at_most)
 

@@ -32,6 +32,14 @@ _CLAIMS = {
         "the coverage is at most {points} points further from {level} than that of {}",
     ),
     "width": ("the mean width is below that of {}", "the mean width is at most {share} above that of {}"),
+    "medae": (
+        "the median absolute error is below that of {}",
+        "the median absolute error is at most {share} above that of {}",
+    ),
+    "pitman": (
+        "it is closer to the truth than {} more often than not",
+        "it is closer to the truth than {} in at least {half} of the data sets",
+    ),
     "power": ("the power is above that of {}", "the power is at most {points} points below that of {}"),
 }
 
@@ -51,11 +59,13 @@ def better(
     """Claim that a method is better than another, or with a `margin` that it is no worse by more than that.
 
     Replicate i of one study is paired with replicate i of the other. Cells of an `Experiment` share that data set, so
-    their common noise drops out. Any other two studies work too. Coverage and power are exact, and the rest asymptotic.
+    their common noise drops out. Any other two studies work too. "rmse", "width" and "bias" are asymptotic, and
+    the rest exact.
 
     Args:
-        measure: "rmse" or "width", whose ratio is judged and whose margin is a share; "bias", by its size and in the
-            estimate's units; "coverage", by its distance from `level`; or "power", of a test at 1 - `level`.
+        measure: "rmse", "medae" (the median absolute error) or "width", whose ratio is judged and whose margin is a
+            share; "bias", by its size and in the estimate's units; "coverage", by its distance from `level`; "power",
+            of a test at 1 - `level`; or "pitman", the share of data sets in which it is the closer to the truth.
         df: The degrees of freedom of intervals that are built from `se`. By default they are normal.
         paired: For finished results, your word that row i of both comes from the same data set. Without it each has an
             interval of its own, which is wider, and holds in any order.
@@ -65,15 +75,19 @@ def better(
     measure = one_of("measure", measure, tuple(_CLAIMS))
     margin = not_negative("margin", margin)
     nominal = fraction("level", level)
-    is_counted = measure in ("coverage", "power")
+    is_counted = measure in ("coverage", "power", "pitman")
     if is_counted and margin >= 1:
         raise UsageError(f"For the {measure}, margin is a probability below 1. For 5 points, give 0.05.")
 
     is_paired = true_or_false("paired", paired) or not (study.kind.is_finished or than.kind.is_finished)
+    if measure == "pitman" and not is_paired:
+        raise UsageError(
+            "Pitman's closeness compares two estimates from one data set. If row i is that, give paired=True."
+        )
 
     def look(look_level: float, *samples: Sample) -> Look:
         found = compared(look_level, *samples)
-        if is_counted or not any(each.failed for each in samples):
+        if is_counted or measure == "medae" or not any(each.failed for each in samples):
             return found
         return replace(found, detail="where both succeed" if is_paired else "where each succeeds")
 
@@ -97,6 +111,11 @@ def better(
 
         if measure == "rmse":
             return _comparisons.ratio("RMSEs", np.square(first.error), np.square(second.error), 0.5, *terms)
+        if measure == "medae":
+            return _comparisons.median_error(np.abs(first.error), np.abs(second.error), trials, look_level, margin)
+        if measure == "pitman":
+            failed = trials[0] - len(first.estimate)
+            return _comparisons.closeness(np.abs(first.error), np.abs(second.error), failed, look_level, margin)
         if measure == "width":
             widths = [upper - lower for lower, upper in map(limits, (first, second))]
             return _comparisons.ratio("mean widths", widths[0], widths[1], 1.0, *terms)
@@ -117,10 +136,11 @@ def better(
 
     def claim(allowed: float) -> str:
         words = {"share": sentences.percent(allowed), "points": f"{100 * allowed:.6g}", "size": f"{allowed:.6g}"}
+        words["half"] = sentences.percent(0.5 - allowed)
         other = _rival(study, than, study.size_at(options.get("at")))
         return _CLAIMS[measure][allowed > 0].format(other, level=sentences.percent(nominal), **words)
 
-    cost = Cost(PROBABILITY, loosest=0.5) if is_counted else Cost(MEAN)
+    cost = Cost(PROBABILITY, loosest=0.5) if is_counted else Cost(None if measure == "medae" else MEAN)
     return Claim(study, "better", claim, look, margin, options, cost, against=than)
 
 
@@ -139,7 +159,7 @@ def _rival(study: Study, than: Study, size: Size) -> str:
 
 
 def _is_null(sample: Sample) -> bool:
-    return sample.stated_truth is not None and not sample.truth.any()
+    return sample.stated_truth is not None and not sample.nominal_truth.any()
 
 
 def _kept(sample: Sample, rows: NDArray[np.bool_]) -> Sample:

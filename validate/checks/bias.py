@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from esseen import intervals
-from esseen.arguments import number
+from esseen.arguments import Floats, number
 from esseen.checks._constants import Constant, constant_of
 from esseen.checks._controls import ASSUMPTION, Controlled, controlled_mean, remark_on
 from esseen.checks._runs import about_draws
@@ -70,18 +70,20 @@ def bias(
             raise UsageError("relative= and support= need one truth for all replicates. Return the relative error.")
         sample = sample.centred()
         errors = sample.error
-        truth = float(sample.truth)
+        # Limits are shares of the stated truth, wherever within its own error the truth is taken to lie.
+        centre = float(sample.truth)
+        truth = float(sample.nominal_truth)
         if relative and not truth:
             raise UsageError("A bias cannot be relative to a truth of 0. Give absolute=True and tolerance=.")
         watches_share = tolerance is None and not relative and truth != 0
         level /= 1 + watches_share
         controlled = None if support else controlled_mean(sample, sample.estimate, level)
 
-        constant = None if support else constant_of(sample, level, near=truth)
+        constant = None if support else constant_of(sample, level, near=centre)
 
         def in_own_units() -> intervals.Interval:
             interval = constant.mean() if constant else mean_interval(sample, level, support, controlled)
-            return interval.map(lambda mean: mean - truth)
+            return interval.map(lambda mean: mean - centre)
 
         def as_share() -> Measure:
             interval = in_own_units().map(lambda bias: bias / abs(truth))
@@ -178,9 +180,13 @@ def _in_standard_deviations(
         return intervals.widened_student(
             controlled.influence / (unit * spread) - d * of_spread, level, d
         ), unit * spread
-    furthest = sample.furthest / (unit * spread)
-    interval = student(sample, z - d * of_spread, level, furthest + abs(d) * furthest**2 / 2, d)
-    if interval.withheld and abs(d) > (tested := max(2 * limit, _GROSS)):
+
+    def of_draws(deviations: Floats) -> Floats:
+        standard = deviations / (unit * spread)
+        return standard - d * (standard**2 - 1) / 2
+
+    interval = student(sample, z - d * of_spread, level, of_draws, d)
+    if interval.withheld and not sample.runs and abs(d) > (tested := max(2 * limit, _GROSS)):
         # At a huge d the influence is all squares, which need many replicates. That d exceeds a modest value needs few.
         beyond = intervals.widened_student(z * np.sign(d) - tested * of_spread, level, abs(d))
         if beyond.lower > tested:

@@ -32,8 +32,8 @@ _RUNS_A_SHARE = 0.25
 _FEWEST_IN_PILOT = 64
 _PILOT_A_COMPONENT = 16
 _FEWEST_PILOT_RUNS = 8
-_LEAST_ACCEPTANCE = 0.01
-_LONGEST_MOVE = 1e15
+# With less, a pass would take over a million draws.
+_LEAST_MOBILITY = 0.2
 _COARSEST_ROUNDING = 1 / 64
 # Moves times components: what many draws of many components may cost, and what is worked on at once.
 _MOST_WORK = 2**28
@@ -191,7 +191,9 @@ class _Drifting:
         strictness = self._strictness
         estimates, low, high = self._faults(moves, level / 2, level / 2, sample.failed)
         # The drift in the tails has a wide range, and so would take long to bound. It only serves to refute.
-        upper = np.delete(np.maximum(high, -low), TAILS, axis=1).max()
+        sizes = np.delete(np.maximum(high, -low), TAILS, axis=1).max(axis=1)[:-1]
+        # Draws that hardly move hardly drift, however wrong they are. So a pass must see less drift in them.
+        upper = (sizes / np.maximum(moves.mobilities, 1e-9)).max()
         estimate = np.delete(np.abs(estimates), TAILS, axis=1).max()
 
         def largest(to_refute: float, at_most: float) -> Measure:
@@ -225,7 +227,17 @@ class _Drifting:
         whole = "Components that are whole numbers were moved by whole steps." if moves.are_whole.any() else ""
         is_refuted = any(each.verdict == "fail" for each in [measure, *sides.values()])
         remark = " ".join(filter(None, ["" if is_refuted else _LOCAL, whole]))
-        return Look([measure], figure, remark=remark, side_claims=sides, bounds=2)
+        found = Look([measure], figure, remark=remark, side_claims=sides, bounds=2)
+        slowest = int(moves.mobilities.argmin())
+        if moves.mobilities[slowest] >= _LEAST_MOBILITY:
+            return found
+        obstacle = (
+            f"the moves take {_name(sample, slowest)} only {moves.mobilities[slowest]:.2g} times as far as in a normal "
+            "law, so a large fault could hide. That is so in a funnel, between distant modes, and where the scale "
+            "varies widely. Judge the draws on another scale, such as their logarithms"
+        )
+        # They can still be refuted, for as long as a pass would take.
+        return replace(found, obstacle=obstacle, hopeless=sizes.max() <= strictness.tolerance)
 
 
 def _name(sample: Sample, index: int) -> str:
@@ -238,15 +250,17 @@ def _told(sample: Sample, move: int, column: int, estimate: float, low: float, h
         "all components together" if move == sample.dimension > 1 else _name(sample, min(move, sample.dimension - 1))
     )
     where = "" if where == "the draws" else f" in {where}"
-    size, *ends = (f"{each:.2g}" for each in (abs(estimate), *sorted(np.abs([low, high]))))
+    least, most = sorted(np.abs([low, high]))
     if column == SHIFT:
-        fault = f"too {'high' if estimate > 0 else 'low'}{where}, by {size} sd"
+        fault, size = f"too {'high' if estimate > 0 else 'low'}{where}", f"{abs(estimate):.2g} sd"
     elif column in (SCALE, TAILS, CROSS + move):
-        fault = f"too {'wide' if estimate > 0 else 'narrow'}{where}, by a share of {size}"
+        fault, size = f"too {'wide' if estimate > 0 else 'narrow'}{where}", f"a share of {abs(estimate):.2g}"
     else:
         pair = f"{_name(sample, move)} and {_name(sample, column - CROSS)}"
-        fault = f"too {'high' if estimate > 0 else 'low'} in the correlation of {pair}, by {size}"
-    return f"the draws drift as normal ones would that are {fault} (in [{ends[0]}, {ends[1]}])"
+        fault, size = f"too {'high' if estimate > 0 else 'low'} in the correlation of {pair}", f"{abs(estimate):.2g}"
+    # A drift is in proportion to a fault only while that is small.
+    amount = f"by {size} (in [{least:.2g}, {most:.2g}])" if abs(estimate) < 0.5 else "by far"
+    return f"the draws drift as normal ones would that are {fault}, {amount}"
 
 
 def _obstacle(moves: Moves, sample: Sample) -> str:
@@ -259,13 +273,16 @@ def _obstacle(moves: Moves, sample: Sample) -> str:
         )
     steps = np.abs(np.diag(moves.directions))
     reach = np.abs(moves.centre) + steps
-    for index, acceptance in enumerate(moves.acceptances):
+    for index, mobility in enumerate(moves.mobilities):
         name = _name(sample, index)
-        if moves.lengths[index] > _LONGEST_MOVE:
-            return f"logpdf does not fall as {name} moves away. It must be a proper density of all components"
+        if moves.are_unbounded[index]:
+            return (
+                f"logpdf does not fall as {name} moves far away. It must be a proper density of all components, and "
+                "-inf outside the support, which for an angle is one turn"
+            )
         precision = Precision.of(sample.form.dtype(index), sample.precision)
         is_coarse = precision.unit(reach[index]) > _COARSEST_ROUNDING * steps[index] and not moves.are_whole[index]
-        if acceptance < _LEAST_ACCEPTANCE or is_coarse:
+        if not mobility or is_coarse:
             return (
                 f"the density allows {name} no move that is well above the rounding of the draws. Leave out any "
                 "component that the others determine, and give the draws in full precision"

@@ -1,15 +1,19 @@
 """Methods that see the same data sets, over a grid of conditions."""
 
+import functools
 import math
 import numbers
+import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 from esseen.arguments import fraction, true_or_false, whole_number
 from esseen.errors import UsageError
+from esseen.experiments.archive import Archive, KeptCells
 from esseen.experiments.design import Condition, Design, factors_taken, name_of, with_levels
-from esseen.experiments.running import Row, measured
+from esseen.experiments.running import Row, performance_of
 from esseen.experiments.solving import Goal, Solution, solved
 from esseen.performance.table import Performance
 from esseen.studies import kinds
@@ -20,6 +24,8 @@ from esseen.studies.settings import RunSettings, default_settings, name_of_funct
 from esseen.studies.source import Setup
 from esseen.studies.study import Study
 from esseen.studies.subjects.shared_data import MethodCell, Shelf
+from esseen.studies.values.flattening import OfAllMethods
+from esseen.studies.values.labels import labels_of
 
 
 class Experiment:
@@ -32,6 +38,10 @@ class Experiment:
         factors: The levels of each factor, for a full grid. A mapping gives labels to levels that are objects.
         conditions: In place of `factors`, a list of mappings from factor to level.
         truth: The name of a factor, a number or the like of an estimate, or a function of the factors that it names.
+            A mapping by estimand may name more than one method estimates.
+        truth_se: Its standard error, in any of those forms, if it was itself simulated.
+        store: A folder that keeps all replicates, so that later runs draw only what is missing. It is your word that
+            `generate` and the methods have not changed.
         name: Decides the random streams, with the seed, the condition and the method's name.
         seed, failure_rate, reuse, parallel, run: As for a `Study`.
     """
@@ -44,6 +54,8 @@ class Experiment:
         *,
         conditions: Sequence[Mapping[str, Any]] | None = None,
         truth: Any = None,
+        truth_se: Any = None,
+        store: str | os.PathLike[str] | None = None,
         name: str | None = None,
         seed: int | None = None,
         failure_rate: float | None = None,
@@ -62,12 +74,10 @@ class Experiment:
             label: factors_taken(method, f"The method {label!r}", known, "rng", "data")
             for label, method in methods.items()
         }
-        if isinstance(truth, str):
-            self._design.require_factor(truth)
-        self._truth = truth
-        self._truth_takes = (
-            factors_taken(truth, "truth", known) if callable(truth) else ([truth] if isinstance(truth, str) else [])
-        )
+        if truth is None and truth_se is not None:
+            raise UsageError("truth_se= is the standard error of the experiment's truth. Give truth= too.")
+        self._truth = self._by_condition("truth", truth)
+        self._truth_se = self._by_condition("truth_se", truth_se)
         used = {*self._generate_takes, *(each for taken in self._method_takes.values() for each in taken)}
         unused = [each for each in self._design.varying(self.conditions) if each not in used]
         if unused:
@@ -81,8 +91,12 @@ class Experiment:
         self.seed = whole_number("seed", self._run.seed if seed is None else seed, at_least=0)
         self.name = self._run.recorder.identify(name, name_of_function(generate)).name
         self._reuse = self._run.reuse if reuse is None else true_or_false("reuse", reuse)
+        if store is not None and reuse is False:
+            raise UsageError("A store shares its replicates among all checks and runs. Leave out reuse=False.")
+        self._archive = None if store is None else Archive(store, self.name, self.seed)
+        self._reuse |= store is not None
         self._shelf = Shelf(self._reuse)
-        self._kinds: dict[str, Kind] = {}
+        self._kinds: dict[str, tuple[str, Kind]] = {}
         self._studies: dict[str, Study] = {}
 
     @property
@@ -93,11 +107,11 @@ class Experiment:
     def __repr__(self) -> str:
         return f"Experiment(name={self.name!r}, methods={list(self.methods)}, conditions={len(self.conditions)})"
 
-    def study(self, method: str, /, sizes: str | None = None, **levels: Any) -> Study:
+    def study(self, method: str, /, sizes: str | None = None, estimand: str | None = None, **levels: Any) -> Study:
         """One method in one condition, as an ordinary study. Asking again gives the same one.
 
         `sizes` names a numeric factor whose levels serve as the study's sizes. If just one such factor is left out, it
-        is that one.
+        is that one. With `estimand`, the study is of that one of the method's estimates, and fails only where it does.
         """
         self._require_method(method)
         left_out = [name for name in self._design.levels if name not in levels and self._design.is_numeric(name)]
@@ -110,19 +124,35 @@ class Experiment:
         by_size: dict[Size, Condition] = {each[sizes] if sizes else None: each for each in conditions}  # type: ignore[misc]
         shown = {name: label for name, label in conditions[0].items() if name != sizes}
         name = self._name_of(method, shown)
-        if name not in self._studies:
-            truths = {size: self._truth_in(each) for size, each in by_size.items()}
-            self._studies[name] = Study(
-                self._kind(name, method, by_size),
+        own_name = f"{name} ({estimand})" if estimand else name
+        if own_name not in self._studies:
+
+            def stated(value_in: Callable[[Condition], Any]) -> Any:
+                values = {size: value_in(each) for size, each in by_size.items()}
+                return values if sizes and next(iter(values.values())) is not None else next(iter(values.values()))
+
+            self._studies[own_name] = Study(
+                replace(self._kind(name, method, by_size), estimand=estimand or ""),
                 list(by_size) if sizes else None,  # type: ignore[arg-type]
-                None if self._truth is None else truths if sizes else truths[None],
-                name=name,
+                stated(self._truth),
+                truth_se=stated(self._truth_se),
+                name=own_name,
                 seed=self.seed,
                 failure_rate=self._failure_rate,
-                settings={"method": method, **shown},
+                settings={"method": method, **({"estimand": estimand} if estimand else {}), **shown},
                 run=self._run,
             )
-        return self._studies[name]
+        return self._studies[own_name]
+
+    def drop(self, method: str) -> None:
+        """Delete a method's replicates from the store, so that they are drawn again. It may be one that is gone."""
+        if self._archive is None:
+            raise UsageError("drop deletes replicates from the store, but this experiment has no store=.")
+        if method not in self.methods and not self._archive.folder(str(method)).exists():
+            self._require_method(method)
+        self._archive.drop(method)
+        self._kinds = {name: each for name, each in self._kinds.items() if each[0] != method}
+        self._studies = {name: each for name, each in self._studies.items() if each.settings["method"] != method}
 
     def performance(
         self, replicates: int = 1000, *, level: float = 0.95, df: Any = None, reference: str | None = None
@@ -138,12 +168,12 @@ class Experiment:
             self._require_method(reference)
         rows = []
         for condition in self.conditions:
-            truth = self._truth_in(condition)
-            studies = {method: self._cell(method, condition, truth) for method in self.methods}
+            truth = self._truth(condition), self._truth_se(condition)
+            studies = {method: self._cell(method, condition, *truth) for method in self.methods}
             rows.append(Row(condition, studies, self._at(df, condition)))
         count = whole_number("replicates", replicates, 2)
         level = fraction("level", level)
-        return measured(self.name, rows, count, level, reference or next(iter(self.methods)), self._run.recorder)
+        return performance_of(self.name, rows, count, level, reference or next(iter(self.methods)), self._run.recorder)
 
     def solve(
         self,
@@ -160,10 +190,10 @@ class Experiment:
         max_replicates: int = 200_000,
         **levels: Any,
     ) -> Solution:
-        """The least value of a factor, such as the sample size, at which a method has this power or this mean width.
+        """The value of a factor, such as the sample size, at which a method reaches this power or this mean width.
 
-        The power must rise with the factor, or the width fall. The search starts at the factor's levels, and keeps to
-        whole numbers if they are such.
+        It is the least such value if the power rises with the factor, or the width falls. The search starts at the
+        factor's levels, and keeps to whole numbers if they are such.
 
         Args:
             level, df: As for `performance`.
@@ -202,11 +232,11 @@ class Experiment:
     def _name_of(self, method: str, condition: Condition) -> str:
         return f"{self.name}:{method}[{name_of(condition)}]".removesuffix("[]")
 
-    def _cell(self, method: str, condition: Condition, truth: Any = None) -> Study:
+    def _cell(self, method: str, condition: Condition, truth: Any = None, truth_se: Any = None) -> Study:
         """One method in one condition, as a study that is no test of the run."""
         name = self._name_of(method, condition)
         kind = self._kind(name, method, {None: condition})
-        return Study(kind, truth=truth, name=name, seed=self.seed, run=self._unheard)
+        return Study(kind, truth=truth, truth_se=truth_se, name=name, seed=self.seed, run=self._unheard)
 
     def _kind(self, name: str, method: str, by_size: Mapping[Size, Condition]) -> Kind:
         if name not in self._kinds:
@@ -220,14 +250,25 @@ class Experiment:
                     with_levels(self.methods[method], self._method_takes[method], values),
                 )
             setup = Setup(list(cells), self.seed, name, self._run, self._parallel, self._reuse)
-            self._kinds[name] = kinds.of_cells(cells, setup, self._shelf)
-        return self._kinds[name]
+            conditions = {size: name_of(each) for size, each in by_size.items()}
+            keeper_of = functools.partial(KeptCells, self._archive, method, conditions) if self._archive else None
+            self._kinds[name] = method, kinds.of_cells(cells, setup, self._shelf, keeper_of)
+        return self._kinds[name][1]
 
-    def _truth_in(self, condition: Condition) -> Any:
-        values = self._design.values(condition)
-        truth = values[self._truth] if isinstance(self._truth, str) else self._truth
-        truth = with_levels(truth, self._truth_takes, values)() if callable(truth) else truth
-        return kept_value("truth", truth)
+    def _by_condition(self, what: str, stated: Any) -> Callable[[Condition], Any]:
+        """From the name of a factor, a value, or a function of the factors."""
+        if isinstance(stated, str):
+            self._design.require_factor(stated)
+        taken = factors_taken(stated, what, self._design.levels) if callable(stated) else []
+
+        def value_in(condition: Condition) -> Any:
+            values = self._design.values(condition)
+            value = values[stated] if isinstance(stated, str) else stated
+            value = with_levels(value, taken, values)() if callable(value) else value
+            is_by_name = isinstance(value, Mapping) and labels_of(value)
+            return OfAllMethods(value) if is_by_name else kept_value(what, value)
+
+        return value_in
 
     def _at(self, df: float | Callable[..., float] | None, condition: Condition) -> float | None:
         if callable(df):

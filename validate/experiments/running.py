@@ -3,13 +3,15 @@
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from esseen.errors import UsageError
 from esseen.experiments.design import Condition, name_of
-from esseen.performance.measures import Cell, measures_of, relative_precision
+from esseen.performance.measures import Cell
+from esseen.performance.measuring import measured
 from esseen.performance.table import Performance
 from esseen.stats.sentences import duration
 from esseen.studies.replicates.memory import free_memory
@@ -18,7 +20,7 @@ from esseen.studies.screens import screening
 from esseen.studies.settings import Recorder
 from esseen.studies.study import Study
 from esseen.studies.subjects.shared_data import KEPT_BYTES
-from esseen.studies.values.fields import layout, refuse_misnamed
+from esseen.studies.values.fields import layout, refuse_misnamed, usable
 from esseen.studies.waiting import QUIET_SECONDS, Wait
 
 _TRIED_FIRST = 2
@@ -35,29 +37,33 @@ class Row(NamedTuple):
     df: float | None
 
 
-def measured(
+def performance_of(
     name: str, rows: Sequence[Row], replicates: int, level: float, reference: str, recorder: Recorder
 ) -> Performance:
     """The performance in all cells. A few replicates of each come first, so that bad input shows early."""
     cells: list[Cell] = []
     cautions: list[tuple[str, str]] = []
-    with _progress(name, len(rows), recorder) as show_done, contextlib.ExitStack() as in_use:
+    with contextlib.ExitStack() as in_use:
         for row in rows:
             for study in row.studies.values():
                 in_use.enter_context(study.in_use())
         _try_all(rows, replicates)
+        work = [sum(each.pace(None).seconds_to_reach(replicates) for each in row.studies.values()) for row in rows]
+        show_done = in_use.enter_context(_progress(name, work, recorder))
         for done, row in enumerate(rows):
             for share in _draw_in_turns(list(row.studies.values()), replicates):
-                show_done(done + share)
-            samples = {method: study.sample(replicates, None) for method, study in row.studies.items()}
-            cells += _cells(row, samples, level, reference)
-            cautions += _cautions(row, samples)
+                show_done(done, share)
+            cells += _cells(row, replicates)
+            cautions += _cautions(row, replicates)
+    if len({cell.group["estimand"] for cell in cells} - {""}) < 2:
+        cells = [replace(cell, group={k: v for k, v in cell.group.items() if k != "estimand"}) for cell in cells]
+    compared = reference if len(rows[0].studies) > 1 else None
     shown = [f"{words}{message}." for words, message in cautions[:_MOST_CAUTIONS]]
     stored = [f"{words}." for words, _ in cautions[:_MOST_CAUTIONS]]
     more = []
     if len(cautions) > _MOST_CAUTIONS:
         more.append(f"{len(cautions) - _MOST_CAUTIONS} more cells have such a caution.")
-    return Performance(cells, level, cautions=shown + more, stored_cautions=stored + more)
+    return Performance(measured(cells, level, compared), level, (), shown + more, stored + more, compared)
 
 
 def _try_all(rows: Sequence[Row], replicates: int) -> None:
@@ -113,72 +119,66 @@ def _draw_in_turns(studies: Sequence[Study], replicates: int) -> Iterator[float]
         yield done / replicates
 
 
-def _cells(row: Row, samples: Mapping[str, Sample], level: float, reference: str) -> Iterator[Cell]:
-    columns = {method: dict(_columns(sample, row.df)) for method, sample in samples.items()}
-    for method, by_estimand in columns.items():
-        for estimand, own in by_estimand.items():
-            measures = measures_of(own, level)
-            other = columns[reference].get(estimand, {})
-            if len(columns) > 1 and "estimate" in own and "estimate" in other:
-                errors = [each["estimate"] - each.get("truth", 0) for each in (own, other)]
-                every = np.arange(len(errors[0]))
-                measures["relprec"] = relative_precision(errors[0], errors[1], (every, every))
-            measures["seconds"] = row.studies[method].pace(None).seconds_a_call, np.nan
-            group = row.condition | ({"estimand": estimand} if estimand else {}) | {"method": method}
-            yield Cell(group, own, measures)
+def _cells(row: Row, replicates: int) -> Iterator[Cell]:
+    """One for each method and estimand. A value that is missing or impossible is NaN, and costs its row no other."""
+    for method, study in row.studies.items():
+        sample = study.whole_sample(replicates, None)
+        names = sample.names if sample.dimension > 1 or sample.form.is_named else [""]
+        for name, component in zip(names, sample.components(), strict=True):
+            fields = component.fields or {"estimate": np.full(replicates, np.nan)}
+            columns = {key: np.where(usable(fields, key), values, np.nan) for key, values in fields.items()}
+            truth_se = 0.0
+            if component.stated_truth is not None and "truth" not in columns and component.fields:
+                columns["truth"] = np.broadcast_to(component.truth, replicates)
+                truth_se = float(component.truth_se)
+            if row.df is not None:
+                columns["df"] = np.broadcast_to(row.df, replicates)
+            group = row.condition | {"estimand": name, "method": method}
+            seconds = {"seconds": (study.pace(None).seconds_a_call, np.nan)}
+            yield Cell(group, columns | component.extras, seconds, np.arange(replicates), truth_se)
 
 
-def _columns(sample: Sample, df: float | None) -> Iterator[tuple[str, dict[str, Any]]]:
-    """For each estimand, a value for every replicate, which is NaN where it failed."""
-
-    def padded(values: Any) -> Any:
-        if not sample.failed:
-            return values
-        whole = np.full(sample.replicates, np.nan)
-        whole[sample.intact] = values
-        return whole
-
-    names = sample.names if sample.dimension > 1 else [""]
-    for name, component in zip(names, sample.components(), strict=True):
-        fields = {**component.fields, **component.extras} or {"estimate": np.empty(0)}
-        columns = {key: padded(values) for key, values in fields.items()}
-        if component.stated_truth is not None and "truth" not in columns and component.fields:
-            columns["truth"] = np.broadcast_to(component.truth, sample.replicates)
-        yield name, columns | ({} if df is None else {"df": np.broadcast_to(df, sample.replicates)})
-
-
-def _cautions(row: Row, samples: Mapping[str, Sample]) -> Iterator[tuple[str, str]]:
-    """The cautions on the methods of one condition, each with the message of any exception that follows it."""
-    for method, sample in samples.items():
+def _cautions(row: Row, replicates: int) -> Iterator[tuple[str, str]]:
+    """The cautions on the methods of one condition, each with the message of an exception or warning to follow it."""
+    for method, study in row.studies.items():
+        sample = study.sample(replicates, None)
         where = f"{method} at {name_of(row.condition)}" if row.condition else method
         if sample.failed:
             first = int(np.argmin(sample.intact))
-            what, message = screening.first_failure(row.studies[method], sample)
+            what, message = screening.first_failure(study, sample)
             yield f"{where} failed in {sample.failed:,} replicates; the first, number {first}: {what}", message
-        repeated = screening.cycle(row.studies[method], sample)
+        for kind, count, message in screening.warnings_of(study, sample)[:1]:
+            yield f"{where} warned in {count:,} replicates: {kind}", message and f": {message.removesuffix('.')}"
+        repeated = screening.cycle(study, sample)
         if repeated:
             yield f"For {where}, {repeated}", ""
 
 
 @contextlib.contextmanager
-def _progress(name: str, total: int, recorder: Recorder) -> Iterator[Callable[[float], None]]:
-    """A bar in a terminal, and otherwise a line now and then. Short work shows nothing."""
+def _progress(name: str, work: Sequence[float], recorder: Recorder) -> Iterator[Callable[[int, float], None]]:
+    """A bar in a terminal, and otherwise a line now and then. Short work shows nothing.
+
+    `work` is what the first replicates foretell of each condition. Its function takes the conditions that are done,
+    and the share of the next.
+    """
     from rich.console import Console
     from rich.progress import Progress
 
     wait = Wait(recorder)
+    before = np.r_[0, np.cumsum(work)]
     with contextlib.ExitStack() as stack:
         bar = Progress(console=Console(stderr=True), transient=True)
-        task = bar.add_task("conditions", total=total)
+        task = bar.add_task("conditions", total=before[-1])
 
-        def show_done(done: float) -> None:
-            bar.update(task, completed=done)
-            if done == total:
+        def show_done(conditions: int, share: float) -> None:
+            done = before[conditions] + share * work[conditions]
+            if wait.elapsed < QUIET_SECONDS or not 0 < done < before[-1]:
                 return
+            bar.update(task, completed=done)
             if not sys.stderr.isatty():
-                left = duration(wait.elapsed * (total - done) / done)
-                wait.report(f"{name} has done {int(done):,} of {total:,} conditions, and about {left} are left.")
-            elif wait.elapsed > QUIET_SECONDS and not bar.live.is_started:
+                left = duration(wait.elapsed * (before[-1] - done) / done)
+                wait.report(f"{name} has done {conditions:,} of {len(work):,} conditions, and about {left} are left.")
+            elif not bar.live.is_started:
                 stack.enter_context(bar)
 
         yield show_done

@@ -98,9 +98,10 @@ class Goal:
 
 @dataclass(frozen=True)
 class Solution:
-    """The least value of a factor that meets a target lies from `lower` to `upper`, with probability `confidence`.
+    """A method crosses its target between `lower` and `upper`, with probability `confidence`.
 
-    `upper` is proved to meet it, and `estimate` is the best guess. `tried` has the power or width at each value.
+    `upper` is proved to meet it, and `estimate` is the best guess. `tried` has the power or width at each value. No
+    smaller value than `lower` meets the target if the power only rises, which that of a discrete test does not.
     """
 
     factor: str
@@ -250,10 +251,10 @@ def solved(
         raise UsageError(f"{method} meets {goal} at {factor} = {high:g} and not at {low:g}, so there is no one answer.")
     lower = low + whole
     estimate = min(max(search.rounded(search.estimate(), up=True), lower), high) if low else high
-    sought = f"whole {factor}" if whole else factor
+    missed = f", and to miss it at {low:g}" if low else ""
     sentence = (
-        f"{method} reaches {goal} at {factor} = {estimate:g}. With {sentences.percent(confidence)} confidence the "
-        f"least such {sought} is from {lower:g} to {high:g}, from {search.replicates:,} replicates."
+        f"With {sentences.percent(confidence)} confidence, {method} is proved to reach {goal} at {factor} = {high:g}"
+        f"{missed}, from {search.replicates:,} replicates. The best guess for the crossing is {estimate:g}."
     )
     if whole and high <= 2:
         sentence += f" If {factor} may be a fraction, write its levels as floats."

@@ -150,7 +150,7 @@ def _declare_missing(variable: Any) -> None:
     xarray does not know NetCDF's default mark for a value never written. And for any mark that is declared it turns
     whole numbers into floats, which merges long ids.
     """
-    from h5netcdf.legacyapi import default_fillvals  # type: ignore[import-untyped]
+    from h5netcdf.legacyapi import default_fillvals
 
     kind = variable.dtype
     attributes = variable.attrs

@@ -8,7 +8,7 @@ from esseen.results.records import StoredTable
 from esseen.stats.measure import finite_or_none
 
 _NOTE = f"{NOTE} relerror and relprec are in percent. Without p-values, power is for a test of 0."
-_OF_INTERVALS = ("becover", "width", "medwidth", "failed")
+_OF_INTERVALS = ("becover", "width", "medwidth", "failed", "warned", "used")
 
 
 def tables_of(measured: Performance, remark: str = "") -> list[StoredTable]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,33 @@ from esseen.stats.coverage import limits_of, misses, rejections
 Label = str | int | float
 Measures = dict[str, tuple[float, float]]
 MEASURES = (
-    *("bias", "rbias", "medbias", "mean", "empse", "mse", "rmse", "modelse", "medse", "relerror", "relprec"),
-    *("cover", "becover", "width", "medwidth", "power", "failed", "seconds"),
+    *("bias", "rbias", "medbias", "mean", "empse", "mse", "rmse", "medae", "modelse", "medse", "relerror", "relprec"),
+    *("cover", "becover", "width", "medwidth", "power", "failed", "warned", "used", "seconds"),
 )
+Places = NDArray[np.intp]
 _ROLES = ("estimate", "truth", "se", "lower", "upper", "pvalue", "df")
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One method in one condition. Each column has a value for every replicate, or NaN."""
+    """One method in one condition. Each column has a value for every replicate, or NaN.
+
+    Attributes:
+        data_sets: The number of each row's data set, if that is known.
+        truth_se: The standard error of the truth.
+    """
 
     group: dict[str, Label]
     columns: Mapping[str, Floats]
-    measures: Measures
+    measures: Measures = field(default_factory=dict)
+    data_sets: Places | None = None
+    truth_se: float = 0.0
+
+    def pairs_with(self, other: "Cell") -> tuple[Places, Places] | None:
+        """The places in each of the data sets that both have, or None if those are not known."""
+        if self.data_sets is None or other.data_sets is None:
+            return None
+        return np.intersect1d(self.data_sets, other.data_sets, assume_unique=True, return_indices=True)[1:]
 
     @property
     def name(self) -> str:
@@ -38,14 +52,15 @@ class Cell:
 
     @property
     def missing(self) -> int:
-        return int(_incomplete(self.columns).sum())
+        return int(incomplete(self.columns).sum())
 
 
 def group_name(group: Mapping[str, Label]) -> str:
     return ", ".join(f"{name}={value}" for name, value in group.items()) or "all rows"
 
 
-def _incomplete(columns: Mapping[str, Floats]) -> NDArray[np.bool_]:
+def incomplete(columns: Mapping[str, Floats]) -> NDArray[np.bool_]:
+    """The rows on which the method failed, in any of its fields."""
     return np.asarray(np.isnan(np.stack([values for role, values in columns.items() if role in _ROLES])).any(axis=0))
 
 
@@ -79,7 +94,7 @@ def _variance_of_squares(errors: Floats) -> float:
     return float(squares.var()) if squares.var() > 2 + 4 * math.sqrt(24 / len(squares)) else 2.0
 
 
-def _share(events: NDArray[np.bool_]) -> tuple[float, float]:
+def share(events: NDArray[np.bool_]) -> tuple[float, float]:
     share = float(events.mean()) if len(events) else math.nan
     return share, math.sqrt(share * (1 - share) / max(len(events), 1))
 
@@ -94,15 +109,19 @@ def measures_of(columns: Mapping[str, Floats], level: float) -> Measures:
         # One-sided intervals have no width to speak of.
         if np.isfinite(widths := (limits[1] - limits[0])[known]).any():
             found |= {"width": _mean(widths), "medwidth": _median(widths)}
+        judged = known & ~np.isnan(columns.get("truth", 0))
         if "truth" in columns:
-            found["cover"] = _share(~misses(limits, columns["truth"])[known])
+            found["cover"] = share(~misses(limits, columns["truth"])[judged])
         if "bias" in found:
-            found["becover"] = _share(~misses(limits, columns["truth"] + found["bias"][0])[known])
+            bias = _mean((columns["estimate"] - columns["truth"])[judged])[0]
+            found["becover"] = share(~misses(limits, columns["truth"] + bias)[judged])
     rejected = rejections(columns, level, columns.get("df"))
     if rejected is not None:
-        found["power"] = _share(rejected[~np.isnan(columns["pvalue"]) if "pvalue" in columns else known])
-    found["failed"] = _share(_incomplete(columns))
-    found |= {f"mean {name}": _mean(values) for name, values in columns.items() if name not in _ROLES}
+        found["power"] = share(rejected[~np.isnan(columns["pvalue"]) if "pvalue" in columns else known])
+    found["failed"] = share(incomplete(columns))
+    if "warned" in columns:
+        found["warned"] = share(columns["warned"] > 0)
+    found |= {f"mean {name}": _mean(values) for name, values in columns.items() if name not in (*_ROLES, "warned")}
     # A constant has an error of rounding alone.
     return {
         name: (float(value), 0.0 if error < 1e-14 * abs(value) else float(error))
@@ -112,14 +131,12 @@ def measures_of(columns: Mapping[str, Floats], level: float) -> Measures:
 
 def _of_estimates(columns: Mapping[str, Floats]) -> dict[str, Any]:
     errors = columns["estimate"] - columns.get("truth", 0)
-    count = int(np.isfinite(errors).sum())
     centre = _mean(errors)
-    spread = np.float64(centre[1] * math.sqrt(count))
-    of_log_spread = _variance_of_squares(errors) / np.float64(4 * (count - 1))
+    spread, of_log_spread = _spread(errors)
     found: dict[str, Any] = {"empse": (spread, spread * np.sqrt(of_log_spread))}
     if "truth" in columns:
         mse, mse_error = _mean(errors**2)
-        found |= {"bias": centre, "medbias": _median(errors), "mse": (mse, mse_error)}
+        found |= {"bias": centre, "medbias": _median(errors), "medae": _median(np.abs(errors)), "mse": (mse, mse_error)}
         found["rmse"] = np.sqrt(mse), mse_error / (2 * np.sqrt(mse))
         found["rbias"] = _mean(errors / columns["truth"]) if columns["truth"].all() else (math.nan, math.nan)
     else:
@@ -127,10 +144,24 @@ def _of_estimates(columns: Mapping[str, Floats]) -> dict[str, Any]:
     if "se" in columns:
         variance, variance_error = _mean(columns["se"] ** 2)
         model = np.sqrt(variance)
-        relative = np.sqrt((variance_error / (2 * model**2)) ** 2 + of_log_spread)
         found |= {"modelse": (model, variance_error / (2 * model)), "medse": _median(columns["se"])}
-        found["relerror"] = 100 * (model / spread - 1), 100 * model / spread * relative
+        found["relerror"] = _relative_error(errors, columns["se"])
     return found
+
+
+def _spread(errors: Floats) -> tuple[Any, Any]:
+    """The standard deviation, and the variance of its logarithm."""
+    count = int(np.isfinite(errors).sum())
+    return np.float64(_mean(errors)[1] * math.sqrt(count)), _variance_of_squares(errors) / np.float64(4 * (count - 1))
+
+
+def _relative_error(errors: Floats, se: Floats) -> tuple[float, float]:
+    """Both of its parts use the same rows."""
+    both = ~np.isnan(errors + se)
+    spread, of_log_spread = _spread(errors[both])
+    variance, variance_error = np.array(_mean(se[both] ** 2))
+    ratio = np.sqrt(variance) / spread
+    return 100 * (ratio - 1), 100 * ratio * np.sqrt((variance_error / (2 * variance)) ** 2 + of_log_spread)
 
 
 def relative_precision(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from esseen.performance.measures import Cell
 from esseen.reports.formats import digits_apart
@@ -15,6 +15,23 @@ def grid_of(cells: Sequence[Cell], factors: Sequence[str], measures: Sequence[st
     columns = [_column([cell.measures.get(name, (math.nan,) * 2) for cell in cells], mcse) for name in measures]
     labels = [[str(cell.group.get(name, "")) for cell in cells] for name in factors]
     return [*factors, *measures], [list(row) for row in zip(*labels, *columns, strict=True)]
+
+
+def side_by_side(grid: TextRows, labels: int) -> tuple[TextRows, list[str]]:
+    """The table with a row for each condition, and under each measure a column for each method; and those measures."""
+    header, rows = grid
+    methods = list(dict.fromkeys(row[labels - 1] for row in rows))
+    by_condition: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    for row in rows:
+        by_condition.setdefault(tuple(row[: labels - 1]), {})[row[labels - 1]] = row
+    wide = [
+        [
+            *condition,
+            *(own[each][column] if each in own else "-" for column in range(labels, len(header)) for each in methods),
+        ]
+        for condition, own in by_condition.items()
+    ]
+    return ([*header[: labels - 1], *methods * len(header[labels:])], wide), header[labels:]
 
 
 def _column(figures: Sequence[tuple[float, float]], mcse: bool) -> list[str]:
@@ -53,12 +70,17 @@ def plain(grid: TextRows, labels: int) -> str:
     )
 
 
-def markdown(grid: TextRows, labels: int) -> str:
+def markdown(grid: TextRows, labels: int, groups: Sequence[str] = ()) -> str:
+    """Any `groups` share the columns after the labels evenly, and are named in each of their headings."""
+
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$@#:!]", r"\\\g<0>", " ".join(text.split()))
 
     rules = ["---" if index < labels else "---:" for index in range(len(grid[0]))]
-    rows = [list(map(escaped, grid[0])), rules, *(list(map(escaped, row)) for row in grid[1])]
+    header = list(grid[0])
+    for index in range(labels, len(header) if groups else 0):
+        header[index] = f"{groups[(index - labels) * len(groups) // (len(header) - labels)]}, {header[index]}"
+    rows = [list(map(escaped, header)), rules, *(list(map(escaped, row)) for row in grid[1])]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
@@ -68,15 +90,21 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"} 
 }
 
 
-def latex(grid: TextRows, labels: int) -> str:
-    """For the booktabs package."""
+def latex(grid: TextRows, labels: int, groups: Sequence[str] = ()) -> str:
+    """For the booktabs package. Any `groups` share the columns after the labels evenly, and stand above them."""
 
-    def line(row: Sequence[str]) -> str:
-        texts = [" ".join(text.split()).translate(str.maketrans(_LATEX)) for text in row]
-        return " & ".join(re.sub(r"^-(?=\d)", "$-$", text) for text in texts) + r" \\"
+    def escaped(text: str) -> str:
+        return re.sub(r"^-(?=\d)", "$-$", " ".join(text.split()).translate(str.maketrans(_LATEX)))
+
+    def line(texts: Iterable[str]) -> str:
+        return " & ".join(texts) + r" \\"
 
     header, rows = grid
-    opening = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(header) - labels)}}}"
-    return "\n".join(
-        [opening, r"\toprule", line(header), r"\midrule", *map(line, rows), r"\bottomrule", r"\end{tabular}", ""]
-    )
+    lines = [rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(header) - labels)}}}", r"\toprule"]
+    if groups:
+        width = (len(header) - labels) // len(groups)
+        lines.append(line([""] * labels + [rf"\multicolumn{{{width}}}{{c}}{{{escaped(each)}}}" for each in groups]))
+        starts = range(labels + 1, len(header) + 1, width)
+        lines.append(" ".join(rf"\cmidrule(lr){{{start}-{start + width - 1}}}" for start in starts))
+    lines += [line(map(escaped, header)), r"\midrule", *(line(map(escaped, row)) for row in rows)]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

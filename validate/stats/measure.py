@@ -71,6 +71,14 @@ class Measure:
     def leans_to_fail(self) -> bool:
         return self.interval.estimate < self.at_least or self.interval.estimate > self.at_most
 
+    def is_blinded(self, surely: bool) -> bool:
+        """Whether one of its limits lies within what the interval would keep with endless replicates."""
+        blind = self.interval.blind
+        if blind is None:
+            return False
+        low, high = blind.surely if surely else blind.likely
+        return low < self.at_least < high or low < self.at_most < high
+
     def to_json(self) -> dict[str, Any]:
         interval = self.interval
         numbers = {"estimate": interval.estimate, "lower": interval.lower, "upper": interval.upper}

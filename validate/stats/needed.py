@@ -41,7 +41,7 @@ def replicates_to_decide(
         return math.ceil(max(usual, fewest)) if usual else None
     drawn = max(history)
     undecided = [measure for measure in history[drawn] if measure.verdict == "inconclusive"]
-    if not undecided or _has_stalled(history):
+    if not undecided or _has_stalled(history) or any(each.is_blinded(surely=False) for each in undecided):
         return None
     own_rate = (look.foresee() for look in looks if any(measure is undecided[0] for measure in look.measures))
     needed = next(own_rate, None) or _for_all(undecided, drawn, usual)

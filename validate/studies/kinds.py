@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from esseen.errors import UsageError
 from esseen.studies.parameters import Assembled, Parameters, bound, names_accepted
-from esseen.studies.replicates.calls import BatchedCaller, PlainCaller, Subject, is_kernel
+from esseen.studies.replicates.calls import BatchedCaller, Caller, PlainCaller, Subject, is_kernel
 from esseen.studies.replicates.finished import FinishedResults, read_results
-from esseen.studies.replicates.sources import SubjectSource
+from esseen.studies.replicates.sources import Keeper, SubjectSource
 from esseen.studies.sample import Size
 from esseen.studies.settings import name_of_function
 from esseen.studies.source import Setup, Source
@@ -34,6 +34,7 @@ class Kind:
         is_self_compared: The errors are those of a scheme against itself, which say nothing of its limit.
         claims_in_run: Of finished results, the claims of their run, if those are known beforehand.
         culprit: Names the function that broke in the replicate of this number.
+        estimand: The one component of a method that its study is about, if it is about one.
         streams: For a statistic, the name that decides the streams of the study that it is taken from.
         results: Finished results, as they were given.
         chains: The stored chains, if the replicates are their batches.
@@ -49,6 +50,7 @@ class Kind:
     is_self_compared: bool = False
     claims_in_run: int = 1
     culprit: Callable[[int], str] = lambda index: "the subject"
+    estimand: str = ""
     streams: str = ""
     results: object = None
     chains: StoredChains | None = None
@@ -153,15 +155,18 @@ def of_chains(chains: StoredChains) -> Kind:
     return Kind(None, "chains", lambda *_: FinishedResults({None: chains.batches}), is_independent=True, chains=chains)
 
 
-def of_cells(cells: Mapping[Size, MethodCell], own: Setup, shelf: Shelf) -> Kind:
+def of_cells(
+    cells: Mapping[Size, MethodCell], own: Setup, shelf: Shelf, keeper_of: Callable[[Caller], Keeper] | None
+) -> Kind:
     """The kind of a method in an experiment. All its studies with the name and seed of `own` share one source."""
     caller = MethodCaller(cells, own.seed, own.name, own.run, shelf)
-    shared = SubjectSource(caller, own)
+    shared = SubjectSource(caller, own, keeper_of(caller) if keeper_of else None)
 
-    def open_cells(_: Kind, setup: Setup) -> Source:
-        if (setup.name, setup.seed) == (own.name, own.seed):
+    def open_cells(kind: Kind, setup: Setup) -> Source:
+        name = setup.name.removesuffix(f" ({kind.estimand})") if kind.estimand else setup.name
+        if (name, setup.seed) == (own.name, own.seed):
             return shared
-        suffix = "" if setup.name == own.name else f" as {setup.name}"
+        suffix = "" if name == own.name else f" as {setup.name}"
         renamed = {
             size: replace(cell, name=cell.name + suffix, condition=cell.condition + suffix)
             for size, cell in cells.items()

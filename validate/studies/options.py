@@ -12,10 +12,12 @@ from esseen.stats.precision import StatedPrecision
 from esseen.studies.kinds import Kind
 from esseen.studies.ranges import Drawn, Range, Space
 from esseen.studies.replicates.calls import Subject
+from esseen.studies.sample import PerSize
 from esseen.studies.settings import RunSettings
 
 
 class StudyOptions(TypedDict, total=False):
+    truth_se: PerSize | None
     over: Mapping[str, Any] | None
     name: str | None
     seed: int | None

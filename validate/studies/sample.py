@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from esseen.arguments import Floats, finite_array
 from esseen.errors import UsageError
 from esseen.stats.precision import Precision, StatedPrecision
-from esseen.studies.values.fields import EXTRA, Fields
-from esseen.studies.values.flattening import Form
+from esseen.studies.values.fields import EXTRA, Fields, broken_rows
+from esseen.studies.values.flattening import DOUBLE, Form
 from esseen.studies.values.labels import axes_of, labels_of
 from esseen.studies.values.runs import OF_RUNS, Runs
 
@@ -44,6 +44,9 @@ class Sample:
     """If each replicate is a run, what is kept of it. The estimate is then the mean of its draws."""
     rows_each: int = 1
     """The rows that each intact replicate has in the arrays."""
+    stated_truth_se: PerSize | None = None
+    truth_shift: float = 0.0
+    """By so many standard errors, the truth is taken to lie above the stated one."""
 
     @classmethod
     def of(
@@ -55,6 +58,7 @@ class Sample:
         form: Form,
         precision: StatedPrecision,
         worth: float | None = None,
+        truth_se: PerSize | None = None,
     ) -> "Sample":
         """The sample of these replicates. The fields hold the broken ones too, and `worth` is that of `Runs`."""
         if "truth" in fields and truth is not None:
@@ -77,6 +81,7 @@ class Sample:
             extras=extras,
             precision=precision,
             runs=runs,
+            stated_truth_se=truth_se,
         )
 
     @property
@@ -112,10 +117,24 @@ class Sample:
     @property
     def truth(self) -> Floats:
         """The study's, or one for each replicate."""
+        return self.nominal_truth + self.truth_shift * self.truth_se if self.truth_shift else self.nominal_truth
+
+    @property
+    def truth_se(self) -> Floats:
+        """The standard error of the truth."""
+        if self.stated_truth_se is None:
+            return np.zeros(())
+        se = self.resolve("truth_se", self.stated_truth_se)
+        if (se < 0).any():
+            raise UsageError(f"truth_se must be 0 or more, not {se}.")
+        return se
+
+    @property
+    def nominal_truth(self) -> Floats:
         if "truth" in self.fields:
             return self.fields["truth"]
         if self.stated_truth is None:
-            raise UsageError("This check compares estimates with the true value. Give the study truth=.")
+            raise UsageError("This check compares estimates with the true value. Give truth= to the study, or to map.")
         return self.resolve("truth", self.stated_truth)
 
     @property
@@ -127,11 +146,6 @@ class Sample:
     def within(self) -> Floats | float:
         """The variance of this component within each run, or 0 if the replicates are single draws."""
         return self.runs.within[:, self.component or 0] if self.runs else 0.0
-
-    @property
-    def furthest(self) -> float:
-        """How far a draw of this component lies from their mean at most, or 0 if the replicates are single draws."""
-        return float(np.abs(self.pooled(extremes=True).estimate - self.estimate.mean()).max()) if self.runs else 0.0
 
     def pooled(self, extremes: bool = False) -> "Sample":
         """For runs, the sample whose estimates are their kept draws, or their extremes, run after run."""
@@ -148,7 +162,7 @@ class Sample:
             return self
         moved = {key: self[key] - self.truth for key in self.fields.keys() & {"estimate", "lower", "upper"}}
         fields = {key: array for key, array in (self.fields | moved).items() if key != "truth"}
-        return replace(self, fields=fields, whole=self.whole and self.whole._centred_once)
+        return replace(self, fields=fields, truth_shift=0.0, whole=self.whole and self.whole._centred_once)
 
     @functools.cached_property
     def _centred_once(self) -> "Sample":
@@ -169,8 +183,9 @@ class Sample:
         if field in self.extras:
             return self.extras[field]
         if field not in self.fields:
+            of = f" for {self.names[self.component]}" if self.form.lacking and self.component is not None else ""
             raise UsageError(
-                f"This check needs {field!r}, but the subject returns only {', '.join(map(repr, self.fields))}. "
+                f"This check needs {field!r}, but the subject returns only {', '.join(map(repr, self.fields))}{of}. "
                 f"Return a mapping that has {field!r} too."
             )
         return self.fields[field]
@@ -201,10 +216,28 @@ class Sample:
 
     def components(self) -> list["Sample"]:
         """A sample of numbers for each component."""
-        return [
-            replace(self, component=i, whole=self, fields={key: columns[i] for key, columns in self.columns.items()})
-            for i in range(self.dimension)
-        ]
+        lacks = {key: self.form.lacks(key) for key in self.form.lacking}
+
+        def fields_of(index: int) -> Fields:
+            return {key: rows[index] for key, rows in self.columns.items() if not (key in lacks and lacks[key][index])}
+
+        return [replace(self, component=i, whole=self, fields=fields_of(i)) for i in range(self.dimension)]
+
+
+def one_estimand(whole: Sample, name: str) -> Sample:
+    """The sample of one component, as if the subject returned no other. `whole` counts every replicate as intact."""
+    if not whole.fields:
+        return replace(whole, intact=~whole.intact)
+    if name not in whole.names:
+        raise UsageError(f"The method has no estimand {name!r}. It estimates {', '.join(whole.names)}.")
+    own = whole.components()[whole.names.index(name)]
+    fields = own.fields | {EXTRA + key: values for key, values in own.extras.items()}
+    if own.control is not None:
+        fields["control"] = own.control
+    form = Form((), dtypes={"": own.dtype} if own.dtype != DOUBLE else {}, texts=own.form.texts)
+    truth = None if own.stated_truth is None or "truth" in fields else own.truth
+    truth_se = None if own.stated_truth_se is None else own.truth_se
+    return Sample.of(own.size, fields, ~broken_rows(fields, form), truth, form, own.precision, truth_se=truth_se)
 
 
 def kept_value(name: str, value: Any) -> Any:

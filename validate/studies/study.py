@@ -21,7 +21,7 @@ from esseen.studies.parameters import Parameters, as_arguments, bound, filled
 from esseen.studies.ranges import Listed, Space
 from esseen.studies.replicates.calls import Subject
 from esseen.studies.replicates.dispatch import other_processes
-from esseen.studies.sample import PerSize, Sample, Size, kept_value
+from esseen.studies.sample import PerSize, Sample, Size, kept_value, one_estimand
 from esseen.studies.settings import RunSettings, default_settings, name_of_function, stated_run, supplied
 from esseen.studies.source import Pace, Setup, Source
 from esseen.studies.subjects.chains import Chain
@@ -50,6 +50,7 @@ class Study:
             `upper`, `pvalue`, `truth` and `control`.
         sizes: Sample sizes, horizons or step counts: whatever grows toward the limit.
         truth: What is estimated: a number or the like of a replicate, or a function or mapping from the size to those.
+        truth_se: Its standard error, in any of those forms, if it was itself simulated. Every interval allows for that.
         over: Further arguments of the subject, by name, each with its values: a `Range`, a list, a function of `rng`
             and of earlier names, or a Hypothesis strategy. Each check then searches them for a point at which its
             claim fails. The truth, a law or any other stated value may be a function of those names.
@@ -81,6 +82,9 @@ class Study:
         self._run = stated_run(options.get("run"), options.get("parallel")) or supplied()
         self.sizes = None if sizes is None else read_sizes(sizes)
         self.truth = kept_value("truth", truth)
+        self.truth_se = kept_value("truth_se", options.get("truth_se"))
+        if truth is None and self.truth_se is not None:
+            raise UsageError("truth_se= is the standard error of the study's truth. Give truth= too.")
         seed = options.get("seed")
         self.seed = whole_number("seed", self.run.seed if seed is None else seed, at_least=0)
         failure_rate = options.get("failure_rate")
@@ -334,6 +338,7 @@ class Study:
             f"{self.name}[{as_arguments(chosen)}]",
             kind=self.kind.at(chosen),
             truth=kept_value("truth", filled(self.truth, chosen)),
+            truth_se=kept_value("truth_se", filled(self.truth_se, chosen)),
             parameters=chosen,
             over={},
         )
@@ -418,13 +423,26 @@ class Study:
         store = self.source.stores[size]
         if self.kind.is_finished:
             count = store.count
+        if self.kind.estimand:
+            return one_estimand(self.whole_sample(count, size), self.kind.estimand)
         fields = store.fields(count)
         broken = store.broken(count)
         if overflow:
             fields["estimate"] = np.nan_to_num(fields["estimate"], nan=np.nan)
-            broken = broken_rows(fields)
+            broken = broken_rows(fields, store.form)
         worth = self.kind.chains.worth if self.kind.chains else None
-        return Sample.of(size, fields, ~broken, self.truth, store.form, self.precision, worth)
+        return Sample.of(size, fields, ~broken, self.truth, store.form, self.precision, worth, self.truth_se)
+
+    def whole_sample(self, count: int, size: Size) -> Sample:
+        """As `sample`, with the broken replicates left in, and with whether each has `warned` among the extras."""
+        self.reach(count, size)
+        store = self.source.stores[size]
+        fields = store.fields(count)
+        sample = Sample.of(
+            size, fields, np.ones(count, bool), self.truth, store.form, self.precision, None, self.truth_se
+        )
+        warned = np.maximum(store.incidents.warned(0, count), sample.extras.get("warned", 0) > 0)
+        return replace(sample, extras=sample.extras | {"warned": warned.astype(float)})
 
     def pace(self, size: Size) -> Pace:
         """What drawing at this size has cost so far."""
@@ -455,6 +473,10 @@ class Study:
     def read_as(self, statistic: Statistic) -> "Study":
         """A copy whose outcomes pass through this, and whose claims the run records as this study's."""
         return self._changed(self.name, kind=self.kind.mapped(statistic, self.sizes is not None))
+
+    def with_exact_truth(self) -> "Study":
+        """This study and its replicates, without `truth_se`."""
+        return self if self.truth_se is None else self._changed(self.name, truth_se=None, _source=self.source)
 
     def portable(self) -> "Study":
         """A copy that can be sent to another process, and that draws in the process that has it."""

@@ -20,6 +20,9 @@ def why_stop(claim: Claim, state: State) -> Stop:
         return "undecidable" if state.obstacle else "decided"
     if state.is_hopeless:
         return "undecidable"
+    is_blinded = state.verdict == "inconclusive" and any(each.is_blinded(surely=True) for each in state.measures)
+    if is_blinded and not claim.schedule.effort:
+        return "undecidable"
     if state.replicates < claim.schedule.last:
         return ""
     if state.obstacle:

@@ -110,6 +110,7 @@ def _with_intervals(claim: Claim, state: State, heading: Heading) -> Finding:
         in_words = kind.counted(needed).removesuffix(" replicates") if needed else ""
         sentence += sentences.outlook(in_words, certified)
         notes += [measures[0].interval.withheld, look.advice]
+        notes += [each.interval.blind.cause for each in measures if each.interval.blind and each.is_blinded(False)]
     elif rests_on_approximation(measures) and not kind.chains:
         sentence += sentences.rarest_seen(claim.schedule.rarest_event(state.replicates))
     return Finding(
@@ -236,6 +237,8 @@ def _settings(claim: Claim) -> Mapping[str, str]:
         settings["unit"] = study.unit
     if isinstance(study.truth, np.ndarray):
         settings["truth"] = np.array2string(study.truth, threshold=8, formatter={"float": "{:.8g}".format})
+    if isinstance(study.truth_se, np.ndarray):
+        settings["standard error of the truth"] = np.array2string(study.truth_se, threshold=8, precision=3)
     if study.failure_rate:
         settings["failure rate"] = f"at most {study.failure_rate:g}"
     if not study.kind.is_finished:

@@ -108,7 +108,12 @@ class RunsLaw(CountedLaw):
         if is_refuted and worth and (excuse := self._keeps_to_a_part(np.concatenate(tally.shares), level, worth)):
             return Look([], obstacle=excuse, hopeless=True)
         if distance.verdict == "fail":
-            distance = replace(distance, told=f"{self._largest_gap(tally)}; {size_of_fault(distance)}")
+            where = (
+                f"for {sample.names[sample.component]}, "
+                if sample.dimension > 1 and sample.component is not None
+                else ""
+            )
+            distance = replace(distance, told=f"{where}{self._largest_gap(tally)}; {size_of_fault(distance)}")
         inner = slice(1, -1) if len(self._expected) > 2 else slice(None)
         gaps = (tally.at_cuts.means - self._expected)[inner]
         margin = distance.interval.upper - distance.interval.estimate
@@ -216,6 +221,8 @@ class RunsLaw(CountedLaw):
         if (np.abs(gaps.mean(axis=0)) > reach + rounding).any():
             return ""
         part = self._shares_between(shares.mean(axis=0), first, end)
+        if end == first + 1:
+            return f"the chains hardly move: {part}"
         return (
             f"the chains keep to a part of the law, and fit it there: {part}. Either they have missed a mode or a "
             "tail, or the sampler is wrong beyond that part. Run them for longer, and from starts that lie far apart"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from esseen.checks.judging.claim import Claim
+from esseen.checks.judging.uncertain_truth import allowing_for_the_truth
 from esseen.studies.parameters import Parameters, filled
 from esseen.studies.study import Study
 
@@ -22,9 +23,9 @@ class Request:
         """The claim about a study without `over`, with any stated value worked out at the study's point."""
         parameters = self.study.parameters
         if not parameters:
-            return self.build(self.study, *self.arguments, **self.named)
+            return allowing_for_the_truth(self.build(self.study, *self.arguments, **self.named))
         request = self._with_each(lambda value: filled(value, parameters)).at(parameters)
-        return self.build(self.study, *request.arguments, **request.named)
+        return allowing_for_the_truth(self.build(self.study, *request.arguments, **request.named))
 
     def at(self, parameters: Parameters) -> "Request":
         """The request at a point. A second study gets the parameters that it has open too."""

@@ -1,7 +1,9 @@
 """Saves the replicates of a long test as they are drawn, and gives them back to a run that resumes it."""
 
+import contextlib
 import io
 import json
+import math
 import time
 import zipfile
 from collections import Counter
@@ -24,6 +26,8 @@ _SECONDS_BETWEEN_SAVES = 5.0
 class Journal:
     """Each save is a file FIRST-END.npz, of the sizes that one call serves. Workers that share a study may overlap."""
 
+    seconds_a_call = math.nan
+
     def __init__(self, caller: Caller, name: str, folder: JournalFolder, recorder: Recorder) -> None:
         self.caller = caller
         self._study = name
@@ -34,6 +38,9 @@ class Journal:
         self._starts: Counter[str] = Counter()
         self._drawings: dict[Size, tuple[str, int]] = {}
         self._last_save = time.monotonic()
+
+    def in_use(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
 
     def start_afresh(self, sizes: Sequence[Size]) -> None:
         """Save what follows apart, by its test and its place in that: the subject may differ from check to check."""
@@ -47,7 +54,7 @@ class Journal:
     def is_due(self) -> bool:
         return time.monotonic() - self._last_save > _SECONDS_BETWEEN_SAVES
 
-    def save(self, size: Size, stores: Mapping[Size, Store]) -> None:
+    def save(self, size: Size, stores: Mapping[Size, Store], seconds_a_call: float) -> None:
         """Save what is new, unless the test has only just begun. Most end before they have much to lose."""
         key = self.caller.stream_size(size)
         first = self._saved.get(key, 0)
@@ -76,7 +83,7 @@ class Journal:
             self._found = {each: store for each, store in self._found.items() if each not in stores}
         return part
 
-    def discard(self) -> None:
+    def discard(self, was_used: bool) -> None:
         for size in self.caller.sizes:
             self.folder.discard(self._name(size))
         self._saved.clear()
@@ -89,12 +96,9 @@ class Journal:
 
 
 def _pack(sizes: list[Rows]) -> bytes:
-    """Arrays and JSON, because reading a pickle would run whatever is in it. Messages may hold secrets."""
+    """Arrays and JSON, because reading a pickle would run whatever is in it."""
     arrays = {f"{index} {key}": array for index, rows in enumerate(sizes) for key, array in rows.fields.items()}
-    raised = sizes[0].incidents.first_exception
-    warned = sizes[0].incidents.warnings
-    places = [(place, ("", calls)) for place, (_, calls) in warned.items()]
-    text = json.dumps([raised and [*raised[:2], ""], places, vars(sizes[0].form)])
+    text = json.dumps([sizes[0].incidents.to_json(), vars(sizes[0].form)])
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, incidents=np.frombuffer(text.encode(), np.uint8), **arrays)
     return file.getvalue()
@@ -110,14 +114,13 @@ def _read(folder: Path, sizes: list[Size]) -> dict[Size, Store]:
         try:
             with (folder / f"{first}-{end}.npz").open("rb") as file:
                 arrays = dict(np.load(file))
-            raised, warned, form = json.loads(arrays.pop("incidents").tobytes())
+            stored, form = json.loads(arrays.pop("incidents").tobytes())
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             continue
-        incidents = Incidents(raised and tuple(raised), {tuple(place): tuple(seen) for place, seen in warned})
         for index, store in enumerate(stores.values()):
             prefix = f"{index} "
-            fields = {
-                key.removeprefix(prefix): a[have - first :] for key, a in arrays.items() if key.startswith(prefix)
-            }
-            store.append(Rows(end - have, fields, incidents.between(have, end), Form.from_json(form)))
+            fields = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+            store.append(
+                Rows(end - first, fields, Incidents.from_json(stored), Form.from_json(form)).after(have, first)
+            )
     return stores

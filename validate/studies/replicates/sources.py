@@ -5,7 +5,7 @@ import math
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -35,10 +35,31 @@ _NO_REPLAY = (
 )
 
 
-class SubjectSource:
-    """A `Source` that keeps what the caller gives. The drawer decides where calls run, and the journal saves them."""
+class Keeper(Protocol):
+    """Saves a study's replicates on disk, and gives them back: the journal of a test, or the store of an experiment."""
 
-    def __init__(self, caller: Caller, setup: Setup) -> None:
+    seconds_a_call: float
+    """Of the replicates that it has given back, if it knows."""
+
+    def in_use(self) -> contextlib.AbstractContextManager[None]: ...
+
+    def start_afresh(self, sizes: Sequence[Size]) -> None: ...
+
+    def is_due(self) -> bool: ...
+
+    def save(self, size: Size, stores: Mapping[Size, Store], seconds_a_call: float) -> None: ...
+
+    def restore(self, size: Size, stores: Mapping[Size, Store], count: int) -> Part:
+        """Saved replicates that follow those in the stores, if the subject still repeats them."""
+
+    def discard(self, was_used: bool) -> None:
+        """Another process gave other values. `was_used` tells whether earlier ones from there were taken."""
+
+
+class SubjectSource:
+    """A `Source` that keeps what the caller gives. The drawer decides where calls run, and the keeper saves them."""
+
+    def __init__(self, caller: Caller, setup: Setup, keeper: Keeper | None = None) -> None:
         self.stores: Mapping[Size, Store] = {size: Store() for size in caller.sizes}
         self.streams = frozenset((caller.seed, name) for name in caller.stream_names())
         self.hung = False
@@ -46,7 +67,7 @@ class SubjectSource:
         self._reuse = setup.reuse or caller.is_kernel
         self._drawer = Drawer(caller, setup.run, setup.parallel)
         run = setup.run
-        self._journal = Journal(caller, setup.name, run.journal, run.recorder) if run.journal else None
+        self._keeper = keeper or (Journal(caller, setup.name, run.journal, run.recorder) if run.journal else None)
         self._replays: dict[Size, bool] = {}
         self._in_use: set[Size] = set()
         self._dropped: dict[Size, int] = {}
@@ -71,11 +92,11 @@ class SubjectSource:
         if starting and not self._reuse:
             self._dropped |= {size: self.stores[size].count for size in starting}
             self._drop(starting)
-            if self._journal:
-                self._journal.start_afresh(starting)
+            if self._keeper:
+                self._keeper.start_afresh(starting)
         self._in_use.update(starting)
         try:
-            with caller.in_use():
+            with caller.in_use(), self._keeper.in_use() if self._keeper else contextlib.nullcontext():
                 yield
         finally:
             if is_outermost:
@@ -88,15 +109,15 @@ class SubjectSource:
         streams = math.ceil(count / stride)
         try:
             with self._calling():
-                if self._journal:
-                    self._append(self._journal.restore(size, self._drawn_with(size), streams * stride))
+                if self._keeper:
+                    self._append(self._keeper.restore(size, self._drawn_with(size), streams * stride))
                 while self.stores[size].count < count and time.monotonic() < deadline:
                     drawn = self.stores[size].count
                     require_room(self._caller.name, count, drawn, self._bytes_a_replicate(size))
                     self._take_chunks(Span(size, drawn // stride, streams - drawn // stride), deadline)
         finally:
-            if self._journal:
-                self._journal.save(size, self._drawn_with(size))
+            if self._keeper:
+                self._keeper.save(size, self._drawn_with(size), self._seconds_a_call)
         return self.stores[size].count >= count
 
     def pace(self, size: Size) -> Pace:
@@ -106,7 +127,7 @@ class SubjectSource:
             bytes_a_data_set=self._caller.bytes_a_data_set,
             dropped=self._dropped.get(size, 0),
             seconds=self._drawer.seconds_a_call(size) / self._caller.stride,
-            seconds_a_call=self._seconds / self._timed_calls if self._timed_calls else math.nan,
+            seconds_a_call=self._seconds_a_call,
             could_be_parallel=self._drawer.could_be_parallel,
             is_shared=self._reuse,
         )
@@ -135,6 +156,12 @@ class SubjectSource:
     def ignores_its_stream(self, size: Size) -> bool:
         return self._caller.ignores_its_stream(size)
 
+    @property
+    def _seconds_a_call(self) -> float:
+        if self._timed_calls:
+            return self._seconds / self._timed_calls
+        return self._keeper.seconds_a_call if self._keeper else math.nan
+
     def _take_chunks(self, missing: Span, deadline: float) -> None:
         """Store as many of the missing replicates as the drawer gives at one go."""
         size = missing.size
@@ -153,15 +180,15 @@ class SubjectSource:
                     self._start_again_here()
                     return
                 self._has_from_elsewhere |= from_elsewhere
-                if self._journal and self._journal.is_due():
-                    self._journal.save(size, self._drawn_with(size))
+                if self._keeper and self._keeper.is_due():
+                    self._keeper.save(size, self._drawn_with(size), self._seconds_a_call)
 
     def _start_again_here(self) -> None:
         """Drop all replicates, since earlier chunks may have differed too where the spot check did not show it."""
         self._misled_a_check |= self._used_from_elsewhere
         self._drop(self._caller.sizes)
-        if self._journal:
-            self._journal.discard()
+        if self._keeper:
+            self._keeper.discard(self._has_from_elsewhere)
         self._drawer.stay_here(_DIFFERS_ELSEWHERE)
 
     def _append(self, part: Part) -> None:

@@ -2,6 +2,7 @@
 
 import bisect
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,23 @@ class Incidents:
 
     first_exception: tuple[int, str, str] | None = None
     warnings: dict[WarningSite, tuple[str, list[int]]] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Incidents":
+        raised, warned = stored
+        return cls(raised and (*raised, ""), {tuple(place): ("", calls) for place, calls in warned})
+
+    def to_json(self) -> Any:
+        """Without the messages, which may hold secrets."""
+        raised = self.first_exception
+        return raised and raised[:2], [(place, calls) for place, (_, calls) in self.warnings.items()]
+
+    def warned(self, first: int, end: int) -> NDArray[np.bool_]:
+        """Which of these replicates warned."""
+        warned = np.zeros(end - first, dtype=bool)
+        for _, indices in self.between(first, end).warnings.values():
+            warned[np.subtract(indices, first)] = True
+        return warned
 
     def add(self, later: "Incidents") -> None:
         self.first_exception = self.first_exception or later.first_exception
@@ -50,7 +68,13 @@ class Rows:
     form: Form
 
     def broken(self) -> NDArray[np.bool_]:
-        return broken_rows(self.fields) if self.fields else np.ones(self.count, dtype=bool)
+        return broken_rows(self.fields, self.form) if self.fields else np.ones(self.count, dtype=bool)
+
+    def after(self, replicate: int, first: int) -> "Rows":
+        """Those from this replicate on, if the rows begin at the replicate `first`."""
+        fields = {key: array[replicate - first :] for key, array in self.fields.items()}
+        end = first + self.count
+        return Rows(end - replicate, fields, self.incidents.between(replicate, end), self.form)
 
 
 class Store:
@@ -69,7 +93,7 @@ class Store:
         return store
 
     def append(self, rows: Rows) -> None:
-        fields = _in_order(rows.fields, rows.form.order_of(self.form))
+        fields = self.in_order(rows)
         self.form.add(rows.form)
         if fields and self._fields and layout(fields, 1) != layout(self._fields, 1):
             raise changed_layout(layout(self._fields, 1), layout(fields, 1))
@@ -82,9 +106,16 @@ class Store:
         self.incidents.add(rows.incidents)
         self.count = end
 
+    def in_order(self, rows: Rows) -> Fields:
+        """The fields of later rows, with their components in the order of these."""
+        order = rows.form.order_of(self.form)
+        if order is None:
+            return rows.fields
+        return {key: a if is_aside(key) and key not in OF_RUNS else a[..., order] for key, a in rows.fields.items()}
+
     def holds(self, first: int, rows: Rows) -> bool:
         """Whether these are the replicates from `first` on."""
-        return agree(_in_order(rows.fields, rows.form.order_of(self.form)), self.rows(first, first + rows.count).fields)
+        return agree(self.in_order(rows), self.rows(first, first + rows.count).fields)
 
     def fields(self, count: int) -> Fields:
         """Read-only views, so that no check can alter what the next one sees."""
@@ -118,9 +149,3 @@ class Store:
             grown[key][: self.count] = array[: self.count]
         self._fields = grown
         self._broken = np.concatenate([self._broken[: self.count], np.ones(capacity - self.count, dtype=bool)])
-
-
-def _in_order(fields: Fields, order: list[int] | None) -> Fields:
-    if order is None:
-        return fields
-    return {key: array if is_aside(key) and key not in OF_RUNS else array[..., order] for key, array in fields.items()}

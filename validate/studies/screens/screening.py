@@ -8,6 +8,7 @@ from esseen.arguments import Floats
 from esseen.intervals import clopper_pearson
 from esseen.stats.measure import Measure
 from esseen.stats.sentences import at_size
+from esseen.studies.replicates.store import WarningSite
 from esseen.studies.sample import Sample
 from esseen.studies.screens.cycles import looks_like_a_pool, repeated_blocks, repeating_lag
 from esseen.studies.screens.dependence import NONE, Dependence, dependence
@@ -160,14 +161,25 @@ def incidents(drawn: Drawn) -> tuple[list[str], list[str]]:
         if found.first_exception:
             _, what, message = found.first_exception
             said.setdefault(what.removeprefix("raised "), message)
-        for (category, file, line), (message, indices) in found.warnings.items():
-            said.setdefault(kind := f"{category} ({file}:{line})", message)
+        for site, (message, indices) in found.warnings.items():
+            said.setdefault(kind := _kind_of(site), message)
             call = (study.name, study.kind.stream_size(sample.size))
             calls.setdefault(kind, set()).update((*call, index) for index in indices)
     notes = [f"{len(warned):,} of the subject's calls warned: {kind}" for kind, warned in calls.items()]
     if len(notes) > _MOST_WARNINGS:
         notes[_MOST_WARNINGS:] = [f"There were {len(notes) - _MOST_WARNINGS} more kinds of warning."]
     return notes, [f"{kind}: {message}" for kind, message in said.items() if message][: _MOST_WARNINGS + 1]
+
+
+def warnings_of(study: Study, sample: Sample) -> list[tuple[str, int, str]]:
+    """Each kind of warning, the calls that gave it, and what it said. The commonest comes first."""
+    found = study.source.stores[sample.size].incidents.between(0, sample.replicates).warnings
+    kinds = [(_kind_of(site), len(indices), message) for site, (message, indices) in found.items()]
+    return sorted(kinds, key=lambda each: -each[1])
+
+
+def _kind_of(site: WarningSite) -> str:
+    return "{} ({}:{})".format(*site)
 
 
 def pooling(drawn: Drawn) -> str:

@@ -19,7 +19,7 @@ from esseen.studies.values.runs import summary_of
 _TIMES_A_BATCH = 10
 _FEWEST_BATCHES, _MOST_BATCHES = 16, 64
 _FEWEST_DRAWS = 2
-# The next estimate of the autocorrelation time may be larger by chance.
+# A length that is advised leaves room for the chance of the next run.
 _SPARE = 1.5
 _SHAPE = "Give an array (chain, draw, ...), a mapping of those, or a posterior with the dimensions chain and draw."
 
@@ -59,6 +59,8 @@ class StoredChains:
         fewest = math.ceil(_FEWEST_BATCHES / groups)
         stretches = min(int(length / (_TIMES_A_BATCH * slowest.time)), math.ceil(_MOST_BATCHES / groups))
         obstacle = "" if stretches >= fewest else _too_short(slowest, name, fewest, chains, length)
+        if not moving:
+            obstacle = "the chains never move from one point. Mend the sampler, or its start"
         batches = _batches(draws, max(stretches, 1), groups, values.shape[2:], form)
         effective = min((each.effective for each, _ in moving), default=1.0)
         return cls(chains, length, batches, effective / batches.count, obstacle)
@@ -67,7 +69,7 @@ class StoredChains:
         """The draws that so many batches stand for, in words."""
         length = self.length
         if batches != self.batches.count:
-            length = int(rounded_up(length * batches / self.batches.count))
+            length = int(rounded_up(_SPARE * length * batches / self.batches.count))
         return f"{_chains(self.chains)} of {length:,} draws"
 
 
@@ -78,8 +80,14 @@ def _chains(count: int) -> str:
 def _read(given: Any, form: Form) -> Floats:
     """An array (chain, draw), with a third axis if a draw has components."""
     posterior = getattr(given, "posterior", given)
+    if posterior is given and hasattr(given, "groups") and not getattr(given, "data_vars", None):
+        raise UsageError(
+            "The InferenceData has no posterior. Give the group that holds the chains, such as idata.prior."
+        )
     if hasattr(posterior, "data_vars"):
         posterior = dict(posterior.data_vars)
+    if isinstance(posterior, Mapping) and "log_weights" in posterior:
+        raise UsageError("Stored chains cannot have log_weights. Weighted draws are for Study.runs.")
     if isinstance(posterior, Mapping):
         posterior = {name: _by_chain(part, name) for name, part in leaves(posterior).items()}
         shapes = {name: tuple(np.shape(part)[:2]) for name, part in posterior.items()}
@@ -131,7 +139,7 @@ def _too_short(slowest: Mixing, name: str, fewest: int, chains: int, length: int
         must += ". If the chains ran apart from each other, independent=True makes them long enough"
     if slowest.chains_disagree:
         return f"the chains disagree on {name}, as they do in different modes or long before they have mixed. {must}"
-    return f"the chains are too short, since the memory of {name} lasts about {slowest.time:,.0f} draws. {must}"
+    return f"the chains are too short, for an autocorrelation time of about {slowest.time:,.1f} in {name}. {must}"
 
 
 def _batches(draws: Floats, stretches: int, groups: int, shape: tuple[int, ...], form: Form) -> Rows:

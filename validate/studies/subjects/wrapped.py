@@ -1,14 +1,15 @@
 """Subjects whose outcomes pass through a further step: a statistic of the user's, or the reading of a run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from esseen.arguments import signature_of
-from esseen.errors import UsageError
+from esseen.errors import BrokenReplicate, UsageError
 from esseen.studies.parameters import Assembled, Parameters, bound, names_accepted
+from esseen.studies.values.flattening import leaves
 from esseen.studies.values.runs import Run, draws_and_weights
 
 Statistic = Callable[[Any], Any]
@@ -43,7 +44,11 @@ class Running(Wrapped):
         returned = self.subject(rng, *size)
         # A stream apart, so that `rng` still shows whether the subject has drawn from it.
         apart = np.random.Generator(rng.bit_generator.jumped())  # type: ignore[attr-defined]
-        return Run(returned, *draws_and_weights(returned, "The subject"), apart)
+        draws, weights = draws_and_weights(returned, "The subject")
+        parts = leaves(draws).values() if isinstance(draws, Mapping) else [draws]
+        if any(getattr(part, "ndim", 1) and isinstance(part, Sized) and not len(part) for part in parts):
+            raise BrokenReplicate("has no draws")
+        return Run(returned, draws, weights, apart)
 
 
 @dataclass(frozen=True)

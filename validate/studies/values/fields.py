@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
-from esseen.studies.values.flattening import WANTED, Form, changed_layout
+from esseen.studies.values.flattening import WANTED, Form, changed_layout, leaves
 from esseen.studies.values.runs import OF_RUNS, Run
 
 FIELDS = ("estimate", "se", "lower", "upper", "pvalue", "truth", "control")
@@ -95,7 +95,10 @@ def read_fields(outcome: Any, form: Form, leading: int = 0) -> Fields:
         )
     if "pvalue" in keys and getattr(outcome["pvalue"], "dtype", type(outcome["pvalue"])) == np.dtype(bool):
         raise UsageError("'pvalue' is True or False, but must be the p-value itself. For decisions use probability.")
-    fields = {key: form.read(outcome[key], leading) for key in stored if not is_aside(key)}
+    is_first = form.parts is None
+    given, lacking = _for_all_estimands({key: outcome[key] for key in stored if not is_aside(key)})
+    fields = {key: form.read(value, leading) for key, value in given.items()}
+    form.note_lacking(lacking, is_first)
     if len({array.shape for array in fields.values()}) > 1:
         raise UsageError(f"The subject returned {layout(fields)}. Give all of them the same shape.")
     if "control" in keys:
@@ -110,6 +113,20 @@ def read_fields(outcome: Any, form: Form, leading: int = 0) -> Fields:
                 )
             fields[name] = np.array(float(outcome[key]))
     return fields
+
+
+def _for_all_estimands(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """The fields with NaN where one of them leaves out a named estimand, and the names that each leaves out."""
+    if not isinstance(given.get("estimate"), Mapping):
+        return given, {}
+    estimates = leaves(given["estimate"])
+    filled = dict(given)
+    lacking = {}
+    for key, value in given.items():
+        if key != "truth" and isinstance(value, Mapping) and (own := leaves(value)).keys() < estimates.keys():
+            lacking[key] = sorted(estimates.keys() - own.keys())
+            filled[key] = {name: own.get(name, np.full(np.shape(each), np.nan)) for name, each in estimates.items()}
+    return filled, lacking
 
 
 def layout(fields: Fields, skip_axes: int = 0) -> str:
@@ -171,24 +188,26 @@ def split_sizes(fields: Fields, count: int | None, sizes: int | None) -> list[Fi
     return [fields] if sizes is None else [{key: array[:, i] for key, array in fields.items()} for i in range(sizes)]
 
 
-def broken_rows(fields: Fields) -> NDArray[np.bool_]:
-    """Replicates with NaN, inf or an impossible value. The open end of a one-sided interval may be infinite."""
+def broken_rows(fields: Fields, form: Form) -> NDArray[np.bool_]:
+    """Replicates with NaN, inf or an impossible value, in any field that they are meant to have."""
     sound: Any = True
-    for key, array in fields.items():
-        if is_aside(key):
-            continue
-        if key == "lower":
-            sound = sound & (array < np.inf) & (array <= fields.get("upper", np.inf))
-        elif key == "upper":
-            sound = sound & (array > -np.inf)
-        else:
-            sound = sound & np.isfinite(array)
-        if key in ("se", "pvalue"):
-            sound = sound & (array >= 0)
-        if key == "pvalue":
-            sound = sound & (array <= 1)
+    for key in fields:
+        if not is_aside(key):
+            sound = sound & (usable(fields, key) | np.array(form.lacks(key) or False))
     broken: NDArray[np.bool_] = ~sound.reshape(len(sound), -1).all(axis=1)
     return broken
+
+
+def usable(fields: Fields, key: str) -> NDArray[np.bool_]:
+    """Which values of a field are possible ones. The open end of a one-sided interval may be infinite."""
+    values = fields[key]
+    if key == "lower":
+        return (values < np.inf) & ~(values > fields.get("upper", np.inf))
+    if key == "upper":
+        return values > -np.inf
+    if key == "pvalue":
+        return (values >= 0) & (values <= 1)
+    return np.isfinite(values) & (values >= 0) if key == "se" else np.isfinite(values)
 
 
 @np.errstate(all="ignore")

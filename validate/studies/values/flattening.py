@@ -5,7 +5,7 @@ import math
 import numbers
 import reprlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +35,10 @@ _BY_A_STATISTIC = "or be judged by a statistic, as in study.map(len)"
 _NARROW = {np.dtype(np.float32): "float32", np.dtype(np.float16): "float16"}
 
 
+class OfAllMethods(dict[str, Any]):
+    """A stated value by name, in an experiment. One method may estimate only some of those."""
+
+
 @dataclass
 class Form:
     """What some replicates looked like.
@@ -46,6 +50,7 @@ class Form:
         dtypes: The narrowest type in each part, by its name, where that is not `DOUBLE`.
         texts: Each text by its `code_of`.
         axes: The labels along the axes of each part that has any, by its name.
+        lacking: For a field such as `se`, the named parts of the estimate that do not have it.
         has_objects: Some texts stand for sets or other objects, which cannot be restored.
         takes_extras: Keys beside the fields are extra numbers, and no mistake.
     """
@@ -55,6 +60,7 @@ class Form:
     dtypes: dict[str, str] = field(default_factory=dict)
     texts: dict[float, str] = field(default_factory=dict)
     axes: dict[str, Axes] = field(default_factory=dict)
+    lacking: dict[str, list[str]] = field(default_factory=dict)
     has_objects: bool = False
     takes_extras: bool = field(default=False, compare=False)
 
@@ -62,8 +68,8 @@ class Form:
     def from_json(cls, stored: dict[str, Any]) -> "Form":
         parts = stored["parts"] and tuple((name, tuple(shape)) for name, shape in stored["parts"])
         texts = {code_of(text): text for text in stored["texts"].values()}
-        labels = tuple(stored["labels"])
-        return cls(() if parts == [] else parts, labels, stored["dtypes"], texts, stored["axes"], stored["has_objects"])
+        read: Any = {"parts": () if parts == [] else parts, "labels": tuple(stored["labels"]), "texts": texts}
+        return cls(**stored | read)
 
     def read(self, value: Any, leading: int = 0) -> Floats:
         """A copy with at most one axis after the `leading` ones, which count replicates and sizes."""
@@ -116,7 +122,7 @@ class Form:
         for dtype in set(value.dtypes) if hasattr(value, "columns") else ():
             self.note_dtype(str(dtype), part)
         try:
-            array = np.asanyarray(value)
+            array = np.asanyarray(value) if _is_array_like(value) else _as_object(value)
         except ValueError:
             array = np.array(None)
         kind = array.dtype.kind
@@ -174,6 +180,8 @@ class Form:
         return places_in(list(labels), names)
 
     def add(self, later: "Form") -> None:
+        if later.parts is not None:
+            self.note_lacking(later.lacking, is_first=self.parts is None)
         if later.parts is not None and later.order_of(self) is None:
             self.labels = later.labels if self.parts is None else self.labels
             self._has(later.parts)
@@ -183,6 +191,20 @@ class Form:
         self.has_objects |= later.has_objects
         for part, axes in later.axes.items():
             self._has_axes(part, axes)
+
+    def note_lacking(self, lacking: dict[str, list[str]], is_first: bool) -> None:
+        if not is_first and lacking != self.lacking:
+            before, after = (
+                ", ".join(f"no {key} for {names}" for key, names in each.items()) for each in (self.lacking, lacking)
+            )
+            raise changed_layout(before or "all fields", after or "all fields")
+        self.lacking = lacking
+
+    def lacks(self, key: str) -> list[bool]:
+        """For each component, whether it does not have this field. Empty if all have it."""
+        if key not in self.lacking:
+            return []
+        return [name in self.lacking[key] for name, shape in self.parts or () for _ in range(math.prod(shape))]
 
     def _has_axes(self, part: str, axes: Axes) -> None:
         if axes:
@@ -249,11 +271,25 @@ class Form:
         """Each part with its entry in a mapping by name."""
         parts = self.parts or tuple((label, ()) for label in self.labels)
         given = leaves(value)
-        if given.keys() != dict(parts).keys():
+        is_enough = isinstance(value, OfAllMethods) and parts and given.keys() >= dict(parts).keys()
+        if not is_enough and given.keys() != dict(parts).keys():
             raise UsageError(
                 f"{what} names {', '.join(given)}, but the subject returns {_described(parts)}. Use the same names."
             )
         return [(part, given[part[0]]) for part in parts]
+
+
+def _is_array_like(value: Any) -> bool:
+    """NumPy would read any container with a length as a list, and so a graph as its nodes alone."""
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return isinstance(value, Sequence) or hasattr(value, "__array__") or not hasattr(value, "__len__")
+
+
+def _as_object(value: Any) -> Any:
+    array = np.empty((), dtype=object)
+    array[()] = value
+    return array
 
 
 def _are_objects(array: Any, value: Any) -> bool:

@@ -52,7 +52,7 @@ def texts_of(values: Any, leading: int) -> Any:
     """The text of each outcome, where the first `leading` axes count outcomes. None if some value is no outcome."""
     if not leading:
         return text_of(values) if is_outcome(values) else None
-    if not (isinstance(values, list | tuple) or np.ndim(values)):
+    if not (isinstance(values, list | tuple) or getattr(values, "ndim", 0) > 0):
         return None
     texts = [texts_of(each, leading - 1) for each in values]
     return None if None in texts else texts

@@ -47,8 +47,8 @@ class Run:
 
     def read(self, form: Form) -> dict[str, Floats]:
         values = form.read(self.draws, 1)
-        if not values.ndim or not len(values):
-            raise UsageError("A run must hold its draws along the first axis, but the subject returned none.")
+        if not values.ndim:
+            raise UsageError("A run must hold its draws along the first axis, but the subject returned one value.")
         weights = np.full(len(values), 1 / len(values)) if self.weights is None else self.weights
         require_a_weight_each(weights, values.shape[:1])
         # A particle of weight 0 may hold anything, NaN too.
@@ -82,7 +82,9 @@ def draws_and_weights(returned: Any, who: str) -> tuple[Any, Floats | None]:
             "{'draws': ..., 'log_weights': ...}, with the logarithm of each weight and no other key."
         )
     log_weights = Form().array(returned["log_weights"])
-    if not log_weights.size or not log_weights.ndim:
+    if not log_weights.size:
+        raise BrokenReplicate("has no draws")
+    if not log_weights.ndim:
         raise UsageError(f"{who} must return a log weight for each draw, not {returned['log_weights']!r}.")
     largest = log_weights.max(axis=-1, keepdims=True)
     if not np.isfinite(largest).all():
