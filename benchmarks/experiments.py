@@ -45,9 +45,7 @@ def with_a_store(cells: int) -> None:
         with tempfile.TemporaryDirectory() as store:
             rounds.append([seconds(functools.partial(grid, cells, each)) for each in (None, store, store)])
     plain, writing, reading = np.min(rounds, axis=0)
-    print(
-        f"A store adds {writing / plain - 1:.1%} to {cells:,} cells, and reads them in {reading / plain:.2f} of the time."
-    )
+    print(f"A store adds {writing / plain - 1:.1%} to {cells:,} cells. Reading takes {reading / plain:.2f} as long.")
 
 
 def bare(cells: int) -> None:
