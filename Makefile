@@ -60,9 +60,9 @@ constraints: RESOLVE += $(if $(UPGRADE),--upgrade)
 constraints: $(SOURCES)
 	test -x $(BIN)/uv || $(MAKE) install
 	$(RESOLVE) --quiet --python-version 3.11 --extra dev --output-file constraints.txt
-	$(RESOLVE) --quiet --python-version 3.14 --extra dask --extra test --output-file .ci/newest.txt
-	$(RESOLVE) --python-version 3.11 --extra dask --resolution lowest-direct >build/lowest.txt
-	$(RESOLVE) --quiet --python-version 3.11 --extra dask --extra test --constraint build/lowest.txt --output-file .ci/lowest.txt
+	$(RESOLVE) --quiet --python-version 3.14 --extra dask --extra parquet --extra test --output-file .ci/newest.txt
+	$(RESOLVE) --python-version 3.11 --extra dask --extra parquet --resolution lowest-direct >build/lowest.txt
+	$(RESOLVE) --quiet --python-version 3.11 --extra dask --extra parquet --extra test --constraint build/lowest.txt --output-file .ci/lowest.txt
 
 $(INSTALLED): pyproject.toml constraints.txt $(SOURCES)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "esseen needs Python 3.11 or later. Try: make PYTHON=python3.11")'

@@ -254,7 +254,8 @@ def boxes(view: View, estimates: Sequence[Estimates]) -> Figure:
                 axes.hlines(truth, place - 0.5, place + 0.5, _GREY, linewidth=0.8, linestyle=":")
             for count, height, anchor in [((values < low).sum(), low, "bottom"), ((values > high).sum(), high, "top")]:
                 if count:
-                    axes.text(place + 0.06, height, f"+{count:,}", va=anchor, fontsize=7, color=_GREY)
+                    inside = height + (high - low) * (0.02 if anchor == "bottom" else -0.02)
+                    axes.text(place + 0.06, inside, f"+{count:,}", va=anchor, fontsize=7, color=_GREY)
         axes.set_xticks(range(len(methods)), methods, rotation=30, ha="right", rotation_mode="anchor")
         axes.set(xlim=(-0.5, len(methods) - 0.5), ylim=(low, high))
         axes.set_title(_wrapped(view.heading(levels)), fontsize=8)

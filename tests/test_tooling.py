@@ -29,7 +29,8 @@ HANGING = """
 def test_the_pins_follow_the_declared_versions(file):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     pins = dict(re.findall(r"^(\S+)==(\S+)", (ROOT / file).read_text(), re.MULTILINE))
-    for requirement in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dask"]):
+    extras = project["optional-dependencies"]
+    for requirement in map(Requirement, project["dependencies"] + extras["dask"] + extras["parquet"]):
         pin = Version(pins.get(canonicalize_name(requirement.name), "0"))
         [bound] = [Version(each.version) for each in requirement.specifier if each.operator == ">="]
         assert pin == bound if "lowest" in file else pin >= bound, f"{requirement}: run `make constraints`"

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError
@@ -106,8 +107,8 @@ def order_statistics(values: Floats, p: float, level: float, unknown: int = 0) -
     """For the p-quantile of any law, exactly. `unknown` further values count as -inf, then as +inf."""
     count = len(values)
     total = count + unknown
-    low = int(stats.binom.ppf(level / 2, total, p)) - 1 - unknown
-    high = int(stats.binom.isf(level / 2, total, p))
+    low = int(scipy.stats.binom.ppf(level / 2, total, p)) - 1 - unknown
+    high = int(scipy.stats.binom.isf(level / 2, total, p))
     middle = min(math.ceil(p * count) - 1, count - 1)
     ordered = np.sort(values)
     lower = float(ordered[low]) if low >= 0 else -math.inf

@@ -161,6 +161,23 @@ def test_estimands_may_differ_by_method_and_by_field(seed):
         checks.bias(study.study("other", estimand="b"))
 
 
+def test_a_method_may_give_its_own_degrees_of_freedom(seed):
+    def student(rng, x):
+        return {"estimate": x.mean(), "se": x.std(ddof=1) / math.sqrt(3), "df": 2}
+
+    assert checks.coverage(experiment(seed, t=student).study("t"), at_least=0.9)
+
+
+def test_names_may_come_in_series_and_may_be_those_of_columns():
+    def method(rng, x):
+        return {"estimate": pd.Series(x[:2], ["a", "b"]), "se": {"a": 1.0}, "replicate": 77}
+
+    found = Experiment(lambda rng, rows: draw(rng), {"m": method}, {"rows": [1, 2]}, truth=1).performance(20)
+    rows = found.with_measures({"z": lambda rows: rows["error"]}).replicates()
+    assert (rows.replicate.max(), rows["extra replicate"].min()) == (19, 77)
+    assert rows.se.isna().equals(rows.estimand == "b")
+
+
 def test_a_field_that_an_estimand_lacks_breaks_nothing(seed):
     study = Study(
         lambda rng: {"estimate": {"a": rng.normal(), "b": rng.normal()}, "se": {"a": 1.0}}, truth=0, seed=seed

@@ -130,10 +130,23 @@ def test_a_changed_method_is_refused_by_name_until_it_is_dropped(stored):
     changed.drop("b")
     stored.calls.clear()
     changed.performance(100)
-    assert stored.calls["a"] < 110
+    assert stored.calls["a"] < 120
     assert stored.calls["b"] == 300
     with pytest.raises(UsageError, match="no method 'c'"):
         changed.drop("c")
+
+
+def test_a_change_shows_in_an_experiment_that_is_still_in_memory(stored):
+    shift = [0]
+    experiment = stored({"a": lambda rng, x: x.mean() + shift[0]})
+    study = experiment.study("a", n=5)
+    before = study.draw(100).estimate
+    shift[0] = 1
+    for use in (experiment.performance, study.draw):
+        with pytest.raises(UsageError, match="no longer"):
+            use(100)
+    experiment.drop("a")
+    assert study.draw(100).estimate == pytest.approx(before + 1)
 
 
 def test_a_timing_is_no_change_but_another_extra_is(stored):

@@ -26,6 +26,22 @@ def test_it_enters_counting_checks_too(seed):
     assert (finding.verdict, finding.cause) == ("inconclusive", "undecidable")
 
 
+@pytest.mark.parametrize("se", [0.1, 0.3, 1, 30])
+def test_the_real_truth_may_lie_between_those_tried(se, seed):
+    study = Study.batched(normal, truth=1 + 1.04 * se, truth_se=se, seed=seed, reuse=True)
+    assert checks.normality(study, 1, max_replicates=2**16).verdict != "fail"
+    assert checks.coverage(study, max_replicates=2**16).verdict != "fail"
+    methods = {"good": lambda rng, x: x[0], "bad": lambda rng, x: 3 * x[1]}
+    good, bad = map(
+        Experiment(lambda rng: rng.normal(size=2), methods, truth=se, truth_se=se, seed=seed).study, methods
+    )
+    assert checks.better(bad, good, "medae", margin=0.05, max_replicates=2048).verdict != "pass"
+
+
+def test_a_bias_can_be_judged_against_a_truth_that_is_rougher_than_the_estimates(seed):
+    assert checks.bias(Study.batched(normal, truth=11, truth_se=10, seed=seed), tolerance=100, absolute=True)
+
+
 def test_a_truth_too_rough_for_the_tolerance_says_so_at_once(seed):
     finding = checks.bias(Study.batched(normal, truth=1, truth_se=0.1, seed=seed))
     assert finding.replicates < 20_000

@@ -123,7 +123,7 @@ def read_cells(source: Any, layout: Layout) -> Reading:
 
 
 def _is_by_scenario(stated: Any) -> bool:
-    return callable(stated) or isinstance(stated, Mapping)
+    return callable(stated) or hasattr(stated, "items")
 
 
 def _in_scenario(role: str, stated: Any, group: Mapping[str, Label]) -> float:
@@ -133,10 +133,9 @@ def _in_scenario(role: str, stated: Any, group: Mapping[str, Label]) -> float:
         if callable(value):
             raise UsageError(f"{role} must be a function of some of the by= columns, by name: {', '.join(group)}.")
         return number(role, value)
-    levels = tuple(map(str, group.values()))
-    for key, value in stated.items():
-        parts = tuple(map(str, key if isinstance(key, tuple) else [key]))
-        if parts == levels[: len(parts)]:
+    for key, value in stated.items() if group else ():
+        parts = key if isinstance(key, tuple) else (key,)
+        if all(part == level or str(part) == str(level) for part, level in zip(parts, group.values(), strict=False)):
             return number(role, value)
     raise UsageError(
         f"--{role.replace('_', '-')} has no value for {group_name(group)!r}. Give one for each value of the first --by."

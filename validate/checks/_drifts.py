@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import linalg, special
+from scipy import special
 
 from esseen.arguments import Floats
 from esseen.errors import UsageError, is_bad_input
@@ -130,7 +131,7 @@ class Moves:
         standard = (pilot - centre) / spreads * ~are_whole
         correlations = standard.T @ standard / len(pilot)
         np.fill_diagonal(correlations, 1 + _JITTER)
-        directions = (linalg.cholesky(correlations, lower=True) * spreads[:, None]).T
+        directions = (scipy.linalg.cholesky(correlations, lower=True) * spreads[:, None]).T
         points = pilot[:: math.ceil(len(pilot) / _TUNED_ON)]
         at_points = density.at_draws(points)
 
@@ -143,7 +144,7 @@ class Moves:
             spacing = np.gcd.reduce((pilot[:, index] - pilot[0, index]).astype(np.int64)) or 1
             moves[index, index] = spacing * max(round(min(moves[index, index], 2**53) / spacing), 1)
             lengths[index] = moves[index, index] / directions[index, index]
-        whitening = linalg.solve_triangular(directions, np.eye(len(centre)))
+        whitening = scipy.linalg.solve_triangular(directions, np.eye(len(centre)))
         widths = np.ptp(np.quantile((pilot - centre) @ whitening, [0.1, 0.9], axis=0), axis=0) / _CENTRAL_RANGE
         travelled = (
             np.array([acceptance(move) for move in moves]) * lengths / np.where(widths > 0, widths.clip(max=1), 1)

@@ -55,6 +55,13 @@ def positive_value(sample: Sample, name: str, value: PerSize) -> float:
     return number(name, float(sample.resolve(name, value)), above=0)
 
 
+def degrees_of_freedom(sample: Sample, stated: PerSize | None) -> float | Floats | None:
+    """Those that a method returns for each replicate, or else the stated ones, if any."""
+    if "df" in sample.extras:
+        return sample.extras["df"]
+    return None if stated is None else positive_value(sample, "df", stated)
+
+
 def scale_factor(sample: Sample, scaling: Scaling) -> float:
     return number("scaling", at_size("scaling", scaling, sample.size), above=0)
 

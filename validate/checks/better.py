@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from esseen.arguments import Floats, fraction, not_negative, one_of, true_or_false
 from esseen.checks import _comparisons
-from esseen.checks._shared import positive_value
+from esseen.checks._shared import degrees_of_freedom
 from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.options import Options
@@ -100,11 +100,10 @@ def better(
         if min(len(next(iter(each.fields.values()))) for each in samples) < 2:
             return Look([], advice="The two methods hardly ever succeed on the same data set.")
         first, second = samples
-        freedom = None if df is None else positive_value(first, "df", df)
         terms = look_level, margin, is_paired
 
         def limits(sample: Sample) -> tuple[Floats, Floats]:
-            found = limits_of(sample.fields, nominal, freedom)
+            found = limits_of(sample.fields, nominal, degrees_of_freedom(sample, df))
             if not found:
                 raise UsageError(f"To compare the {measure}, both methods must return 'se', or 'lower' and 'upper'.")
             return found
@@ -124,7 +123,9 @@ def better(
         if measure == "coverage":
             covers = [~misses(limits(each), each.truth, each.rounding) for each in (first, second)]
             return _comparisons.coverage(covers[0], covers[1], trials, nominal, *terms)
-        rejects = [rejections(each.fields, nominal, freedom, each.rounding) for each in (first, second)]
+        rejects = [
+            rejections(each.fields, nominal, degrees_of_freedom(each, df), each.rounding) for each in (first, second)
+        ]
         if rejects[0] is None or rejects[1] is None:
             raise UsageError("To compare the power, both methods must return 'pvalue', 'se', or 'lower' and 'upper'.")
         if any("pvalue" not in each and _is_null(each) for each in (first, second)):
@@ -164,4 +165,7 @@ def _is_null(sample: Sample) -> bool:
 
 def _kept(sample: Sample, rows: NDArray[np.bool_]) -> Sample:
     own = rows[sample.intact]
-    return sample if own.all() else replace(sample, fields={key: array[own] for key, array in sample.fields.items()})
+    if own.all():
+        return sample
+    fields, extras = ({key: array[own] for key, array in each.items()} for each in (sample.fields, sample.extras))
+    return replace(sample, fields=fields, extras=extras)

@@ -143,7 +143,8 @@ def bias(
         return f"the bias is within {own(within) if absolute else within}"
 
     cost = Cost(None if support else MEAN, None if absolute or relative else limit)
-    return about_draws(Claim(study, "bias", claim, strictly(look, strict, "the bias is 0"), limit, options, cost))
+    exact = strictly(look, strict, "the bias is 0")
+    return about_draws(Claim(study, "bias", claim, exact, limit, options, cost, is_monotone_in_truth=True))
 
 
 def _of_constant(sample: Sample, constant: Constant, limit: float) -> Measure:

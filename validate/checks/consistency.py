@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from esseen import intervals
 from esseen.arguments import fraction, number
@@ -150,7 +150,7 @@ def _foreseen(
 
     That factor is first taken to be the usual one for the tolerance, and otherwise the one seen.
     """
-    scales = [float(stats.gmean(np.quantile(np.abs(each.error), _QUANTILES))) for each in samples]
+    scales = [float(scipy.stats.gmean(np.quantile(np.abs(each.error), _QUANTILES))) for each in samples]
     if samples[0].replicates > _MOST_FORESEEN // 4 or not all(0 < scale < math.inf for scale in scales):
         return None
     tolerance = seen[0].at_most

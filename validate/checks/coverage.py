@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from esseen.arguments import fraction, number
-from esseen.checks._shared import around, near_nominal, positive_value, proportion, strictly
+from esseen.checks._shared import around, degrees_of_freedom, near_nominal, proportion, strictly
 from esseen.checks.entry import check
 from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.options import Options
@@ -56,7 +56,7 @@ def coverage(
         conservative = True
 
     def look(look_level: float, sample: Sample) -> Look:
-        freedom = None if df is None else positive_value(sample, "df", df)
+        freedom = degrees_of_freedom(sample, df)
         limits = limits_of(sample.fields, level, freedom)
         if not limits:
             raise UsageError(

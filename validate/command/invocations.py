@@ -1,7 +1,9 @@
 """The pytest command lines behind `esseen run`."""
 
+import ast
 import difflib
 import importlib.resources
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -36,7 +38,6 @@ def invocations(options: RunOptions) -> list[Invocation]:
     """One pytest for the built-in suites, shut off from the user's configuration, and one that obeys it for theirs."""
     home = suites_home()
     suites, paths = _suites_and_paths(options.targets)
-    shared = _shared_arguments(options)
     inherited = _ONE_THREAD | dict(os.environ)
     if options.workers:
         inherited["ESSEEN_WORKERS"] = str(options.workers)
@@ -45,10 +46,15 @@ def invocations(options: RunOptions) -> list[Invocation]:
     if suites:
         isolated = ["-c", str(home / "pytest.ini"), "--disable-plugin-autoload", "-p", "no:cacheprovider"]
         environment = {name: value for name, value in inherited.items() if not name.startswith("PYTEST_")}
-        planned.append(Invocation([*shared, *isolated, *(str(home / name) for name in suites)], environment))
+        planned.append(
+            Invocation(
+                [*_shared_arguments(options, math.inf), *isolated, *(str(home / name) for name in suites)], environment
+            )
+        )
     if paths:
         # pytest would read a leading - or @ as an option or a file of options.
         safe = [os.path.join(".", path) for path in paths]
+        shared = _shared_arguments(options, sum(map(_tests_in_sight, paths)))
         planned.append(Invocation([*shared, *options.filters, *safe], inherited))
     return planned
 
@@ -75,10 +81,22 @@ def _suites_and_paths(targets: Sequence[str]) -> tuple[list[str], list[str]]:
     return suites, paths
 
 
-def _shared_arguments(options: RunOptions) -> list[str]:
-    """The start of each pytest command line, with the options that are passed on."""
+def _tests_in_sight(path: str) -> float:
+    """The tests in a file of plain functions, or inf if only pytest can count them. No result depends on it."""
+    try:
+        statements = ast.parse(Path(path).read_bytes()).body
+    except (OSError, SyntaxError, ValueError):
+        return math.inf
+    tests = [each for each in statements if isinstance(each, ast.FunctionDef) and each.name.startswith("test")]
+    may_be_more = any(isinstance(each, ast.ClassDef) for each in statements)
+    may_be_more |= any(test.decorator_list or test.args.args for test in tests)
+    return len(tests) if tests and not may_be_more else math.inf
+
+
+def _shared_arguments(options: RunOptions, tests: float) -> list[str]:
+    """The start of each pytest command line. A worker takes a second to start, so there are no more than `tests`."""
     # Either the tests or the studies share the cores.
-    workers = 1 if options.parallel else options.workers or min(cores.usable(), _MOST_WORKERS)
+    workers = 1 if options.parallel else options.workers or min(cores.usable(), _MOST_WORKERS, tests)
     # Even one worker runs under xdist, so that a test that kills its process is reported and the rest still run.
     arguments = [sys.executable, "-P", "-m", "pytest", "-p", "xdist", "-p", "esseen", "--tb=short", "--color=no", "-q"]
     arguments += ["--maxschedchunk=1", "-n", str(workers)]

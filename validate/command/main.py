@@ -40,6 +40,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return PIPE_CLOSED
     except KeyboardInterrupt:
         return INTERRUPTED
+    except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        print(f"esseen: This needs the package {package}. Install it with: pip install {package}", file=sys.stderr)
+        return BAD_INPUT
     except ValueError as error:
         if not is_bad_input(error):
             raise

@@ -128,6 +128,8 @@ def _explained(store: Path) -> Iterator[None]:
 class KeptCells:
     """The `Keeper` of one method's study, which has a condition at each size."""
 
+    gives_back = True
+
     def __init__(self, archive: Archive, method: str, conditions: Mapping[Size, str], caller: Caller) -> None:
         self._archive = archive
         self._method = method
@@ -140,7 +142,9 @@ class KeptCells:
         return self._archive.in_use()
 
     def start_afresh(self, sizes: Sequence[Size]) -> None:
-        """Never needed, since a store is the user's word that nothing has changed."""
+        """Each use reads the store anew, and so tests the code as it is then."""
+        for size in sizes:
+            self._saved.pop(size, None)
 
     def is_due(self) -> bool:
         return self._archive.is_due

@@ -91,12 +91,11 @@ class Experiment:
         self.seed = whole_number("seed", self._run.seed if seed is None else seed, at_least=0)
         self.name = self._run.recorder.identify(name, name_of_function(generate)).name
         self._reuse = self._run.reuse if reuse is None else true_or_false("reuse", reuse)
-        if store is not None and reuse is False:
-            raise UsageError("A store shares its replicates among all checks and runs. Leave out reuse=False.")
         self._archive = None if store is None else Archive(store, self.name, self.seed)
-        self._reuse |= store is not None
+        # A store is read anew for each table and check, which tests that the code still gives its replicates.
+        self._reuse &= store is None
         self._shelf = Shelf(self._reuse)
-        self._kinds: dict[str, tuple[str, Kind]] = {}
+        self._kinds: dict[str, Kind] = {}
         self._studies: dict[str, Study] = {}
 
     @property
@@ -145,14 +144,12 @@ class Experiment:
         return self._studies[own_name]
 
     def drop(self, method: str) -> None:
-        """Delete a method's replicates from the store, so that they are drawn again. It may be one that is gone."""
+        """Delete a method's replicates at this seed from the store, so that they are drawn again."""
         if self._archive is None:
             raise UsageError("drop deletes replicates from the store, but this experiment has no store=.")
         if method not in self.methods and not self._archive.folder(str(method)).exists():
             self._require_method(method)
         self._archive.drop(method)
-        self._kinds = {name: each for name, each in self._kinds.items() if each[0] != method}
-        self._studies = {name: each for name, each in self._studies.items() if each.settings["method"] != method}
 
     def performance(
         self, replicates: int = 1000, *, level: float = 0.95, df: Any = None, reference: str | None = None
@@ -252,8 +249,8 @@ class Experiment:
             setup = Setup(list(cells), self.seed, name, self._run, self._parallel, self._reuse)
             conditions = {size: name_of(each) for size, each in by_size.items()}
             keeper_of = functools.partial(KeptCells, self._archive, method, conditions) if self._archive else None
-            self._kinds[name] = method, kinds.of_cells(cells, setup, self._shelf, keeper_of)
-        return self._kinds[name][1]
+            self._kinds[name] = kinds.of_cells(cells, setup, self._shelf, keeper_of)
+        return self._kinds[name]
 
     def _by_condition(self, what: str, stated: Any) -> Callable[[Condition], Any]:
         """From the name of a factor, a value, or a function of the factors."""

@@ -62,8 +62,9 @@ class Goal:
         """A replicate that fails rejects nothing, and has no width."""
         if sample.dimension > 1:
             raise UsageError("solve needs a method with one estimate. Add a method that returns just that one.")
-        limits = limits_of(sample.fields, self.level, df)
-        rejected = rejections(sample.fields, self.level, df, sample.rounding) if self.kind == "power" else None
+        freedom = sample.extras.get("df", df)
+        limits = limits_of(sample.fields, self.level, freedom)
+        rejected = rejections(sample.fields, self.level, freedom, sample.rounding) if self.kind == "power" else None
         if rejected is not None:
             return intervals.clopper_pearson(int(rejected.sum()), sample.replicates, miss)
         if limits is None:

@@ -1,5 +1,6 @@
 """Finds named columns in a file of any format that is read, and gives their cells as they are stored."""
 
+import importlib.util
 import warnings
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,8 @@ def _read_stata(path: Path, wanted: Wanted) -> RawCells:
 
 
 def _read_parquet(path: Path, wanted: Wanted) -> RawCells:
+    if not importlib.util.find_spec("pyarrow"):
+        raise UsageError(f"Reading {path} needs pyarrow. Install that, or esseen with its extra: esseen[parquet].")
     from pyarrow import parquet
 
     file = parquet.ParquetFile(path)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from esseen.arguments import Floats
+from esseen.arguments import Floats, signature_of
 from esseen.errors import UsageError
 from esseen.performance.measures import Cell, Label, Measures, incomplete, measures_of, relative_precision, share
 from esseen.studies.parameters import bound
@@ -105,7 +105,9 @@ class _Rows(Mapping[str, Floats]):
 
 def with_own_measure(cell: Cell, name: str, function: OwnMeasure) -> Cell:
     """The cell with a measure of the user's, unless it lacks a column that this reads."""
-    placed = bound(function, cell.group)
+    signature = signature_of(function)
+    first = next(iter(signature.parameters), None) if signature else None
+    placed = bound(function, {factor: level for factor, level in cell.group.items() if factor != first})
     found = _allowing_for_truth(cell, lambda columns: _own(name, placed, _Rows(columns)))
     return replace(cell, measures=cell.measures | found)
 

@@ -99,9 +99,9 @@ class Performance:
     def with_measures(self, measures: Mapping[str, OwnMeasure]) -> "Performance":
         """This performance with further measures, such as `{"mae": lambda rows: abs(rows["error"])}`.
 
-        Each function gets a mapping of a cell's columns, which are those of `replicates` and `error`, and any factors
-        that it names. It is given the rows that have the columns which it reads. If it returns a number for each row,
-        the measure is their mean. If it returns one number, the Monte Carlo error is from 200 bootstrap samples.
+        Each function gets a mapping of a cell's columns: its fields, further numbers, `truth`, `warned` and `error`.
+        It also gets any factors that it names. Rows with NaN in a column that it reads are left out. If it returns a
+        number for each row, the measure is their mean. If it returns one, its error is from 200 bootstrap samples.
         """
         if not (isinstance(measures, Mapping) and all(isinstance(k, str) and callable(f) for k, f in measures.items())):
             raise UsageError("measures must map names to functions, such as {'mae': lambda rows: abs(rows['error'])}.")
@@ -138,7 +138,9 @@ class Performance:
         names = dict.fromkeys(name for cell in self.cells for name in cell.columns)
         numbers = [np.arange(cell.rows) if cell.data_sets is None else cell.data_sets for cell in self.cells]
         columns = {"replicate": np.concatenate(numbers)} | {
-            name: np.concatenate([cell.columns.get(name, np.full(cell.rows, np.nan)) for cell in self.cells])
+            f"extra {name}" if name in ("replicate", "failed") else name: np.concatenate(
+                [cell.columns.get(name, np.full(cell.rows, np.nan)) for cell in self.cells]
+            )
             for name in names
         }
         columns["failed"] = np.concatenate([incomplete(cell.columns) for cell in self.cells])

@@ -2,6 +2,7 @@
 
 import datetime
 import importlib.metadata
+import importlib.util
 import platform
 import subprocess
 import time
@@ -34,14 +35,12 @@ class Circumstances:
 
 
 def _versions() -> dict[str, str]:
-    packages = ("esseen", "numpy", "scipy", "numba")
+    packages = ["esseen", "numpy", "scipy", *(["numba"] if importlib.util.find_spec("numba") else [])]
     return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in packages}
 
 
 def provenance(folder: Path) -> dict[str, Any]:
     """The commit of the working folder, if any, and whether anything but the folders of runs differs from it."""
-    from llvmlite import binding
-
     commit = _git("rev-parse", "HEAD")
     runs = [folder.resolve(), *(each.parent for each in Path.cwd().resolve().glob(f"*/{CERTIFICATE}") if is_ours(each))]
     own = [f":(exclude,literal){each}" for each in runs if Path.cwd().resolve() in each.parents]
@@ -49,8 +48,17 @@ def provenance(folder: Path) -> dict[str, Any]:
     return {
         "commit": commit or None,
         "dirty": dirty,
-        "processor": f"{platform.machine()} {binding.get_host_cpu_name()}",
+        "processor": _processor(),
     }
+
+
+def _processor() -> str:
+    """With the model that Numba compiles for, if that is installed."""
+    if not importlib.util.find_spec("llvmlite"):
+        return platform.machine()
+    from llvmlite import binding
+
+    return f"{platform.machine()} {binding.get_host_cpu_name()}"
 
 
 def _git(*arguments: str) -> str:

@@ -16,8 +16,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import linalg
 
 from esseen.arguments import Floats
 from esseen.intervals import Interval, clopper_pearson
@@ -121,7 +121,8 @@ def _views(starts: Floats, ends: Floats, names: Sequence[str], choosing: int) ->
         fitted.append(
             (start_scores[start_cells], end_scores[end_cells], f"{name} in one set of values end with it in a like set")
         )
-    if len(names) > 1:
+    # Fitted to fewer chains than it has terms, the combination would be an arbitrary one.
+    if 1 < len(names) < choosing / 2:
         words = "a combination of the components in one range end with such a combination in a like range"
         fitted.append((*_best_combination(starts, ends, choosing), words))
     for start, end, words in fitted:
@@ -184,8 +185,8 @@ def _best_order(start_cells: NDArray[np.intp], end_cells: NDArray[np.intp]) -> t
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     rows = np.sqrt(table.sum(axis=1).clip(1))
     columns = np.sqrt(table.sum(axis=0).clip(1))
-    left, _, right = np.linalg.svd((table - expected) / np.outer(rows, columns))
-    return left[:, 0] / rows, right[0] / columns
+    left, right = _first_singular_vectors((table - expected) / np.outer(rows, columns))
+    return left / rows, right / columns
 
 
 def _best_combination(starts: Floats, ends: Floats, choosing: int) -> tuple[Floats, Floats]:
@@ -213,12 +214,18 @@ def _best_combination(starts: Floats, ends: Floats, choosing: int) -> tuple[Floa
     end = features(ends[:choosing])
     of_start = _whitening(start)
     of_end = _whitening(end)
-    left, _, right = np.linalg.svd(of_start.T @ (start - start.mean(axis=0)).T @ end @ of_end)
-    return variate(starts, of_start @ left[:, 0]), variate(ends, of_end @ right[0])
+    left, right = _first_singular_vectors(of_start.T @ (start - start.mean(axis=0)).T @ end @ of_end)
+    return variate(starts, of_start @ left), variate(ends, of_end @ right)
+
+
+def _first_singular_vectors(matrix: Floats) -> tuple[Floats, Floats]:
+    """Up to their lengths, in a fraction of the time that all of them take."""
+    left = np.linalg.eigh(matrix @ matrix.T)[1][:, -1]
+    return left, matrix.T @ left
 
 
 def _whitening(rows: Floats) -> Floats:
     """The matrix that gives them unit variance in each direction in which they vary, and 0 in any other."""
-    variances, axes = linalg.eigh(np.cov(rows.T))
+    variances, axes = scipy.linalg.eigh(np.cov(rows.T))
     varies = variances > 1e-12 * variances[-1]
     return np.asarray(axes * varies / np.sqrt(np.where(varies, variances, 1)))

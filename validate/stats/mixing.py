@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from esseen.arguments import Floats
 
@@ -64,9 +64,9 @@ def _autocorrelation_times(deviations: Floats) -> Floats:
     The sum ends before the first pair of lags that does not add to it (Geyer 1992, section 3.3).
     """
     steps = deviations.shape[2]
-    length = fft.next_fast_len(2 * steps, real=True)
-    power = np.square(np.abs(fft.rfft(deviations, length))).mean(axis=1)
-    covariances = fft.irfft(power, length)[:, : steps + steps % 2]
+    length = scipy.fft.next_fast_len(2 * steps, real=True)
+    power = np.square(np.abs(scipy.fft.rfft(deviations, length))).mean(axis=1)
+    covariances = scipy.fft.irfft(power, length)[:, : steps + steps % 2]
     pairs = (covariances[:, ::2] + covariances[:, 1::2]) / covariances[:, :1]
     counted = np.logical_and.accumulate(pairs > 0, axis=1)
     return np.asarray(np.maximum(2 * (pairs * counted).sum(axis=1) - 1, 1))

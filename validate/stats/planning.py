@@ -11,7 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from esseen import intervals
 from esseen.errors import UsageError
@@ -62,7 +63,7 @@ class Reach:
         return self.mean(self.kurtosis - 1, _SQUARED_NORMAL_KURTOSIS * max(self.kurtosis / 3, 1) ** 3)
 
     def proportion(self, p: float) -> float:
-        few, many = stats.binom.interval(self.power, self.replicates, p)
+        few, many = scipy.stats.binom.interval(self.power, self.replicates, p)
         lower = intervals.clopper_pearson(int(few), self.replicates, self.level).lower
         upper = intervals.clopper_pearson(int(many), self.replicates, self.level).upper
         return max(p - lower, upper - p)

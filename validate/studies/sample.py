@@ -23,6 +23,14 @@ PerSize = ArrayLike | Mapping[Any, ArrayLike] | Callable[[Any], ArrayLike]
 """A stated value: fixed, or looked up or computed from the size. It has one number, or the form of a replicate."""
 
 
+@dataclass
+class TruthShift:
+    """The truth is taken to lie so many `standard_errors` above the stated one. It notes whether a check reads that."""
+
+    standard_errors: float
+    is_read: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """The arrays hold the intact replicates: shape (n,) for a subject that returns numbers, (n, d) for vectors."""
@@ -45,8 +53,7 @@ class Sample:
     rows_each: int = 1
     """The rows that each intact replicate has in the arrays."""
     stated_truth_se: PerSize | None = None
-    truth_shift: float = 0.0
-    """By so many standard errors, the truth is taken to lie above the stated one."""
+    truth_shift: TruthShift | None = None
 
     @classmethod
     def of(
@@ -117,7 +124,10 @@ class Sample:
     @property
     def truth(self) -> Floats:
         """The study's, or one for each replicate."""
-        return self.nominal_truth + self.truth_shift * self.truth_se if self.truth_shift else self.nominal_truth
+        if self.truth_shift is None:
+            return self.nominal_truth
+        self.truth_shift.is_read = True
+        return self.nominal_truth + self.truth_shift.standard_errors * self.truth_se
 
     @property
     def truth_se(self) -> Floats:
@@ -162,7 +172,7 @@ class Sample:
             return self
         moved = {key: self[key] - self.truth for key in self.fields.keys() & {"estimate", "lower", "upper"}}
         fields = {key: array for key, array in (self.fields | moved).items() if key != "truth"}
-        return replace(self, fields=fields, truth_shift=0.0, whole=self.whole and self.whole._centred_once)
+        return replace(self, fields=fields, truth_shift=None, whole=self.whole and self.whole._centred_once)
 
     @functools.cached_property
     def _centred_once(self) -> "Sample":
@@ -171,7 +181,7 @@ class Sample:
     @functools.cached_property
     def columns(self) -> Fields:
         """Each field with a row for each component, which is several times quicker to read than a column."""
-        rows = {key: np.ascontiguousarray(a.reshape(len(a), self.dimension).T) for key, a in self.fields.items()}
+        rows = {key: _transposed(a.reshape(len(a), self.dimension)) for key, a in self.fields.items()}
         for array in rows.values():
             array.flags.writeable = False
         return rows
@@ -222,6 +232,17 @@ class Sample:
             return {key: rows[index] for key, rows in self.columns.items() if not (key in lacks and lacks[key][index])}
 
         return [replace(self, component=i, whole=self, fields=fields_of(i)) for i in range(self.dimension)]
+
+
+def _transposed(rows: Floats) -> Floats:
+    """In pieces that stay in the cache, which for many components is several times as fast."""
+    if rows.shape[1] == 1:
+        return np.ascontiguousarray(rows.T)
+    columns = np.empty(rows.shape[::-1])
+    step = max(2**15 // rows.shape[1], 64)
+    for first in range(0, len(rows), step):
+        columns[:, first : first + step] = rows[first : first + step].T
+    return columns
 
 
 def one_estimand(whole: Sample, name: str) -> Sample:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from esseen import intervals
 from esseen.arguments import Floats
@@ -318,7 +318,7 @@ def _is_heavy(values: Floats) -> bool:
 def _root_mean_square(values: Floats) -> float:
     """The root mean square as a unit for the values, so 1 if it is 0 or infinite."""
     # The norm scales as it sums, so that no square overflows or vanishes.
-    size = float(linalg.norm(values, check_finite=False)) / math.sqrt(len(values))
+    size = float(scipy.linalg.norm(values, check_finite=False)) / math.sqrt(len(values))
     return size if 0 < size < math.inf else 1.0
 
 

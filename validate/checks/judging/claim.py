@@ -54,6 +54,7 @@ class Claim:
         counts_failures: The claim is about the broken replicates, so they are left for `look` to judge.
         reads_texts: `look` can judge a subject that returns texts.
         reads_runs: `look` can judge the draws of runs and of stored chains.
+        is_monotone_in_truth: Each measure moves one way as the truth does.
         allowances: What the claimed law allows of infinite and of constant draws.
         glance: A quicker `look`, by which a search probes its points. No verdict rests on its side claims.
         rule: Places the looks, and shares alpha among them, in place of the usual rule.
@@ -73,6 +74,7 @@ class Claim:
     counts_failures: bool = False
     reads_texts: bool = False
     reads_runs: bool = False
+    is_monotone_in_truth: bool = False
     allowances: Allowances | None = None
     glance: Callable[..., Look] | None = None
     rule: StoppingRule | None = None

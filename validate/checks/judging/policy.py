@@ -7,6 +7,9 @@ from esseen.stats.needed import replicates_to_decide
 from esseen.studies.screens import screening
 from esseen.studies.study import Study
 
+_FEW_COMPONENTS = 16
+_LONGEST_LEAP = 4
+
 
 def why_stop(claim: Claim, state: State) -> Stop:
     """Why the claim takes no further look, or "" if it goes on."""
@@ -37,7 +40,20 @@ def next_look(claim: Claim, state: State) -> int:
     """
     fewest = fewest_for_a_verdict(claim, state) if state.history else 0
     later = [count for count in claim.schedule.levels if count > state.replicates]
+    if state.measures and state.samples[0].dimension > _FEW_COMPONENTS:
+        return _sparse_look(claim, state, later, fewest)
     return next((count for count in later if count >= fewest or count.bit_count() == 1), later[-1])
+
+
+def _sparse_look(claim: Claim, state: State, later: list[int], fewest: float) -> int:
+    """With many components, a look costs more than its draws. So it comes only where a verdict is in reach."""
+    growth = min(0.9 * state.measures[0].width_ratio ** 2, _LONGEST_LEAP)
+    wanted = max(state.replicates * growth, fewest)
+    effort = claim.schedule.effort
+    # A look just before the effort would be repeated at once.
+    if effort and state.replicates < effort < _LONGEST_LEAP * wanted:
+        wanted = effort
+    return next((count for count in later if count >= wanted), later[-1])
 
 
 def has_reached_its_effort(claim: Claim, state: State) -> bool:

@@ -1,6 +1,5 @@
 """Takes a claim to its end, look by look, and tells the user of a long wait."""
 
-import math
 import time
 
 from esseen.backends.cores import usable
@@ -11,6 +10,8 @@ from esseen.checks.judging.step import advance
 from esseen.stats.sentences import duration
 from esseen.studies import waiting
 
+# Much of what a look costs does not grow with its replicates, so the latest one stands for a few more.
+_COSTLY_LOOKS = 8
 PILOT_CALLS = 3
 """A first call may import or compile, so it takes a few to know the pace."""
 
@@ -48,9 +49,9 @@ def _tell(wait: waiting.Wait, claim: Claim, state: State, name: str, ways_to_sho
 
 
 def _seconds_to_reach(claim: Claim, state: State, replicates: int) -> float:
-    measured = math.fsum(count for count in claim.schedule.levels if state.replicates < count <= replicates)
+    looks = sum(state.replicates < count <= replicates for count in claim.schedule.levels)
     drawing = sum(study.pace(size).seconds_to_reach(replicates) for study, size in claim.drawings)
-    return drawing + measured * state.seconds_to_measure
+    return drawing + min(looks, _COSTLY_LOOKS) * state.seconds_to_measure
 
 
 def _forecast(claim: Claim, name: str, replicates: int, seconds: float, ways_to_shorten: str) -> str:

@@ -34,7 +34,7 @@ class State(NamedTuple):
         lead: The measure that keeps a fixed effort from passing, since it points outside the asked limits.
         followed_a_lead: Some look had such a measure.
         is_out_of_time: The time limit came before the replicates of a further look.
-        seconds_to_measure: What the latest look took for each replicate, beside the drawing.
+        seconds_to_measure: What the latest look took, beside the drawing.
     """
 
     stop: Stop = ""

@@ -88,7 +88,7 @@ def _measured(claim: Claim, state: State, level: float, failure_rates: list[Meas
         measures=measures,
         history={**state.history, state.replicates: measures},
         is_asymptotic=not all(measure.interval.exact for measure in own),
-        seconds_to_measure=seconds / state.replicates,
+        seconds_to_measure=seconds,
     )
 
 

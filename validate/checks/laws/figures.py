@@ -1,7 +1,8 @@
 """The data of the figures that show how a law is off."""
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from esseen.arguments import Floats
 from esseen.stats.figure import Figure
@@ -57,7 +58,7 @@ def covariance_figure(first: Floats, second: Floats) -> Figure:
     """The covariances of the first less those of the second, with the values turned into ranks of both together."""
     first = first[:_MOST_RANKED]
     second = second[:_MOST_RANKED]
-    ranks = stats.rankdata(np.concatenate([first, second]), axis=0)
+    ranks = scipy.stats.rankdata(np.concatenate([first, second]), axis=0)
     ranks /= np.maximum(ranks.std(axis=0), 1)
     errors = np.cov(ranks[: len(first)].T) - np.cov(ranks[len(first) :].T)
     rows, columns = np.triu_indices(len(errors))

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from esseen.checks.laws.grid import Grid, angle
 from esseen.checks.laws.hints import ties
 from esseen.checks.laws.strictness import Strictness, size_of_fault
 from esseen.stats import sentences
-from esseen.stats.cells import CellEvidence, Ratios, Sign, log_mean_exp
+from esseen.stats.cells import CellEvidence, Sign, log_mean_exp
 from esseen.stats.figure import Figure
 from esseen.stats.measure import Look, Measure
 from esseen.studies.sample import Sample
@@ -54,14 +54,6 @@ class Wording:
     things: str = "draws"
 
 
-class _Weighed(NamedTuple):
-    """The counts of draws up to each cut, and their evidence against the law."""
-
-    below: Floats
-    ratios: Ratios
-    log_evidence: float
-
-
 @dataclass
 class CountedLaw:
     """`failure_rate` of the replicates may be missing, from any cells. `in_tails` judges the arcsine distance."""
@@ -72,7 +64,7 @@ class CountedLaw:
     failure_rate: float
     in_tails: bool
     is_continuous: bool = False
-    _latest: _Weighed | None = field(default=None, init=False)
+    _log_evidences: dict[tuple[int | None, int], float] = field(default_factory=dict, init=False)
 
     @property
     def _counted_on(self) -> Grid:
@@ -107,6 +99,12 @@ class CountedLaw:
     def _angles_at_the_cuts(self) -> Band:
         return Band(angle(self._at_the_cuts.floor), angle(self._at_the_cuts.ceiling))
 
+    @functools.cached_property
+    def _angles_over_the_cells(self) -> Floats:
+        """The least that the law has below each cut, and then above each."""
+        floor, ceiling = self._over_the_cells
+        return angle(np.r_[ceiling[1:], 1 - floor[:-1]])
+
     def look(
         self, level: float, values: Floats, sample: Sample, tests: int, more: tuple[float, str] | None = None
     ) -> Look:
@@ -127,11 +125,14 @@ class CountedLaw:
 
         if not self.strictness.strict:
             return Look([distance], figure, bounds=2)
-        weighed = self._weighed(below)
-        evidences = [weighed.log_evidence, more[0]] if more else [weighed.log_evidence]
-        exact = self.strictness.pvalue(log_mean_exp(np.array(evidences)), tests)
+        # The same draws may be looked at on several levels.
+        key = sample.component, len(values)
+        if key not in self._log_evidences:
+            self._log_evidences[key] = self._evidence.ratios(below).log_evidence()
+        own = self._log_evidences[key]
+        exact = self.strictness.pvalue(log_mean_exp(np.array([own, more[0]] if more else [own])), tests)
         if exact.verdict == "fail":
-            told = more[1] if more and more[0] > weighed.log_evidence else self._told(values, weighed)
+            told = more[1] if more and more[0] > own else self._told(values, below)
             exact = replace(exact, told=f"{told}; {size_of_fault(self._kolmogorov(below, margin))}")
         return Look([distance], figure, side_claims={self.wording.exactly: exact}, bounds=4)
 
@@ -148,13 +149,6 @@ class CountedLaw:
             return np.bincount(cuts.searchsorted(ordered), minlength=len(cuts)).cumsum().astype(float)
         return ordered.searchsorted(cuts, "right").astype(float)
 
-    def _weighed(self, below: Floats) -> _Weighed:
-        """The evidence of these counts. It is kept, since the same draws may be looked at on a second level."""
-        if self._latest is None or not np.array_equal(self._latest.below, below):
-            ratios = self._evidence.ratios(below)
-            self._latest = _Weighed(below, ratios, ratios.log_evidence())
-        return self._latest
-
     def _kolmogorov(self, below: Floats, margin: float) -> Measure:
         shares = below / below[-1]
         interval = intervals.dkw(self._at_the_cuts.distance(shares), margin)
@@ -167,18 +161,16 @@ class CountedLaw:
         The lower limit is that of the Kolmogorov distance, which is never the larger.
         """
         total = below[-1]
-        floor, ceiling = self._over_the_cells
-        upper = _largest_excess(np.r_[below[1:], total - below[:-1]], total, np.r_[ceiling[1:], 1 - floor[:-1]], level)
+        upper = _largest_excess(np.r_[below[1:], total - below[:-1]], total, self._angles_over_the_cells, level)
         estimate = self._angles_at_the_cuts.distance(angle(below / total))
         lower = self._at_the_cuts.distance(below / total) - margin
         interval = intervals.Interval(estimate, max(lower, 0.0), max(upper, estimate), "Clopper-Pearson")
         return distance_measure(interval, self.strictness.tolerance, "the arcsine distance")
 
-    def _told(self, values: Floats, weighed: _Weighed) -> str:
+    def _told(self, values: Floats, below: Floats) -> str:
         """The evidence that decided a refutation."""
-        below = weighed.below
         expected = self._expected
-        sign = self._evidence.sign(below, weighed.ratios)
+        sign = self._evidence.sign(below, self._evidence.ratios(below))
         has_outcomes = self.grid.single[1:-1].all()
         clauses = [self.wording.shape(sign.shape)] if sign.shape and len(below) > _FEWEST_FOR_A_SHAPE else []
         if self.is_continuous and self._is_decided_by_ties(values, below, expected, sign):
@@ -225,8 +217,8 @@ class CountedLaw:
         return f"{counted.replace('s are', ' is', int(count == 1))}, where {sentences.expected(due)}"
 
 
-def _largest_excess(counts: Floats, total: float, references: Floats, level: float) -> float:
-    """The most by which a one-sided Clopper-Pearson limit exceeds its reference, in `angle`.
+def _largest_excess(counts: Floats, total: float, angles: Floats, level: float) -> float:
+    """The most by which a one-sided Clopper-Pearson limit exceeds its reference, in `angles`.
 
     The exact limit is slow, and is computed only where Chernoff's looser one could beat the largest so far.
     """
@@ -235,10 +227,12 @@ def _largest_excess(counts: Floats, total: float, references: Floats, level: flo
         limits = special.betainccinv(counts[chosen] + 1, (total - counts[chosen]).clip(1e-300), level)
         return float((angle(np.where(counts[chosen] < total, limits, 1)) - angles[chosen]).max(initial=0))
 
-    angles = angle(references)
     shares = counts / total
     gaps = angle(shares) - angles
-    largest = excess(np.r_[gaps.argmax(), np.argsort(-gaps + (counts > 16))[:8]])
-    reached = np.square(np.sin(np.minimum(angles + largest, np.pi / 2)))
+    largest = excess(np.r_[gaps.argmax(), (gaps - (counts > 16)).argmax()])
+    # The divergence is at least the squared difference of the angles.
+    near = np.flatnonzero(gaps + math.sqrt(-math.log(level) / total) > largest)
+    shares = shares[near]
+    reached = np.square(np.sin(np.minimum(angles[near] + largest, np.pi / 2)))
     divergence = special.rel_entr(shares, reached) + special.rel_entr(1 - shares, 1 - reached)
-    return max(largest, excess((reached < 1) & ((reached <= shares) | (total * divergence < -math.log(level)))))
+    return max(largest, excess(near[(reached < 1) & ((reached <= shares) | (total * divergence < -math.log(level)))]))

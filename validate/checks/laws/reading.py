@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from esseen.arguments import Floats
 from esseen.checks.laws.densities import integrated, summed
@@ -34,7 +34,7 @@ def read_law(law: Any, start: float, support: tuple[float, float] | None, peaks:
     """The law is looked for near the draw `start`, and a density near `peaks` too."""
     if not (callable(law) or any(hasattr(law, name) for name in ("cdf", "log_prob", "logpdf"))):
         raise UsageError(f"{WANTED}, not a {type(law).__name__}{' within a list' * isinstance(law, Study)}.")
-    if isinstance(law, type) or (isinstance(law, stats.rv_continuous | stats.rv_discrete) and law.numargs):
+    if isinstance(law, type) or (isinstance(law, scipy.stats.rv_continuous | scipy.stats.rv_discrete) and law.numargs):
         raise UsageError(f"law is a family, {name_of(law)}. Call it with its parameters.")
     if joint_sampler(law):
         raise UsageError(
@@ -99,7 +99,7 @@ def _offer_of(law: Any, start: float, support: tuple[float, float] | None) -> Of
     cdf = getattr(law, "cdf", law if callable(law) else None)
     family = _scipy_family(law)
     # scipy would add up the probabilities anew for each point, however far out.
-    if isinstance(family, stats.rv_discrete) and type(family)._cdf is stats.rv_discrete._cdf:
+    if isinstance(family, scipy.stats.rv_discrete) and type(family)._cdf is scipy.stats.rv_discrete._cdf:
         cdf = None
     elif _is_frozen_and_usual(law):
         cdf = _quick_at_one_point(law)
@@ -112,9 +112,9 @@ def _offer_of(law: Any, start: float, support: tuple[float, float] | None) -> Of
 def _is_frozen_and_usual(law: Any) -> bool:
     """Whether the law is a frozen continuous one of scipy, with numbers for parameters and scipy's own `cdf` method."""
     return (
-        isinstance(law, stats.distributions.rv_frozen)
-        and getattr(law.cdf, "__func__", None) is stats.distributions.rv_frozen.cdf
-        and getattr(law.dist.cdf, "__func__", None) is stats.rv_continuous.cdf
+        isinstance(law, scipy.stats.distributions.rv_frozen)
+        and getattr(law.cdf, "__func__", None) is scipy.stats.distributions.rv_frozen.cdf
+        and getattr(law.dist.cdf, "__func__", None) is scipy.stats.rv_continuous.cdf
         and all(isinstance(value, int | float) for value in _parameters(law).values())
     )
 
@@ -216,13 +216,15 @@ def _on_the_circle(law: Any) -> Law:
 
 def _scipy_family(law: Any) -> Any:
     """The family of one of scipy's older laws, frozen or not. None for any other law."""
-    families = (law, getattr(law, "dist", None) if isinstance(law, stats.distributions.rv_frozen) else None)
-    return next((each for each in families if isinstance(each, stats.rv_continuous | stats.rv_discrete)), None)
+    families = (law, getattr(law, "dist", None) if isinstance(law, scipy.stats.distributions.rv_frozen) else None)
+    return next(
+        (each for each in families if isinstance(each, scipy.stats.rv_continuous | scipy.stats.rv_discrete)), None
+    )
 
 
 def _parameters(law: Any) -> dict[str, Any]:
     """Of a frozen scipy law, by name."""
-    if not isinstance(law, stats.distributions.rv_frozen):
+    if not isinstance(law, scipy.stats.distributions.rv_frozen):
         return {}
     names = [*_shape_names(law), "loc", "scale"]
     return {**dict(zip(names, law.args, strict=False)), **law.kwds}
@@ -289,7 +291,7 @@ def _family(law: Any) -> str:
 
 
 def name_of(law: Any) -> str:
-    if isinstance(law, stats.distributions.rv_frozen):
+    if isinstance(law, scipy.stats.distributions.rv_frozen):
         arguments = [*map(_short, law.args), *(f"{name}={_short(value)}" for name, value in law.kwds.items())]
         return f"{law.dist.name}({', '.join(arguments)})"
     reader = library_law(law)

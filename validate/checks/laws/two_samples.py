@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from esseen import intervals
 from esseen.arguments import Floats
@@ -232,7 +232,9 @@ def _size(columns: tuple[int, ...], first: Floats, second: Floats, sample: Sampl
     """How large the fault is in these columns: the distance of one, or the rank correlation of two."""
     if len(columns) == 2:
         with np.errstate(all="ignore"):
-            mine, theirs = (np.corrcoef(stats.rankdata(rows[:, columns], axis=0).T)[0, 1] for rows in (first, second))
+            mine, theirs = (
+                np.corrcoef(scipy.stats.rankdata(rows[:, columns], axis=0).T)[0, 1] for rows in (first, second)
+            )
         return f"their rank correlation is {mine:.3f}, against {theirs:.3f}; {size_of_fault(measures[-1])}"
     index = columns[0]
     if index >= first.shape[1]:

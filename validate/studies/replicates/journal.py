@@ -26,6 +26,7 @@ _SECONDS_BETWEEN_SAVES = 5.0
 class Journal:
     """Each save is a file FIRST-END.npz, of the sizes that one call serves. Workers that share a study may overlap."""
 
+    gives_back = False
     seconds_a_call = math.nan
 
     def __init__(self, caller: Caller, name: str, folder: JournalFolder, recorder: Recorder) -> None:

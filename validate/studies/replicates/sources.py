@@ -38,6 +38,8 @@ _NO_REPLAY = (
 class Keeper(Protocol):
     """Saves a study's replicates on disk, and gives them back: the journal of a test, or the store of an experiment."""
 
+    gives_back: bool
+    """What one check has drawn, it gives to the next."""
     seconds_a_call: float
     """Of the replicates that it has given back, if it knows."""
 
@@ -121,15 +123,16 @@ class SubjectSource:
         return self.stores[size].count >= count
 
     def pace(self, size: Size) -> Pace:
+        is_kept = bool(self._keeper and self._keeper.gives_back)
         return Pace(
             drawn=self.stores[size].count,
             bytes_a_replicate=self.stores[size].bytes_a_replicate,
             bytes_a_data_set=self._caller.bytes_a_data_set,
-            dropped=self._dropped.get(size, 0),
+            dropped=0 if is_kept else self._dropped.get(size, 0),
             seconds=self._drawer.seconds_a_call(size) / self._caller.stride,
             seconds_a_call=self._seconds_a_call,
             could_be_parallel=self._drawer.could_be_parallel,
-            is_shared=self._reuse,
+            is_shared=self._reuse or is_kept,
         )
 
     def replay(self, size: Size, index: int) -> Any:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from esseen.arguments import Floats
 from esseen.errors import UsageError
 from esseen.studies.values.flattening import WANTED, Form, changed_layout, leaves
+from esseen.studies.values.labels import labels_of
 from esseen.studies.values.runs import OF_RUNS, Run
 
 FIELDS = ("estimate", "se", "lower", "upper", "pvalue", "truth", "control")
@@ -117,6 +118,11 @@ def read_fields(outcome: Any, form: Form, leading: int = 0) -> Fields:
 
 def _for_all_estimands(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, list[str]]]:
     """The fields with NaN where one of them leaves out a named estimand, and the names that each leaves out."""
+    named = {key: dict(value) for key, value in given.items() if hasattr(value, "iloc") and labels_of(value)}
+    # Series are vectors with labels, unless they must be matched with mappings or with each other's names.
+    if named and (len(named) < len(given) or len({frozenset(each) for each in named.values()}) > 1):
+        is_by_name = all(key in named or isinstance(value, Mapping) for key, value in given.items())
+        given = given | named if is_by_name else given
     if not isinstance(given.get("estimate"), Mapping):
         return given, {}
     estimates = leaves(given["estimate"])
