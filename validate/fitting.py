@@ -40,7 +40,18 @@ _PLOTTED = 4000
 
 @dataclass(frozen=True, repr=False)
 class Fit:
-    """The numbers, as `esseen fit --json` prints them; the same as tables and plots; and where those were written."""
+    """The numbers, as `esseen fit --json` prints them; the same as tables and plots; and where those were written.
+
+    The log likelihood is taken at the estimates shown. They are near its maximum but not at it, since the noise allows
+    for the degrees of freedom. `validate=True` fits up to 2048 simulated series, or 128 for formulas other than OU and
+    CIR.
+
+    Attributes:
+        figures: It has `estimates`, as `{name: {"value", "se", "lower", "upper"}}`; `log_likelihood`, `aic` and the
+            name of the `likelihood`; the p-values of three `diagnostics` of the residuals; the counts of `values` and
+            of those `missing`; the step `dt`, with its `spacing` in words; the rows `left_out`; and `notes` on what was
+            not read.
+    """
 
     figures: dict[str, Any]
     exhibit: Exhibit

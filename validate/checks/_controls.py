@@ -1,4 +1,8 @@
-"""Control variates: numbers of known mean 0 that come with each replicate, and take noise out of its mean."""
+"""Control variates: numbers of known mean 0 that come with each replicate, and take noise out of its mean.
+
+The regression needs 30 replicates for each control. None is used with `support=` or after a failed replicate, and nor
+is one with heavy tails, missing values or an exact fit.
+"""
 
 from dataclasses import dataclass
 

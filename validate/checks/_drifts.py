@@ -4,6 +4,10 @@ Take the moves x -> x + v and x -> x - v, with gains g = log p(x +- v) - log p(x
 p(x) a is the same for a move and its reverse. So a f has mean 0 for each f that changes its sign when a move is
 reversed: the move's direction, its gain, and its direction times a function of its midpoint. For a normal law these
 are, but for some 15% of their information, the scores of the mean, the scale and the correlations.
+
+The gain is clipped at 1.5 and at 6, and the function of the midpoint is the tanh of each whitened coordinate. The moves
+are scaled to be accepted 52% of the time. A drift is divided by the rate at which it grows with the fault of a normal
+law. Beyond 2^28 draws times squared components, each draw takes only some of the moves.
 """
 
 import functools

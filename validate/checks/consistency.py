@@ -1,4 +1,7 @@
-"""Does the error shrink as the size grows?"""
+"""Does the error shrink as the size grows?
+
+At the top size, the median error is taken as the distance from zero to the middle 4% of errors.
+"""
 
 import math
 from collections.abc import Callable, Sequence

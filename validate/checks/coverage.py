@@ -42,6 +42,8 @@ def coverage(
     Exact. The intervals are the subject's `lower` and `upper` (one of them for a one-sided interval), or else estimate
     +/- q se, with q from the normal law or from Student's with `df` degrees of freedom.
 
+    `df` is a number or a function of the size. If it differs for each replicate, return `lower` and `upper`.
+
     Args:
         at_least: In place of `tolerance`, the claim is that the intervals cover at least this often.
         conservative: Missing less often than nominal is allowed.

@@ -58,6 +58,10 @@ def distribution(
     certifies some probabilities of each two components. For runs and stored chains it is Kolmogorov's too, by default
     0.02.
 
+    For a mapping whose outcomes are not numbers, a pass is about their CDF in the order given. A library's law with
+    atoms other than whole numbers is compared with its own sampler. Angles from `vonmises` may lie in any turn. Against
+    another study, sets, tuples and data classes are matched by their contents, and other objects by their `repr`.
+
     Args:
         law: A scipy.stats law; an object with `cdf` or `log_prob`; a CDF that takes an array; a mapping from outcomes
             to probabilities; or another study. For the marginals alone, a list of laws or a mapping from names to laws.

@@ -60,6 +60,10 @@ def stationary(
     default is 0.05, or 0.1 for stored chains. A pass does not prove the law: it cannot see the weights of distant
     modes.
 
+    Each component must be continuous or a whole number, so a mixture of a point mass and a density has no `logpdf`.
+    That function must be finite at every draw, and gets about twice as many points as draws times components. The first
+    64 draws, or 16 for each component, only tune the moves. So do the first 8 runs, or an eighth of the batches.
+
     Args:
         logpdf: The log density, up to a constant, and -inf outside the support. It takes an array with a point in each
             row, or a mapping of such arrays if the draws have names.

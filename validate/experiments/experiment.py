@@ -31,6 +31,10 @@ from esseen.studies.values.labels import labels_of
 class Experiment:
     """A simulation study. Replicate i of a condition is one data set, of which each method gets its own copy.
 
+    The mean of an extra number is the measure "mean KEY". The key "df" instead gives each replicate's degrees of
+    freedom to `performance`. Up to 256 MB of data sets are kept, and others are generated again when needed. Each
+    table, search and check draws anew, unless there is a `store` or `reuse`.
+
     Args:
         generate: `generate(rng, ...)` gives one data set. It gets the factors that it names.
         methods: By name, `method(rng, data, ...)`, which also gets the factors that it names. It returns what the

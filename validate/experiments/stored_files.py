@@ -1,4 +1,12 @@
-"""The files of a store of replicates. Each is NetCDF, holds some rows of one method, and never changes once written."""
+"""The files of a store of replicates. Each is NetCDF, holds some rows of one method, and never changes once written.
+
+For each `row` a file has the `condition`, as in "law=normal,n=25", the number of the `replicate`, and 1 in `warned` if
+the method warned. `estimate`, `se` and the other fields are by `row`, and for several estimands by `component`. They
+are NaN where the method raised. `extra_NAME` is a further number, with its name quoted as in a URL.
+
+The attributes are `esseen_store_format`, `experiment`, `seed`, `method` and `pieces`. The last is JSON, with each
+stretch of rows, its form, and the types and places of its errors. Their messages are not stored.
+"""
 
 import io
 import json

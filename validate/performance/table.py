@@ -223,6 +223,9 @@ class Performance:
 
         "box" shows the estimates, and "scatter" shows each method's against the reference method's.
 
+        A plot takes at most this many cells: 20,000 for "nested_loop", 2,000 for "heat" and "power", 400 for "box", 120
+        for "lollipop", and 48 for "zip" and "scatter".
+
         Args:
             along: For a power curve, the numeric factor on its axis. By default the one with the most levels.
             levels: Keep only the cells with these levels, or with one of a list of them.

@@ -1,4 +1,8 @@
-"""Reads the summary of an earlier run, and sees that its claims do not outlive the tests that made them."""
+"""Reads the summary of an earlier run, and sees that its claims do not outlive the tests that made them.
+
+Plain pytest hides the earlier files at its start if it has `--esseen-out` or `--esseen-pin`. Otherwise it does so once
+it collects a test whose claims they hold, or makes a claim.
+"""
 
 import json
 from collections.abc import Sequence

@@ -1,6 +1,9 @@
 """The project that a test file belongs to, and the names that tell its files apart.
 
 The names of its files are read from the disk, so that no study's name depends on which tests a run selects.
+
+The project is the git repository. Without one it is the nearest folder with a pyproject.toml, pytest.ini, setup.cfg,
+setup.py or tox.ini, and failing that the baseline's folder or the working folder.
 """
 
 import fnmatch

@@ -1,4 +1,4 @@
-"""The types of what a run stores. docs/running.md says what each key holds."""
+"""The types of what a run stores."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -94,6 +94,38 @@ class Theorem(TypedDict):
 
 
 class Summary(TypedDict):
+    """The keys of summary.json.
+
+    Attributes:
+        format: The version of this file, of evidence.nc, and of the derivation of the random streams.
+        status: "pass", "fail", "usage" or "inconclusive".
+        partial: Whether tests were left unrun.
+        resumed: Whether `--resume` continued an earlier try.
+        counts: The claims by `standing`: "certified", "control", "known", "inconclusive" or "failed".
+        alpha: Its `total`, the `exact` and `asymptotic` parts, and the `budget`.
+        claims: Sorted by `id`. Each has `suite`, `check`, `verdict`, `expected`, `as_expected`, `standing`, `known`,
+            `replicates`, `alpha`, `tolerance`, `asked`, `cause`, `limit`, `sentence`, `notes`, `settings` and
+            `measures`, which mean what they do in a `Finding`. An infinite limit is null.
+        twins: For each negative control, the id of its twin, or null.
+        problems: Tests that broke, died or had bad input, with the command to `rerun` one that raised an error.
+        skipped: Tests that were skipped. The reason is stored only if the file that skips spells it out.
+        tests: Those that `claimed` something, `stopped` at a claim, were `rerun` with claims, were `deselected`, or are
+            `unfinished`, and of those `under_way`.
+        baseline: Studies by how they stand: `uncompared`, `unpinned`, `excused`, `lacks`, `renamed`, `missing` and of
+            those `vanished`. It also has the likely `successors` of pins among new studies; `added`, `accepted` and
+            `dropped`, if `pinned`; the `promises` of pins at a fixed effort; and the old and new `figures`.
+        command: The options that a replay repeats, among them the `targets`, and `filters` such as `-k` and `-m`.
+        seed: With `profile` and `provenance`, it says what ran, at which commit and on what.
+        versions: They include the packages that the tests import.
+        tables: The measures of `assess`.
+        timings: All that depends on the clock.
+        cautions: Warnings about the run.
+        front: The author's words: `title`, `author`, `signoff`, `scope`, and texts on `suites`, `modules` and `tests`.
+        places: For each claim's id, its `file` and `line`. If it is not as expected, also the command to `rerun` it.
+        theorems: For the built-in suites, each published result with its correction and the ids of its `claims`.
+        sections: The tables of the performance objects, fits and prices of `esseen.report`.
+    """
+
     format: int
     generator: str
     seed: int | None

@@ -44,6 +44,11 @@ _PINNED_PLACES = (1 / 6, 1 / 2, 5 / 6)
 class Study:
     """Draws replicates of a subject when a check needs them.
 
+    Arrays are flattened, and a mapping keeps the order of its first result. The names of a mapping, a named tuple or a
+    Series with texts for labels are matched with the truth's in any order. Any other pandas or xarray labels must be
+    the same, in the same order. The error of a simulated truth is taken to be normal, and a claim across sizes or
+    studies needs one truth for all.
+
     Args:
         subject: `f(rng, size)`, or `f(rng)` without `sizes`. It returns a number, an array, a text, a set or other
             hashable outcome, or a mapping of named components; or a mapping with `estimate` and any of `se`, `lower`,
@@ -154,6 +159,9 @@ class Study:
         `{"draws": ..., "log_weights": ...}`. They may depend on each other, and their number may vary. `distribution`,
         `stationary`, `bias`, `mean`, `variance`, `quantile` and `probability` then judge the law of one draw, picked
         from a run by its weight.
+
+        A run is broken if it has no draws, if its weights are all 0 or one is NaN, or if a draw with a weight is not
+        finite. A check on a moment waits for 1,536 runs, which show an event that happens in 1 run of 100.
         """
         return cls(kinds.of_runs(subject), sizes, truth, **options)
 
@@ -239,6 +247,8 @@ class Study:
 
         A replicate holds the rank of each true parameter among its posterior draws, as a share between 0 and 1.
 
+        The true value is rounded to the dtype of the draws, or to `precision`. Ties are broken at random.
+
         Args:
             prior: `prior(rng)` gives theta: a number, an array or a mapping of those.
             simulate: `simulate(rng, theta)` gives a data set, of any type.
@@ -261,6 +271,9 @@ class Study:
         **options: Unpack[StudyOptions],
     ) -> Self:
         """A study of a program that prints one replicate a line: numbers, apart by spaces or tabs. No shell runs.
+
+        The seed is a whole number from 1 to 2^31 - 1. With `sizes`, the program runs for each size. Its stderr goes to
+        the terminal. Text, the wrong number of lines, or over 128 MB from one run is refused as bad input.
 
         Args:
             arguments: The program and its arguments, in which `{seed}`, `{count}` and `{size}` are filled in.

@@ -1,4 +1,8 @@
-"""Compares the CDF of a law with its own density or mass, so that a fault of the law is not laid on a sampler."""
+"""Compares the CDF of a law with its own density or mass, so that a fault of the law is not laid on a sampler.
+
+They disagree if the density's integral over a cell differs from the CDF by over ten times its error. If a scipy law's
+density does not add up to 1, while its CDF has the law's stated mean and variance, the CDF is trusted to within 0.001.
+"""
 
 from dataclasses import dataclass, replace
 

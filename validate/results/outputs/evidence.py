@@ -4,6 +4,8 @@
 /measures    one row for each interval of each claim
 /figures/*   one group for each kind of figure: a table in which the column `claim` indexes the summary's claims
 /plots/S-N   plot N of section S of the summary, both counted from 0
+
+A row of /measures has `claim`, `name`, `estimate`, `lower`, `upper`, `at_least` and `at_most`.
 """
 
 import json

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TypedDict
 
 IGNORE = "ESSEEN_IGNORE_VARIABLES"
-# These tell one shell, terminal or test from the next. docs/running.md lists them.
+# These tell one shell, terminal or test from the next.
 _ALWAYS_IGNORED = (
     *("_", "PWD", "OLDPWD", "SHLVL", "HOSTNAME", "DISPLAY", "WINDOWID", "STY", "TMUX", "TMUX_PANE", "TERM", "TERM_*"),
     *("COLUMNS", "LINES", "SSH_*", "XDG_SESSION_*", "DBUS_*", "VSCODE_*"),
