@@ -62,6 +62,7 @@ theme:
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue grey}
 
 extra_css: [assets/manual.css]
+extra_javascript: [assets/search.js]
 extra:
   generator: false
   # The offline plugin fetches a script of this name from a network, unless one is listed here.
@@ -75,7 +76,8 @@ markdown_extensions:
   - toc: {permalink: true, toc_depth: 3}
 
 plugins:
-  - search
+  # A dot splits words too, so that `checks.coverage` and `coverage` find the same entry.
+  - search: {separator: '[\s\-]+|\.(?!\d)'}
   - offline
   - mkdocstrings:
       handlers:

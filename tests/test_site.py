@@ -41,7 +41,7 @@ def exported():
 
 def entries(site, module):
     page = (site / f"reference/{module}.html").read_text(encoding="utf-8")
-    return set(re.findall(r'doc-(?:class|function|attribute)-name">(\w+)<', page))
+    return set(re.findall(r'\.(\w+)" class="doc doc-heading"', page))
 
 
 def test_the_reference_has_every_public_name(site):
@@ -77,3 +77,28 @@ def test_it_needs_no_network_and_fits_a_phone(site):
             assert page.evaluate("document.documentElement.scrollWidth") <= PHONE, name
     assert [url for url in requests if not url.startswith("file:")] == []
     assert errors == []
+
+
+def test_each_check_links_to_its_entry(site):
+    page = (site / "checks.html").read_text(encoding="utf-8")
+    linked = set(re.findall(r'href="reference/esseen.checks.html#esseen.checks.(\w+)', page))
+    assert linked == {name for name in esseen.checks.__all__ if inspect.isfunction(getattr(esseen.checks, name))}
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="The browser tests need chromium on PATH.")
+def test_a_search_finds_a_name_or_an_option_as_users_write_it(site):
+    wanted = {
+        "checks.coverage": "#esseen.checks.coverage.coverage",
+        "--replicates": "#flag-replicates-of-run",
+        "--time-limit": "#flag-time-limit-of-run",
+        "--esseen-resume": "#flag-resume-of-run",
+    }
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
+        page.goto((site / "index.html").as_uri())
+        box = page.get_by_role("textbox", name="Search")
+        for query, anchor in wanted.items():
+            box.fill(query)
+            box.press("End")
+            best = page.locator(".md-search-result__item").first.locator(f"a[href$='{anchor}']")
+            expect(best, query).to_be_visible(timeout=60_000)

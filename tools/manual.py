@@ -8,6 +8,7 @@ import io
 import os
 import pkgutil
 import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -17,13 +18,19 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
+from esseen import checks
 from esseen.command.main import main
 
 ROOT = Path(__file__).parent.parent
 
-# Classes that nobody imports, but that public functions take or return.
+# Classes that nobody imports, but that public functions take, return or write.
 RELATED = {
-    "esseen": ["esseen.studies.sample.Sample", "esseen.experiments.solving.Solution", "esseen.fitting.Fit"],
+    "esseen": [
+        "esseen.studies.sample.Sample",
+        "esseen.experiments.solving.Solution",
+        "esseen.fitting.Fit",
+        "esseen.results.records.Summary",
+    ],
     "esseen.checks": ["esseen.checks.judging.options.Options", "esseen.checks.judging.options.Description"],
 }
 # Names without an underscore that only esseen's own layers call. To list one would make it a promise.
@@ -89,6 +96,18 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     return files
 
 
+def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
+    """Link the tables of checks to the reference, which exists only on the site."""
+
+    def linked(call: re.Match[str]) -> str:
+        path = _identifier(f"esseen.checks.{call[1]}", getattr(checks, call[1]))
+        return f"[{call[0]}](reference/esseen.checks.md#{path})"
+
+    if page.file.src_uri != "checks.md":
+        return markdown
+    return re.sub(rf"`({'|'.join(checks.__all__)})\((?:study|value)[^`]*`", linked, markdown)
+
+
 def on_page_content(html: str, page: Page, **_: object) -> str:
     """The source of a check returns its claim, and `@check` turns that into the finding that users get."""
     return re.sub(r"\bClaim(?=</)", "Finding", html) if page.file.src_uri.startswith("reference/") else html
@@ -125,7 +144,7 @@ def _module_pages(module: ModuleType) -> Iterator[tuple[str, str]]:
     parts = [f"# {module.__name__}", (module.__doc__ or "").replace("PYTEST_DONT_REWRITE", "")]
     if inner:
         parts.append("Modules: " + ", ".join(f"[`{each.__name__}`]({each.__name__}.md)" for each in inner) + ".")
-    parts += [_entry(path, each) for path, each in entries.items()]
+    parts += [_entry(module, path, each) for path, each in entries.items()]
     yield f"reference/{module.__name__}.md", "\n\n".join(parts)
     for each in inner:
         yield from _module_pages(each)
@@ -138,12 +157,18 @@ def _public_names(module: ModuleType) -> list[str]:
     return [name for name in own if not name.startswith("_") and name not in INTERNAL.get(module.__name__, [])]
 
 
-def _entry(path: str, value: object) -> str:
+def _entry(module: ModuleType, path: str, value: object) -> str:
     members = [name for name in _methods(value) if name not in INTERNAL.get(path, [])] if inspect.isclass(value) else []
-    # A check has the name of its own module, which mkdocstrings would show in its place.
-    if getattr(value, "__module__", None) == path:
-        path += f".{path.rpartition('.')[2]}"
-    return f"::: {path}\n    options: {{members: {members}}}"
+    options: dict[str, object] = {"members": members}
+    # Users write `checks.coverage`, and search for that. The search reads the heading, which is otherwise `coverage`.
+    if module.__name__ != "esseen" and path.startswith(module.__name__) and not inspect.isclass(value):
+        options["heading"] = ".".join(path.split(".")[-2:])
+    return f"::: {_identifier(path, value)}\n    options: {options}"
+
+
+def _identifier(path: str, value: object) -> str:
+    """A check has the name of its own module, which mkdocstrings would show in its place."""
+    return f"{path}.{path.rpartition('.')[2]}" if getattr(value, "__module__", None) == path else path
 
 
 def _methods(kind: type) -> list[str]:
@@ -159,9 +184,14 @@ def _methods(kind: type) -> list[str]:
 
 
 def _command_page() -> str:
+    """Each option has a heading with the word "Flag", which assets/search.js puts in place of a query's dashes."""
     parts = ["# The command", "This is what `esseen --help` and each `esseen COMMAND --help` print."]
     for command in re.findall(r"^    (\w+) ", _help(), re.MULTILINE):
-        parts += [f"## esseen {command}", f"```text\n{_help(command)}```"]
+        usage, _, options = _help(command).partition("\noptions:\n")
+        parts += [f"## esseen {command}", f"```text\n{usage}```"]
+        for entry in re.split(r"^(?=  -)", options, flags=re.MULTILINE):
+            if (name := re.match(r"  (-[\w-]+)", entry)) and name[1] != "-h":
+                parts += [f"### Flag `{name[1]}` of {command}", f"```text\n{textwrap.dedent(entry)}```"]
     return "\n\n".join(parts)
 
 
