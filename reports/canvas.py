@@ -12,11 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from markupsafe import Markup, escape
-from matplotlib.image import imsave
-from matplotlib.ticker import LogLocator, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from esseen.reports.formats import number
+from esseen.reports.ticks import by_decade, even
 
 Floats = NDArray[np.float64]
 
@@ -56,9 +55,7 @@ def linear(label: str, *values: ArrayLike, margin: float = 0.05, start: float | 
     low, high = (shown.min(), shown.max()) if shown.size else (0.0, 1.0)
     room = max(margin * (high - low), 1e-12 * abs(high), 1 / _LARGEST) if high > low else 0.1 * abs(high) or 1.0
     low, high = low - room if start is None else start, high + room
-    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
-    # Rounding can leave the tick at zero a hair away from it.
-    return Axis(label, low, high, _named(np.where(abs(ticks) < 1e-9 * (high - low), 0, ticks), low, high))
+    return Axis(label, low, high, _named(even(low, high), low, high))
 
 
 def logarithmic(label: str, *values: ArrayLike, ticks: ArrayLike | None = None) -> Axis:
@@ -68,11 +65,7 @@ def logarithmic(label: str, *values: ArrayLike, ticks: ArrayLike | None = None) 
     low, high = (shown.min(), shown.max()) if shown.size else (0.1, 1.0)
     room = min(max(high**0.06 / low**0.06, 1.1), 1e3)
     low, high = low / room, high * room
-    if ticks is None:
-        decades = math.log10(high) - math.log10(low)
-        wide = LogLocator(subs=(1, 2, 5) if decades < 2.3 else (1,), numticks=7)
-        ticks = (MaxNLocator(5, steps=[1, 2, 5, 10]) if decades < 0.9 else wide).tick_values(low, high)
-    return Axis(label, low, high, _named(ticks, low, high), log=True)
+    return Axis(label, low, high, _named(by_decade(low, high) if ticks is None else ticks, low, high), log=True)
 
 
 def _pooled(values: Iterable[ArrayLike]) -> Floats:
@@ -145,6 +138,8 @@ class Plot:
 
     def cells(self, values: Floats, reach: float) -> None:
         """Fills the plot with a matrix, from purple at -reach to orange at reach. As a PNG, since it may be large."""
+        from matplotlib.image import imsave  # It is slow to import, and few reports need it.
+
         png = io.BytesIO()
         imsave(png, values, -reach, reach, "PuOr_r", format="png", origin="upper", metadata={"Software": None})  # type: ignore[dict-item]
         address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"

@@ -7,6 +7,10 @@ from typing import Any
 
 MINUS, INFINITY = "\N{MINUS SIGN}", "\N{INFINITY}"
 _LONG_LABEL = 28
+# pytest joins parameters with a hyphen, which is a sign only where no value ends before it.
+_NUMBER = re.compile(r"((?:(?<![\w.)\]])-)?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
+_BLOCK = re.compile(r"</(?:p|li|h3)>")
+_CHARACTERS_A_LINE = 110
 
 
 def number(value: float | None, digits: int = 3, trailing_zeros: bool = False) -> str:
@@ -71,6 +75,18 @@ def lifted(table: Mapping[str, Any]) -> int:
     return max(
         (index + 1 for index in columns if any(len(row[index]) > _LONG_LABEL for row in table["rows"])), default=0
     )
+
+
+def by_value(text: str) -> list[str | float]:
+    """A key that sorts the numbers in texts as numbers: n=20 before n=100."""
+    return [float(part) if index % 2 else part for index, part in enumerate(_NUMBER.split(text))]
+
+
+def printed_lines(markup: str) -> int:
+    """About how many lines these paragraphs, headings and items take on the cover."""
+    blocks = [re.sub(r"<[^>]*>", "", block).strip() for block in _BLOCK.split(markup)]
+    kept = sum(block.count("\n") for block in re.findall(r'<p class="lines">.*?</p>', markup, re.DOTALL))
+    return kept + sum(math.ceil(len(block) / _CHARACTERS_A_LINE) for block in blocks)
 
 
 def sentence(text: str) -> str:

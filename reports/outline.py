@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from esseen.reports import words
+from esseen.reports.formats import by_value
 
 ClaimRecord = dict[str, Any]
 
-# What fits on a cover of a page or two.
+# What a cover lists on a screen. A print keeps as many of those rows as fit on its page.
 _CLAIMS_ON_COVER, _TOPICS_ON_COVER, _MODULES_ON_COVER = 30, 40, 8
 _RANKS = {outcome: rank for rank, outcome in enumerate(words.OUTCOMES)}
 _FROM_NO_TEST = "cell"
-_NO_FACTORS = ("truth", "seed")
+_NO_FACTORS = ("truth", "seed", "unit", "failure rate", "standard error of the truth")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Topic:
         """Topics with a refutation come first, and those with only passes and controls last."""
         ranks = (_rank(claim) for claim in self.claims if claim["standing"] not in ("certified", "control"))
         return min(ranks, default=len(_RANKS) - self.unfinished)
+
+    @property
+    def plain_claims(self) -> list[ClaimRecord]:
+        """The passes at the limits asked for, and the controls that are as expected."""
+        return [claim for claim in self.claims if words.marks(claim) in (["certified"], ["control"])]
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Outline:
     Attributes:
         open_claims: Those that are not as expected, refutations first.
         known_bugs: Those that are marked as known bugs, and still show them.
+        widened: Those that passed at wider limits than were asked for.
         detail: What the cover lists one by one: "claims", "topics" or "suites".
         scopes: The suites whose docstrings stand on the cover.
     """
@@ -78,6 +85,7 @@ class Outline:
         self.topics = [topic for suite in self.suites for topic in suite.topics]
         self.open_claims = sorted((claim for claim in self.claims if not claim["as_expected"]), key=_rank)
         self.known_bugs = [claim for claim in self.claims if claim["standing"] == "known"]
+        self.widened = list(filter(words.is_widened, self.claims))
         self.detail = "topics" if len(self.topics) <= _TOPICS_ON_COVER else "suites"
         if len(self.claims) <= _CLAIMS_ON_COVER:
             self.detail = "claims"
@@ -97,11 +105,10 @@ class Outline:
                 cells = {claim["study"] for claim in claims if "method" in claim["settings"]}
                 for claim in claims:
                     claim["under"] = topics[-1]
-                    # The claims on the cells of an experiment read alike.
-                    if len(cells) > 1 and claim["study"] in cells and claim["title"] == claim["headline"]:
-                        claim["variant"] = ", ".join(
-                            f"{name}={value}" for name, value in claim["settings"].items() if name not in _NO_FACTORS
-                        )
+                    # The claims on the cells of an experiment read alike, and a comparison names only its rival.
+                    is_alike = len(cells) > 1 and claim["study"] in cells and claim["title"] == claim["headline"]
+                    if is_alike or claim["check"] == "better":
+                        claim["variant"] = _cell(claim)
             about, modules = front["suites"].get(name, ""), front["modules"].get(name, {})
             suites.append(Suite(len(suites) + 1, name, about, modules, topics))
         return suites
@@ -111,7 +118,7 @@ class Outline:
         claims = sorted((self._by_id[key] for key in theorem["claims"]), key=lambda each: (_rank(each), each["number"]))
         standing = _standing(theorem, {words.outcome(claim) for claim in claims})
         for claim in claims:
-            claim.setdefault("theorems", []).append((number, theorem["name"]))
+            claim.setdefault("theorems", []).append((number, theorem["name"], theorem["title"]))
         return {**theorem, "number": number, "claims": claims, "standing": standing}
 
 
@@ -124,6 +131,13 @@ def _standing(theorem: Mapping[str, Any], outcomes: set[str]) -> str:
     if "inconclusive" in outcomes or "certified" not in outcomes:
         return "undecided"
     return "consequence" if theorem["consequence"] else "corrected" if theorem["correction"] else "printed"
+
+
+def _cell(claim: ClaimRecord) -> str:
+    """The method and the condition that a claim is about."""
+    if "method" not in claim["settings"]:
+        return str(claim["study"])
+    return ", ".join(f"{name}={value}" for name, value in claim["settings"].items() if name not in _NO_FACTORS)
 
 
 def _module(claim: ClaimRecord) -> str:
@@ -140,7 +154,7 @@ def _words_of(test: str) -> tuple[str, ...]:
 
 
 def _order(claim: ClaimRecord) -> tuple[Any, ...]:
-    return claim["suite"], _module(claim), claim["position"][0], claim["test"], claim["position"][1]
+    return claim["suite"], _module(claim), claim["position"][0], by_value(claim["test"]), claim["position"][1]
 
 
 def _rank(claim: ClaimRecord) -> int:

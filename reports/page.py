@@ -32,6 +32,7 @@ def templates() -> jinja2.Environment:
     environment.filters.update(number=formats.number, sentence=formats.sentence, gauge=gauge, forest=forest)
     environment.filters.update(interval=formats.interval, allowed=formats.allowed, duration=formats.duration)
     environment.filters.update(typeset=typeset, paragraphs=paragraphs, lifted=formats.lifted)
+    environment.filters.update(printed_lines=formats.printed_lines)
     environment.tests.update(numeric=formats.is_numeric)
     # The page's policy lets this one script run, and no other.
     script = (importlib.resources.files("esseen.reports") / "templates/report.js").read_text(encoding="utf-8")

@@ -18,6 +18,8 @@ def summary_of(evidence: xr.DataTree) -> dict[str, Any]:
     for claim in summary["claims"]:
         claim.setdefault("headline", claim["title"])
         claim.setdefault("known", "")
+        claim.setdefault("accuracy", [])
+        claim.setdefault("phrases", {})
     return summary
 
 

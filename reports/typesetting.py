@@ -11,6 +11,8 @@ from markupsafe import Markup, escape
 
 _FORMULA = re.compile(r"\\\((.{1,2000}?)\\\)", re.DOTALL)
 _LAID_OUT = re.compile(r"\n(\s|[-*] |\d+[.)] )")
+_BREAKS_AFTER = frozenset("=<>≤≥≈≠→⇒,;+\N{MINUS SIGN}\N{TILDE OPERATOR}")
+_OPENINGS = frozenset("([{")
 
 # latex2mathml passes on links, styles and raw markup, so only these are written.
 _TAGS = re.compile(
@@ -43,15 +45,32 @@ def _formula(latex: str) -> Markup:
             raise ValueError("The library would drop what an open brace belongs to.")
         # Nobody means a comment in a title, and it would swallow the rest.
         element = convert_to_element(re.sub(r"(?<!\\)%", r"\\%", latex))
-        return Markup('<span class="formula">{}</span>').format(_written(element))
+        return Markup().join(Markup('<span class="formula">{}</span>').format(_written(each)) for each in _cut(element))
     except Exception:  # The library's errors share no other base.
         return Markup("<code>{}</code>").format(latex)
+
+
+def _cut(formula: Element) -> list[Element]:
+    """The formula in pieces between which a line may break, as in TeX. No browser breaks one by itself."""
+    pieces = [Element("math")]
+    follows_a_term = False
+    for part in [part for row in formula for part in (row if row.tag == "mrow" else [row])]:
+        pieces[-1].append(part)
+        sign = html.unescape(part.text or "")
+        if follows_a_term and sign in _BREAKS_AFTER:
+            # An operator at the end of a row would lose its spacing.
+            pieces[-1].append(Element("mi"))
+            pieces.append(Element("math"))
+        follows_a_term = sign not in _BREAKS_AFTER and sign not in _OPENINGS
+    return [piece for piece in pieces if len(piece)]
 
 
 def _written(element: Element) -> Markup:
     text, variant = html.unescape(element.text or ""), element.get("mathvariant", "")
     if not _TAGS.fullmatch(element.tag) or (element.tag == "mi" and re.match(r"\\[a-zA-Z]", text)):
         raise ValueError("The formula has a command that is not known.")
+    if element.tag == "mtext":
+        text = re.sub(r"\\([%&#$_{}])", r"\1", text)
     attributes = {name: value for name, value in element.items() if _ATTRIBUTES.fullmatch(name)}
     if variant == "normal":
         attributes["mathvariant"] = variant

@@ -1,6 +1,7 @@
 """Outcomes, conclusions and advice in words. The terminal uses them too, so this imports nothing heavy."""
 
 import decimal
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -18,6 +19,7 @@ OUTCOMES = {
     "control": "Controls as expected",
 }
 """In the order in which a reader should meet them."""
+FILTERS = OUTCOMES | {"widened": "Certified at wider limits than asked"}
 THEOREM_STANDINGS = {
     "printed": ("Holds as printed", "holds as printed", "hold as printed"),
     "corrected": ("Holds as corrected", "holds once corrected", "hold once corrected"),
@@ -47,6 +49,24 @@ def outcome(claim: Record) -> str:
 def is_widened(claim: Record) -> bool:
     """Whether a fixed effort certified it at wider limits than were asked for."""
     return claim["standing"] == "certified" and claim.get("asked") is not None
+
+
+def marks(*claims: Record) -> list[str]:
+    """The filters that show any of these claims."""
+    found = set(map(outcome, claims)) | {"widened" for claim in claims if is_widened(claim)}
+    return [key for key in FILTERS if key in found]
+
+
+def asked(claim: Record) -> str:
+    """What a widened pass set out to prove. Earlier releases stored only its tolerance."""
+    words = claim["phrases"].get("asked")
+    return f"Asked: that {words}" if words else f"Asked: a tolerance of {claim['asked']:.6g}"
+
+
+def found(claim: Record) -> str:
+    """What the sentence of a claim says was measured or went wrong, without the limits that its headline has."""
+    _, headline, rest = str(claim["sentence"]).partition(f"{claim['headline']}: ")
+    return re.split(", and must be |, which would have shown ", rest)[0].removesuffix(".") if headline else ""
 
 
 def badge(claim: Record) -> str:
@@ -149,10 +169,10 @@ def next_step(claim: Record) -> str:
     if kind == "inconclusive":
         return _towards_a_verdict(claim)
     if kind == "broken":
-        return (
-            "Nothing was refuted: the subject raised an error or gave values that cannot be judged. Mend it, or state "
-            "with failure_rate= how often it may break. The terminal shows the error's own words."
-        )
+        mend = "Mend it, or state with failure_rate= how often it may break."
+        if " raised " in found(claim):
+            return f"Nothing was refuted: the subject raised an error. {mend} The terminal shows the error's own words."
+        return f"Nothing was refuted: the subject gave nothing that can be judged. {mend}"
     if kind == "mended" and claim["asked"] is not None:
         return (
             "It is marked as a known bug, but passed at a fixed effort, which may be too small to show the bug. "
@@ -169,15 +189,21 @@ def next_step(claim: Record) -> str:
 
 
 def _towards_a_verdict(claim: Record) -> str:
-    drawn, needed, limit = f"{claim['replicates']:,}", claim["needed"], claim.get("limit", "")
+    phrases, needed = claim["phrases"], claim["needed"]
+    drawn = phrases.get("drawn", f"{claim['replicates']:,} replicates")
     stopped, more = {
-        "time_limit": (f"The time limit stopped it after {drawn} replicates.", "raise time_limit= or --time-limit"),
-        "max_replicates": (f"It stopped at its limit of {drawn} replicates.", "raise max_replicates="),
-        "results": (f"It used all {drawn} finished results.", "simulate more"),
-    }.get(limit, ("", ""))
+        "time_limit": (f"The time limit stopped it after {drawn}.", "raise time_limit= or --time-limit"),
+        "max_replicates": (f"It stopped at its limit of {drawn}.", "raise max_replicates="),
+        "results": (f"It used all {drawn.replace('replicates', 'finished results')}.", "simulate more"),
+    }.get(claim.get("limit", ""), ("", ""))
     if not stopped and not needed:
         return "More replicates may not help. Remove the cause that the finding names."
-    steps = [f"About {needed:,} would decide it{more and ', so ' + more}." if needed else f"You can {more}."]
+    steps = [f"You can {more}."]
+    if needed:
+        steps = [
+            f"It needs about {phrases.get('needed', f'{needed:,}')}{more and ', so ' + more}.",
+            "That is a forecast, so leave room: it takes far more if the true value is near a limit.",
+        ]
     if claim["certified"] is not None:
         steps += [f"Those drawn certify tolerance={claim['certified']:g}, if that is close enough for your purpose."]
     return " ".join([stopped, *steps]).strip()

@@ -25,7 +25,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # `make test-fast` leaves out the tests that run a command, a cluster or a browser, these files, and any marked slow.
-SLOW_FIXTURES = {"project", "cluster", "browser"}
+SLOW_FIXTURES = {"project", "cluster", "browser", "each_browser"}
 SLOW_FILES = {
     "test_american_oracles.py",
     "test_calibration_edges.py",

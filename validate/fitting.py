@@ -321,5 +321,7 @@ def _plots(series: Series, residuals: Floats) -> dict[str, Figure]:
             {"x": np.arange(1, len(correlations) + 1), "y": correlations},
             {"x_name": "lag", "y_name": "correlation", **band},
         ),
-        "Residuals against the normal law": quantile_figure(residuals, dkw_margin(len(residuals), 0.05)),
+        "Residuals against the normal law": quantile_figure(
+            residuals, dkw_margin(len(residuals), 0.05), to_extremes=True
+        ),
     }

@@ -18,6 +18,18 @@ function open(details) {
 // its card at the top of the page, and a link to that under its topic.
 const ESCAPES = { "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#39;": "'", "&#34;": '"' };
 const cardOf = entry => (entry.hash ? document.getElementById(entry.hash.slice(1)).parentNode : entry);
+// Case, accents and the kind of dash do not count, so "Berry-Esseen" finds berry_esseen.
+const plain = text => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[\p{Pd}_\u2212]/gu, "-").toLowerCase();
+
+// Each word must occur somewhere, but "theorem 2.2" is one word, which 2.21 does not match.
+const WORD = /(theorem|lemma|proposition|corollary|remark|example|section|equation)\s+([a-z]?[\d.]*\d)(?!\S)|\S+/g;
+function matchers(query) {
+  return [...plain(query).matchAll(WORD)].map(([word, kind, number]) => {
+    const numbered = kind && new RegExp(`${kind}\\s+${number.replaceAll(".", "\\.")}(?!\\.?\\d)`);
+    return text => (numbered ? numbered.test(text) : text.includes(word));
+  });
+}
+
 let texts;
 function index() {
   texts = new Map();
@@ -27,8 +39,8 @@ function index() {
     for (const entry of all(".entry", topic)) {
       const card = cardOf(entry), markup = card.querySelector("noscript")?.textContent ?? card.lastElementChild.innerHTML;
       const inside = markup.replace(/<figure.*<\/figure>|<[^>]*>/gs, "").replace(/&#?\w+;/g, each => ESCAPES[each] ?? each);
-      const text = `${headings} ${card.firstElementChild.textContent} ${inside}`.toLowerCase();
-      texts.set(entry, text).set(card, text);
+      const text = `${headings} ${card.firstElementChild.textContent} ${inside}`;
+      texts.set(entry, plain(text)).set(card, texts.get(entry));
     }
   }
 }
@@ -36,11 +48,11 @@ function index() {
 let openedByFilter = [];
 function filter() {
   const query = one("[type=search]").value.trim(), shown = one("[name=show]:checked").value;
-  const words = query.toLowerCase().split(/\s+/), groups = new Set();
+  const words = matchers(query), groups = new Set();
   let count = 0;
   if (query && !texts) index();
   for (const entry of all(".entry")) {
-    const found = (shown === "all" || entry.matches(`.${shown}`)) && (!query || words.every(word => texts.get(entry).includes(word)));
+    const found = (shown === "all" || entry.matches(`.${shown}`)) && (!query || words.every(matches => matches(texts.get(entry))));
     entry.classList.toggle("unfound", !found);
     count += found && !!entry.closest(".topic");
     for (let group = entry; found && (group = group.parentNode.closest(".group")); ) groups.add(group);

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 import esseen
 from esseen.reports.page import render_report
@@ -19,11 +18,8 @@ from esseen.reports.words import OUTCOMES, outcome
 from esseen.results.outputs.evidence import read_evidence
 from esseen.results.outputs.publishing import write_history
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FULL = os.environ.get("ESSEEN_FULL_REPORT")
 PHONE, DESKTOP, SMALLEST_TEXT = 375, 1200, 11
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="The browser tests need chromium on PATH.")
 
 EVERY_OUTCOME = r"""
 import numpy as np
@@ -104,12 +100,6 @@ CONTRAST = """() => {
 PRINTED = """() => addEventListener("beforeprint", () => {
     window.printed = [...document.querySelectorAll(".claim[open] .id")].map(id => id.textContent);
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,15 @@
 import html
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import esseen
 from esseen import Study, checks
-from esseen.reports.history import render_history
+from esseen.reports.accuracy import Trend
+from esseen.reports.history import Source, render_history
 from esseen.results.outputs.evidence import read_evidence
 
 
@@ -33,7 +35,7 @@ def run(tmp_path):
         if broken:
             summary |= {"status": "fail", "problems": [{"kind": "broken", "test": "test_a", "message": "KeyError"}]}
         evidence.attrs["summary"] = json.dumps(summary)
-        return evidence
+        return Source(evidence)
 
     return make
 
@@ -41,7 +43,7 @@ def run(tmp_path):
 def test_a_renewed_pin_is_a_change(run):
     first, second = run("2026-03-01T08:00:00"), run("2026-03-02T08:00:00")
     baseline = {"pinned": True, "accepted": ["moving"], "dropped": []}
-    second.attrs["summary"] = json.dumps(json.loads(second.attrs["summary"]) | {"baseline": baseline})
+    second.evidence.attrs["summary"] = json.dumps(json.loads(second.evidence.attrs["summary"]) | {"baseline": baseline})
     assert re.search("2 Mar .*--accept .* moving", text_of(section(render_history([first, second]), "changes")))
 
 
@@ -51,6 +53,7 @@ def test_a_changed_verdict_comes_first_and_a_broken_run_does_not_hide_it(run):
     assert "1 claim changed its verdict" in page
     assert re.search(
         "9 Mar .* moving/bias/1 Before: Certified that the bias .* Certified → Refuted "
+        "Errors and widths that moved: 1 RMSE: .* moving , against 1 Mar Grew by .*"
         "5 Mar .* Broken run test_a : KeyError .*not made.* moving/bias/1",
         text_of(section(page, "changes")),
     )
@@ -95,3 +98,42 @@ def test_a_verdict_that_changed_with_its_tolerance_says_so(run):
     runs = [run("2030-01-01T10:00:00", 1.0), run("2030-01-02T10:00:00", 1.0, tolerance=2)]
     assert "Its terms changed too: tolerance 0.05 \N{RIGHTWARDS ARROW} 2." in text_of(render_history(runs))
     assert "Its terms" not in render_history([runs[0], run("2030-01-02T10:00:00")])
+
+
+def test_another_stated_value_is_a_changed_term_and_another_seed_is_none(tmp_path):
+    def run(name, at_most, seed):
+        study = Study.batched(lambda rng, count: rng.normal(size=count), name="a", seed=seed)
+        esseen.report(checks.mean(study, at_most=at_most, label=1), tmp_path / name)
+        return Source(read_evidence(tmp_path / name / "evidence.nc"))
+
+    first = run("a", 1, 0)
+    assert "on the same terms" in render_history([first, run("b", 1, 1)])
+    assert re.search("at most 1” → “.*at most 5”", render_history([first, run("c", 5, 0)]))
+
+
+def test_small_losses_add_up_and_noise_is_no_move():
+    def moves(*estimates):
+        trend = Trend("a", "RMSE", "", {run: {"estimate": each, "se": 0.01} for run, each in enumerate(estimates)})
+        return [(move.since, move.run) for move in trend.moves()]
+
+    assert moves(1, 1.03, 0.98, 1.02) == []
+    assert moves(1, 1.03, 1.06, 1.09, 1.1, 1.3, 1.3, 1) == [(0, 3), (4, 5), (6, 7)]
+
+
+def test_accuracy_is_that_of_theory(seed):
+    def draw(rng, count):
+        return rng.normal([3, 0], [4, 1], (count, 2))
+
+    finding = checks.mean(Study.batched(draw, truth=0, seed=seed), at_most=3.2)
+    found = [each["estimate"] for each in finding.accuracy]
+    errors = np.array([each["se"] for each in finding.accuracy])
+    assert (np.abs(np.subtract(found, [5, 1, 4, 1])) < 6 * errors).all()
+    assert errors[2] == pytest.approx(4 / np.sqrt(2 * finding.replicates), rel=0.2)
+
+
+def test_runs_of_earlier_releases_stand_beside_new_ones(run):
+    data = Path(__file__).parents[1] / "data"
+    earlier = [Source(read_evidence(data / name / "evidence.nc"), name) for name in ("format1", "format2")]
+    page = render_history([*earlier, run("2030-01-01T10:00:00")])
+    assert all(name in section(page, "runs") for name in ("format1", "format2"))
+    assert "RMSE" in section(page, "errors")

@@ -11,7 +11,7 @@ import esseen
 from esseen import Study, checks
 from esseen.command.main import main
 from esseen.reports import words
-from esseen.reports.history import render_history
+from esseen.reports.history import Source, render_history
 from esseen.results.outputs.evidence import read_evidence
 
 DATA = Path(__file__).parents[1] / "data"
@@ -69,7 +69,7 @@ def test_a_known_bug_that_passes_fails_the_run(tmp_path):
 def test_history_follows_a_known_bug_as_a_claim(tmp_path):
     published([checks.bias(shifted(1), known="bug 7", label=1)], tmp_path / "before")
     published([checks.bias(shifted(1), label=1)], tmp_path / "unmarked")
-    known, unmarked = (read_evidence(tmp_path / name / "evidence.nc") for name in ("before", "unmarked"))
+    known, unmarked = (Source(read_evidence(tmp_path / name / "evidence.nc")) for name in ("before", "unmarked"))
     steady = render_history([known, known])
     assert ('id="steady"' in steady, 'id="controls"' in steady) == (True, False)
     assert "expected known bug (bug 7) → pass" in render_history([known, unmarked])

@@ -225,7 +225,10 @@ def _bias(results: _Results, in_deviations: float, spread: float, claims_in_run:
     finding = judge(tolerance=in_deviations * spread, reason=reason)
     if finding.asked is None:
         return finding
-    option = f"In measured standard deviations, that is --bias-tolerance {rounded_up(finding.tolerance / spread):g}."
+    option = (
+        f"The rows prove only the wider tolerance {finding.tolerance:.4g}. "
+        f"In measured standard deviations, that is --bias-tolerance {rounded_up(finding.tolerance / spread):g}."
+    )
     return replace(finding, notes=(option, *finding.notes))
 
 

@@ -138,6 +138,8 @@ def better(
         words = {"share": sentences.percent(allowed), "points": f"{100 * allowed:.6g}", "size": f"{allowed:.6g}"}
         words["half"] = sentences.percent(0.5 - allowed)
         other = _rival(study, than, study.size_at(options.get("at")))
+        if measure in ("coverage", "width", "power"):
+            other += sentences.with_freedom(df)
         return _CLAIMS[measure][allowed > 0].format(other, level=sentences.percent(nominal), **words)
 
     cost = Cost(PROBABILITY, loosest=0.5) if is_counted else Cost(None if measure == "medae" else MEAN)

@@ -84,14 +84,14 @@ def coverage(
             remark += _against_the_errors(sample, width, level)
         return Look([measure], figure, remark, bounds=2)
 
+    they_cover = f"the intervals{sentences.with_freedom(df)} cover the truth"
+
     def claim(allowed: float) -> str:
         fewest, most = around(nominal, allowed, conservative)
-        return f"the intervals cover the truth {sentences.percent_limits(1 - most, 1 - fewest)} of the time"
+        return f"{they_cover} {sentences.percent_limits(1 - most, 1 - fewest)} of the time"
 
     cost = Cost(_PLAN, slack, level, loosest=0.5 / nominal)
-    exactly = (
-        f"the intervals cover the truth {'at least ' if conservative else ''}{sentences.percent(level)} of the time"
-    )
+    exactly = f"{they_cover} {'at least ' if conservative else ''}{sentences.percent(level)} of the time"
     return Claim(study, "coverage", claim, strictly(look, strict, exactly), slack, options, cost)
 
 

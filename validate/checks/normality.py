@@ -130,9 +130,9 @@ def _of_unknown_scale(errors: Floats, squared_scale: Interval, margin: float, to
     return Look([distance_measure(interval, tolerance)], lambda: quantile_figure(z, margin), remark, detail=detail)
 
 
-def quantile_figure(z: Floats, margin: float) -> Figure:
-    """Quantiles out to where about ten replicates remain, with the DKW band about each."""
-    reach = min(-special.ndtri(min(10 / len(z), 0.1)), 4.0)
+def quantile_figure(z: Floats, margin: float, to_extremes: bool = False) -> Figure:
+    """Quantiles with their DKW band: out to where about ten replicates remain, or to the least and the greatest."""
+    reach = -special.ndtri(0.5 / len(z)) if to_extremes else min(-special.ndtri(min(10 / len(z), 0.1)), 4.0)
     normal = np.linspace(-reach, reach, 81)
     ordered = np.concatenate([[-np.inf], np.sort(z), [np.inf]])
 

@@ -7,7 +7,29 @@ from esseen.performance.tables import grid_of
 from esseen.results.records import StoredTable
 from esseen.stats.measure import finite_or_none
 
-_NOTE = f"{NOTE} relerror and relprec are in percent. Without p-values, power is for a test of 0."
+_MEANINGS = {
+    "bias": "The mean error, where an error is the estimate less the truth.",
+    "rbias": "The mean of the error over the truth.",
+    "medbias": "The median error.",
+    "mean": "The mean estimate.",
+    "empse": "The standard deviation of the errors.",
+    "mse": "The mean squared error.",
+    "rmse": "The root of the mean squared error.",
+    "medae": "The median absolute error.",
+    "modelse": "The root mean square of the method's own standard errors.",
+    "medse": "The median of the method's own standard errors.",
+    "relerror": "The percent by which modelse exceeds empse.",
+    "relprec": "The percent gain in precision over the reference method.",
+    "cover": "The share of intervals that hold the truth.",
+    "becover": "The share of intervals that hold the truth plus the bias: the coverage with the bias taken out.",
+    "width": "The mean width of the intervals.",
+    "medwidth": "The median width of the intervals.",
+    "power": "The share of tests that reject. Without p-values, the share of intervals that leave out 0.",
+    "failed": "The share of replicates on which the method failed.",
+    "warned": "The share of replicates on which the method warned.",
+    "used": "The share of data sets that are measured, because every method worked on them.",
+    "seconds": "The time of one call.",
+}
 _OF_INTERVALS = ("becover", "width", "medwidth", "failed", "warned", "used")
 
 
@@ -23,9 +45,16 @@ def tables_of(measured: Performance, remark: str = "") -> list[StoredTable]:
         row.append(f"{cell.rows:,}" + (f", {cell.missing:,} with missing values" if cell.missing else ""))
     more[0].append("rows")
     found: list[StoredTable] = [
-        {"title": title, "columns": header, "labels": len(factors), "rows": list[Any](texts), "note": text}
+        {
+            "title": title,
+            "columns": header,
+            "labels": len(factors),
+            "rows": list[Any](texts),
+            "note": text,
+            "meanings": {name: _MEANINGS[name] for name in header[len(factors) :] if name in _MEANINGS},
+        }
         for title, (header, texts), text in [
-            ("Performance", usual, _NOTE + remark),
+            ("Performance", usual, NOTE + remark),
             ("Further measures", errors, ""),
             ("Intervals and failures", more, ""),
         ]

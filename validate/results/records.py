@@ -46,6 +46,7 @@ class StoredTable(TypedDict):
     columns: NotRequired[list[str]]
     labels: NotRequired[int]
     note: NotRequired[str]
+    meanings: NotRequired[dict[str, str]]
     target: NotRequired[float]
 
 

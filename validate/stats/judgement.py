@@ -3,6 +3,14 @@
 from typing import Any, TypedDict
 
 
+class Accuracy(TypedDict):
+    """The spread, RMSE or mean width of a study, in its own units, with its standard error."""
+
+    name: str
+    estimate: float
+    se: float
+
+
 class Judgement(TypedDict):
     """The fields mean what they do in `Finding`. An infinite or missing number is None."""
 
@@ -36,3 +44,5 @@ class Judgement(TypedDict):
     notes: list[str]
     settings: dict[str, str]
     measures: list[dict[str, Any]]
+    accuracy: list[Accuracy]
+    phrases: dict[str, str]

@@ -2,6 +2,7 @@
 
 import decimal
 import math
+import numbers
 from collections.abc import Sequence
 
 from esseen.intervals import E_PROCESS
@@ -54,6 +55,13 @@ def percent_limits(at_least: float, at_most: float) -> str:
     if at_least <= 0 and at_most >= 1:
         return "between 0% and 100%"
     return limits(100 * at_least if at_least > 0 else -math.inf, 100 * at_most if at_most < 1 else math.inf, unit="%")
+
+
+def with_freedom(df: object) -> str:
+    """Follows the word for intervals that are built with Student's quantile."""
+    if df is None:
+        return ""
+    return f" (df = {df:g})" if isinstance(df, numbers.Real) else " (with the given df)"
 
 
 def percent(share: float, digits: int = 6) -> str:
@@ -113,8 +121,8 @@ def rarest_seen(probability: float) -> str:
 def outlook(needed: str, certified: float | None) -> str:
     """The end of an inconclusive finding's sentence."""
     certifies = "no tolerance" if certified is None else f"tolerance={certified:g}"
-    decides = f"about {needed} would decide it" if needed else "more may not decide it"
-    return f", which certify {certifies}; {decides}"
+    decides = f"about {needed} would decide it, or more if the true value is near a limit"
+    return f", which certify {certifies}; {decides if needed else 'more may not decide it'}"
 
 
 def duration(seconds: float) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from esseen.reports.words import next_step
 from esseen.stats.figure import Figure
-from esseen.stats.judgement import Judgement
+from esseen.stats.judgement import Accuracy, Judgement
 from esseen.stats.measure import Measure, Verdict, finite_or_none
 from esseen.stats.sentences import headline
 from esseen.studies.settings import default_settings
@@ -42,6 +42,8 @@ class Finding:
         parameters: For a study with `over=`, the point that was refuted or left undecided.
         asked: If a fixed effort passed it at wider limits, the tolerance that was asked for. Otherwise None.
         known: The known bug that the claim was marked with, or "".
+        accuracy: The spread, RMSE and mean width of the study at the claim's largest size, for a history.
+        phrases: For a report: the claim as it was "asked", and the replicates "drawn" and "needed", in words.
     """
 
     study: str
@@ -74,6 +76,8 @@ class Finding:
     reason: str = ""
     known: str = ""
     figure_data: Figure | None = None
+    accuracy: tuple[Accuracy, ...] = ()
+    phrases: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -129,7 +133,7 @@ class Finding:
         return "\n  ".join([*lines, *self.notes, *self.messages])
 
     def _repr_html_(self) -> str:
-        from esseen.reports.page import render_claim  # Only a notebook needs matplotlib here.
+        from esseen.reports.page import render_claim  # Only a notebook needs the templates here.
 
         return render_claim(self.to_json(), self.figure_data.to_json() if self.figure_data else None)
 
@@ -142,6 +146,8 @@ class Finding:
             "cautions": list(self.cautions),
             "certified": finite_or_none(self.certified),
             "notes": list(self.notes),
+            "accuracy": list(self.accuracy),
+            "phrases": dict(self.phrases),
             "settings": dict(self.settings),
             "measures": [measure.to_json() for measure in self.measures],
         }

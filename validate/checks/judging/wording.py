@@ -1,12 +1,13 @@
 """Puts the last state of a claim into the words and figures of its finding."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from esseen.checks.judging import policy
+from esseen.checks.judging.accuracy import accuracy_of
 from esseen.checks.judging.claim import Claim
 from esseen.checks.judging.finding import Finding
 from esseen.checks.judging.options import Heading
@@ -15,6 +16,7 @@ from esseen.checks.judging.step import default_error_handling
 from esseen.errors import UsageError
 from esseen.stats import sentences
 from esseen.stats.figure import Figure
+from esseen.stats.judgement import Accuracy
 from esseen.stats.measure import Look, Measure, at_tolerance, rests_on_approximation, verdict_of
 from esseen.stats.widening import tolerance_certified
 from esseen.studies.screens import screening
@@ -47,7 +49,23 @@ def finding_of(claim: Claim, state: State, heading: Heading) -> Finding:
         notes=tuple(dict.fromkeys(filter(None, [*notes, *cautions]))),
         cautions=tuple(cautions),
         messages=tuple(messages),
+        accuracy=() if why_no_verdict else _accuracy(claim, state),
+        phrases=_phrases(claim, state, finding.needed),
     )
+
+
+def _accuracy(claim: Claim, state: State) -> tuple[Accuracy, ...]:
+    """Stored chains have none, since their replicates are batches whose length esseen chooses."""
+    if not state.samples or claim.study.kind.chains:
+        return ()
+    sample = state.samples[len(claim.own_sizes) - 1]
+    return accuracy_of(sample, sentences.at_size(sample.size, claim.study.size_name) + claim.point)
+
+
+def _phrases(claim: Claim, state: State, needed: int | None) -> dict[str, str]:
+    counted = claim.study.kind.counted
+    phrases = {"asked": _statement(claim, claim.tolerance), "drawn": counted(state.replicates)}
+    return phrases | ({"needed": counted(needed)} if needed else {})
 
 
 def stand_in(claim: Claim, heading: Heading) -> Finding:
@@ -91,8 +109,9 @@ def _without_intervals(claim: Claim, state: State, heading: Heading, why: str) -
 
 
 def _with_intervals(claim: Claim, state: State, heading: Heading) -> Finding:
+    state = state._replace(measures=_own_first(state.measures))
     look = _deciding_look(state)
-    measures = state.widened.measures if state.widened else state.measures
+    measures = _own_first(state.widened.measures) if state.widened else state.measures
     tolerance = state.widened.tolerance if state.widened else claim.tolerance
     verdict = verdict_of(measures)
     proved = _what_was_judged(claim, state, look, tolerance) + claim.point
@@ -130,6 +149,16 @@ def _with_intervals(claim: Claim, state: State, heading: Heading) -> Finding:
     )
 
 
+def _is_failure_rate(measure: Measure) -> bool:
+    return measure.name.startswith("the failure rate")
+
+
+def _own_first(measures: Sequence[Measure]) -> list[Measure]:
+    """A failure rate is a condition beside the claim, so it leads only where it alone stands in the way."""
+    verdict = verdict_of(measures)
+    return sorted(measures, key=lambda each: (each.verdict != verdict, _is_failure_rate(each)))
+
+
 def _deciding_look(state: State) -> Look:
     """The look of the component whose measure settles the verdict."""
     deciding = state.measures[0]
@@ -148,7 +177,7 @@ def _what_was_judged(claim: Claim, state: State, look: Look, tolerance: float) -
     widened = state.widened
     if widened and (widened.own_limits or not callable(claim.words)):
         # Only a failure rate is no part of the claim, and can stand beside it.
-        is_apart = widened.own_limits and all(each.name.startswith("the failure rate") for each in widened.own_limits)
+        is_apart = widened.own_limits and all(map(_is_failure_rate, widened.own_limits))
         if is_apart and callable(claim.words) and state.looks[0].measures[0].per_tolerance:
             return f"{statement}, and {sentences.limits_of_all(widened.own_limits)}"
         return sentences.limits_of_all([*widened.own_limits, *widened.moved]) + claim.where

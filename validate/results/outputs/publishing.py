@@ -1,9 +1,11 @@
 """Turns results into files. What draws or reads evidence is slow to import, and so is imported late."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from esseen.baselines import file as baseline_file
 from esseen.baselines.held import Baselines
@@ -112,12 +114,29 @@ def rebuild_report(folder: Path) -> Path:
 
 
 def write_history(folders: Sequence[Path], out: Path) -> Path:
-    from esseen.reports.history import render_history
+    from esseen.reports.history import Source, render_history
     from esseen.results.outputs.evidence import read_evidence
 
-    page = render_history([read_evidence(folder / EVIDENCE) for folder in folders])
+    named = zip(folders, _names(folders), strict=True)
+    page = render_history([Source(read_evidence(each / EVIDENCE), name, _link(each, out)) for each, name in named])
     write_files(out, {HISTORY: page.encode(errors="replace")})
     return out / HISTORY
+
+
+def _names(folders: Sequence[Path]) -> list[str]:
+    """Each folder's path, without the start and the end that all share."""
+    paths = [Path(os.path.abspath(folder)).parts for folder in folders]
+    for end, rest in [(0, slice(1, None)), (-1, slice(-1))]:
+        while all(len(path) > 1 and path[end] == paths[0][end] for path in paths):
+            paths = [path[rest] for path in paths]
+    return [Path(*path).as_posix() for path in paths]
+
+
+def _link(folder: Path, out: Path) -> str:
+    """Relative, so that it still holds when the folders move together."""
+    if not (folder / REPORT).exists():
+        return ""
+    return quote(os.fsencode(os.path.relpath((folder / REPORT).resolve(), out.resolve())))
 
 
 def _files_from(evidence: "xr.DataTree", evidence_file: bytes) -> dict[str, bytes]:
