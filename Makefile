@@ -68,6 +68,7 @@ $(INSTALLED): pyproject.toml constraints.txt $(SOURCES)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "esseen needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip $(EDITABLE) '.[dev]'
+	$(BIN)/python -m compileall -q build/__editable__*
 	touch $@
 
 # Each file has its own link, so this list is rewritten when one is added or removed, or when build/ was deleted.

@@ -35,7 +35,7 @@ def output_of(*arguments: str, status: int = 0) -> str:
     return done.stdout + done.stderr
 
 
-for package in ("numba", "llvmlite", "sympy", "statsmodels", "pyarrow", "matplotlib"):
+for package in ("numba", "llvmlite", "sympy", "statsmodels", "pyarrow", "matplotlib", "xarray"):
     assert not importlib.util.find_spec(package), f"{package} is installed"
 Path("test_light.py").write_text(TESTS)
 for command in (["esseen", "run"], ["pytest"]):

@@ -4,9 +4,7 @@ Marks stretch with the page while text, dots and strokes keep their size, so a f
 """
 
 import base64
-import io
 import itertools
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -15,6 +13,7 @@ from markupsafe import Markup, escape
 from numpy.typing import ArrayLike, NDArray
 
 from esseen.reports.formats import number
+from esseen.reports.images import diverging_png
 from esseen.reports.ticks import by_decade, even
 
 Floats = NDArray[np.float64]
@@ -138,11 +137,7 @@ class Plot:
 
     def cells(self, values: Floats, reach: float) -> None:
         """Fills the plot with a matrix, from purple at -reach to orange at reach. As a PNG, since it may be large."""
-        from matplotlib.image import imsave  # It is slow to import, and few reports need it.
-
-        png = io.BytesIO()
-        imsave(png, values, -reach, reach, "PuOr_r", format="png", origin="upper", metadata={"Software": None})  # type: ignore[dict-item]
-        address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+        address = f"data:image/png;base64,{base64.b64encode(diverging_png(values / reach)).decode()}"
         self._stretched.append(f'<image width="{_SIDE}" height="{_SIDE}" preserveAspectRatio="none" href="{address}"/>')
 
     def text(self, x: float, y: float, text: str, colour: str = "currentColor") -> None:

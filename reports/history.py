@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from esseen.reports import words
 from esseen.reports.accuracy import STANDARD_ERRORS, Move, Trend, trends_of
 from esseen.reports.canvas import DOTTED, NOISE, WARNING, Axis, Floats, Plot, linear
 from esseen.reports.formats import by_value
 from esseen.reports.page import templates
-from esseen.reports.reading import summary_of
+from esseen.reports.reading import Evidence, summary_of
 
 Record = dict[str, Any]
 Course = dict[int, Record]
@@ -44,13 +43,15 @@ class Step:
 class Source(NamedTuple):
     """A run, with its name and the address of its report."""
 
-    evidence: xr.DataTree
+    evidence: Evidence
     name: str = ""
     link: str = ""
 
 
 def render_history(sources: Sequence[Source]) -> str:
-    runs = [summary_of(evidence) | {"name": name, "link": link} for evidence, name, link in sources]
+    runs: list[dict[str, Any]] = [
+        summary_of(evidence) | {"name": name, "link": link} for evidence, name, link in sources
+    ]
     runs.sort(key=lambda run: run["timings"]["started"])
     courses: dict[str, Course] = {}
     for index, (run, label) in enumerate(zip(runs, _labels(runs), strict=True)):

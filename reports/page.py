@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
-import xarray as xr
 from markupsafe import Markup
 
 from esseen.reports import formats, words
@@ -16,7 +15,7 @@ from esseen.reports.figures import draw
 from esseen.reports.forest import forest
 from esseen.reports.gauge import gauge
 from esseen.reports.outline import Outline
-from esseen.reports.reading import FigureData, figures_of, plot_key, plots_of, summary_of
+from esseen.reports.reading import Evidence, FigureData, plot_key, summary_of
 from esseen.reports.typesetting import paragraphs, typeset
 
 
@@ -41,9 +40,9 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def render_report(evidence: xr.DataTree, digests: Mapping[str, str]) -> str:
+def render_report(evidence: Evidence, digests: Mapping[str, str]) -> str:
     """One page that needs no network, and reads without its script."""
-    summary, figures, plots = summary_of(evidence), figures_of(evidence), plots_of(evidence)
+    summary, figures, plots = summary_of(evidence), evidence.figures, evidence.plots
     for index, claim in enumerate(summary["claims"]):
         claim["figure"] = draw(figures.get(index))
     sections = [

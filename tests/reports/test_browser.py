@@ -206,7 +206,7 @@ def test_a_spoiled_page_is_caught(browser, small, tmp_path, check, addition, com
 @pytest.mark.parametrize("partial", [True, False])
 def test_a_partial_run_says_so_in_its_headline(browser, small, tmp_path, partial):
     evidence = read_evidence(small / "evidence.nc")
-    evidence.attrs["summary"] = json.dumps(json.loads(evidence.attrs["summary"]) | {"partial": partial})
+    evidence.summary = json.dumps(json.loads(evidence.summary) | {"partial": partial})
     (tmp_path / "report.html").write_text(render_report(evidence, {}), encoding="utf-8")
     with opened(browser, tmp_path, PHONE) as page:
         headline = page.locator("h1")

@@ -29,12 +29,12 @@ def run(tmp_path):
         findings = [checks.variance(steady, 1, label=1), checks.variance(steady, 2, expect="fail", label=2)]
         esseen.report(findings if broken else [*findings, checks.bias(moving, label=1, **options)], tmp_path)
         evidence = read_evidence(tmp_path / "evidence.nc")
-        summary = json.loads(evidence.attrs["summary"])
+        summary = json.loads(evidence.summary)
         summary["timings"]["started"] = f"{started}+00:00"
         summary["provenance"] |= {"commit": "abcdef0123", "dirty": False}
         if broken:
             summary |= {"status": "fail", "problems": [{"kind": "broken", "test": "test_a", "message": "KeyError"}]}
-        evidence.attrs["summary"] = json.dumps(summary)
+        evidence.summary = json.dumps(summary)
         return Source(evidence)
 
     return make
@@ -43,7 +43,7 @@ def run(tmp_path):
 def test_a_renewed_pin_is_a_change(run):
     first, second = run("2026-03-01T08:00:00"), run("2026-03-02T08:00:00")
     baseline = {"pinned": True, "accepted": ["moving"], "dropped": []}
-    second.evidence.attrs["summary"] = json.dumps(json.loads(second.evidence.attrs["summary"]) | {"baseline": baseline})
+    second.evidence.summary = json.dumps(json.loads(second.evidence.summary) | {"baseline": baseline})
     assert re.search("2 Mar .*--accept .* moving", text_of(section(render_history([first, second]), "changes")))
 
 

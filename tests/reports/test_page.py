@@ -1,22 +1,26 @@
+import io
 import json
 import re
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import example, given
 from hypothesis import strategies as st
+from matplotlib.image import imread
 
 from esseen import Figure, Look, Measure, Study, UsageError, checks, intervals, judge
 from esseen.options import RunOptions
 from esseen.reports.canvas import Axis, Plot
 from esseen.reports.figures import _PAINTERS, draw
+from esseen.reports.images import diverging_png
 from esseen.reports.kinds import NEEDS
 from esseen.reports.page import render_report
 from esseen.reports.typesetting import paragraphs, typeset
 from esseen.results.gathering.building import RunOfTests, build_result
 from esseen.results.gathering.entries import entry_of
-from esseen.results.outputs.evidence import build_evidence, read_evidence
+from esseen.results.outputs.evidence import evidence_file, read_evidence
 from esseen.results.provenance import Circumstances
 
 HOSTILE = r'<img src=x onerror="alert(1)"> {{ 7*7 }} $5 and $\oops'
@@ -29,14 +33,14 @@ def evidence_of(*findings):
         for position, finding in enumerate(findings)
     ]
     result = build_result(CIRCUMSTANCES, entries, run=RunOfTests(seed=0, command=RunOptions().to_json()))
-    return build_evidence(result.summary, result.figures)
+    return evidence_file(result.summary, result.figures)
 
 
 class Page(HTMLParser):
     def __init__(self, evidence):
         super().__init__()
         self.tags, self.attributes, self.text = [], [], ""
-        self.feed(render_report(evidence, {}))
+        self.feed(render_report(read_evidence(evidence), {}))
 
     def handle_starttag(self, tag, attrs):
         self.tags.append(tag)
@@ -203,19 +207,26 @@ def test_paragraphs_flow_and_lists_keep_their_lines():
     assert paragraphs("a\n<b>\n\nc:\n- d") == '<p>a\n&lt;b&gt;</p><p class="lines">c:\n- d</p>'
 
 
+def test_a_matrix_is_a_png_that_others_can_read():
+    pixels = imread(io.BytesIO(diverging_png(np.array([[-9, 0, 1], [np.nan, 0, 0]]))))
+    assert (255 * pixels[0]).round().tolist() == [[45, 0, 75, 255], [247, 247, 247, 255], [127, 59, 8, 255]]
+    assert pixels[1, 0, 3] == 0
+
+
 def test_evidence_survives_the_disk_and_damage_is_named(study, tmp_path):
     evidence, path = (
         evidence_of(checks.normality(study, 1, label="\0"), checks.bias(study, max_replicates=9)),
         tmp_path / "e.nc",
     )
-    evidence.to_netcdf(path, engine="h5netcdf")
-    assert render_report(read_evidence(path), {}) == render_report(evidence, {})
-    json.dumps(json.loads(evidence.attrs["summary"]), allow_nan=False)
+    path.write_bytes(evidence)
+    with xr.open_datatree(path) as tree:
+        assert tree["measures"].coords["claim"].values[0].endswith("/bias/1")
+        assert set(tree["figures/qq"].coords) == {"claim"}
+        json.dumps(json.loads(tree.attrs["summary"]), allow_nan=False)
 
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(UsageError, match="cut short"):
         read_evidence(path)
-    evidence.attrs["format"] = 99
-    evidence.to_netcdf(path, engine="h5netcdf")
+    xr.Dataset(attrs={"generator": "esseen", "format": 99}).to_netcdf(path, engine="h5netcdf")
     with pytest.raises(UsageError, match="has format 99"):
         read_evidence(path)

@@ -12,7 +12,7 @@ from esseen.reports.page import render_report
 from esseen.reports.typesetting import typeset
 from esseen.results.gathering.entries import entry_of
 from esseen.results.gathering.runs import Run
-from esseen.results.outputs.evidence import build_evidence
+from esseen.results.outputs.evidence import evidence_file, read_evidence
 from esseen.results.outputs.theorems import contents
 
 SUITES = Path(__file__).parents[2] / "suites"
@@ -65,7 +65,9 @@ def test_a_theorems_verdict_comes_from_its_claims(claims, name, verdict):
 
 @pytest.mark.parametrize("refuted", [True, False])
 def test_the_cover_names_a_printed_form_only_if_a_control_refuted_it(refuted):
-    page = render_report(build_evidence(summary_of(("", True, "pass"), ("", not refuted, "fail")), {}), {})
+    page = render_report(
+        read_evidence(evidence_file(summary_of(("", True, "pass"), ("", not refuted, "fail")), {})), {}
+    )
     assert ("The mean of n SGDCT runs" in page.partition("<main>")[0]) == refuted
 
 

@@ -9,7 +9,6 @@ import xarray as xr
 
 from esseen.command.main import main
 from esseen.performance.measures import relative_precision
-from esseen.results.outputs.evidence import read_evidence
 
 COUNT = 400
 SHARED, OWN = np.random.default_rng(0).standard_normal((2, COUNT))
@@ -42,7 +41,7 @@ def test_claims_cards_and_plots_are_in_the_tables_units(assess, tmp_path, truth)
     assert bias["asked"] == pytest.approx(0.05 * FIRST.std(ddof=1))
     assert f"{FIRST.std(ddof=1):.4g}" in bias["reason"]
     assert bias["settings"]["truth"] == coverage["settings"]["truth"] == "100"
-    zipped = read_evidence(tmp_path / "out/evidence.nc")["figures/intervals"]
+    zipped = xr.load_dataset(tmp_path / "out/evidence.nc", group="figures/intervals")
     assert np.isin(((zipped["lower"] + zipped["upper"]) / 2).values.round(6), FIRST.round(6)).all()
     assert json.loads((tmp_path / "out/summary.json").read_text())["seed"] is None
     assert "seed" not in (tmp_path / "out/report.html").read_text().partition("<body")[2].partition("<main>")[0]

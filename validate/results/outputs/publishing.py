@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from esseen.baselines import file as baseline_file
@@ -30,22 +29,17 @@ from esseen.results.outputs.folder import (
 )
 from esseen.results.resuming.checkpoint import Checkpoint
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 _PIN = "--pin"
 
 
 def publish(result: Result, folder: Path) -> Path:
     """Write the files of any result, and return the report's path."""
-    from esseen.results.outputs.evidence import build_evidence
+    from esseen.results.outputs.evidence import evidence_file
 
     summary = result.summary
     if summary["sections"] and not summary["claims"] and _holds_a_run(folder):
         raise UsageError(f"{folder} holds a run, whose report this would replace. Choose another folder.")
-    evidence = build_evidence(summary, result.figures, result.plots)
-    # Made in memory, because HDF5 does not survive a full disk cleanly.
-    files = _files_from(evidence, bytes(evidence.to_netcdf(engine="h5netcdf")))
+    files = _files_from(evidence_file(summary, result.figures, result.plots))
     files |= {JUNIT: exports.junit(summary).encode(), MARKDOWN: exports.markdown(summary).encode()}
     files[CERTIFICATE] = certificate_of(files)
     write_files(folder, files)
@@ -59,7 +53,7 @@ def _holds_a_run(folder: Path) -> bool:
     require_writable(folder)
     if not (folder / EVIDENCE).exists():
         return False
-    earlier = json.loads(read_evidence(folder / EVIDENCE).attrs["summary"])
+    earlier = json.loads(read_evidence(folder / EVIDENCE).summary)
     return bool(earlier["claims"] or earlier["command"])
 
 
@@ -108,7 +102,9 @@ def conclude_tests(run: Run, result: Result, checkpoint: Checkpoint) -> Path | N
 def rebuild_report(folder: Path) -> Path:
     from esseen.results.outputs.evidence import read_evidence
 
-    files = _files_from(read_evidence(folder / EVIDENCE), (folder / EVIDENCE).read_bytes())
+    # By its path first, so that an error names the file.
+    read_evidence(folder / EVIDENCE)
+    files = _files_from((folder / EVIDENCE).read_bytes())
     write_files(folder, {REPORT: files[REPORT]})
     return folder / REPORT
 
@@ -139,10 +135,12 @@ def _link(folder: Path, out: Path) -> str:
     return quote(os.fsencode(os.path.relpath((folder / REPORT).resolve(), out.resolve())))
 
 
-def _files_from(evidence: "xr.DataTree", evidence_file: bytes) -> dict[str, bytes]:
+def _files_from(content: bytes) -> dict[str, bytes]:
     """The evidence, the summary that it holds, and the report, which shows the digests of both."""
     from esseen.reports.page import render_report
+    from esseen.results.outputs.evidence import read_evidence
 
-    summary = json.dumps(json.loads(evidence.attrs["summary"]), indent=1, allow_nan=False) + "\n"
-    files = {EVIDENCE: evidence_file, SUMMARY: summary.encode()}
+    evidence = read_evidence(content)
+    summary = json.dumps(json.loads(evidence.summary), indent=1, allow_nan=False) + "\n"
+    files = {EVIDENCE: content, SUMMARY: summary.encode()}
     return files | {REPORT: render_report(evidence, digests(files)).encode(errors="replace")}
