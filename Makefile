@@ -46,6 +46,7 @@ bench: $(INSTALLED)
 	$(ONE_THREAD) $(BENCH)/python benchmarks/experiments.py
 	$(BENCH)/python benchmarks/brackets.py
 	$(BENCH)/python benchmarks/report.py
+	$(ONE_THREAD) $(BIN)/python benchmarks/whole_runs.py $(ROWS)
 
 bench-checks: $(INSTALLED)
 	$(ONE_THREAD) $(BIN)/python benchmarks/looks.py 200
