@@ -6,7 +6,6 @@ Marks stretch with the page while text, dots and strokes keep their size, so a f
 import base64
 import io
 import itertools
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 

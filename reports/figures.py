@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ def looks(data: Columns) -> Plot:
     replicates, limits = data["replicates"], [data["at_least"], data["at_most"]]
     shown = (data["estimate"], data["lower"][-4:], data["upper"][-4:], limits)
     plot = Plot(
-        logarithmic("replicates", replicates / 1.2, replicates * 1.2, ticks=replicates),
+        logarithmic(data.get("replicates_are", "replicates"), replicates / 1.2, replicates * 1.2, ticks=replicates),
         linear(data["name"].removeprefix("the "), *shown, margin=_ROOMY),
         "The interval at each look. Replicates grow until it lies wholly inside or wholly outside the allowed range.",
     )
@@ -76,7 +76,7 @@ def histogram(data: Columns) -> Plot:
     plot = Plot(
         linear(_in_unit(data["name"], data) if data["name"].startswith("estimate") else data["name"], *shown),
         linear("density", data["density"], 0, start=0),
-        "The central 99.8% of the replicates.",
+        f"The central 99.8% of the {'draws' if 'replicates_are' in data else 'replicates'}.",
     )
     edges = np.concatenate([value[:1], np.repeat((value[1:] + value[:-1]) / 2, 2), value[-1:]])
     plot.band(edges, 0, np.repeat(data["density"], 2), colour=_PALE)
@@ -258,7 +258,11 @@ def own(data: Columns) -> Plot:
     """A user's own. The series -1 is the claimed one."""
     across, up = (logarithmic if data[name] else linear for name in ("log_x", "log_y"))
     shown = (data["y"], data["lower"], data["upper"])
-    plot = Plot(across(data["x_label"], data["x"]), up(data["y_label"], *shown), data["caption"])
+    axis = across(data["x_label"], data["x"])
+    whole = {tick: name for tick, name in axis.ticks.items() if not tick % 1}
+    if whole and not (data["x"] % 1).any():
+        axis = replace(axis, ticks=whole)
+    plot = Plot(axis, up(data["y_label"], *shown), data["caption"])
     x, lower, upper = (data[name][data["series"] == 0] for name in ("x", "lower", "upper"))
     few, bounded = len(x) < 50, np.isfinite(lower) | np.isfinite(upper)
     if bounded.any() and few:

@@ -138,6 +138,16 @@ def test_a_forecast_says_that_it_is_one_and_counts_runs_and_chains_as_such(show)
     assert "That is a forecast" in runs
 
 
+def test_the_figures_of_runs_speak_of_runs_and_draws(show):
+    runs = Study.runs(lambda rng: rng.normal(size=(100, 2)), truth=0)
+    drift = checks.stationary(runs, lambda x: -np.square(x).sum(axis=1) / 2)
+    drifts, looks, histogram = show(drift, checks.mean(runs, at_most=1), checks.bias(runs))
+    assert "Right draws do not drift" in drifts
+    assert "\n0.25\n" not in drifts, "a tick between two components"
+    assert "\nruns\n" in looks
+    assert "99.8% of the draws" in histogram
+
+
 def test_search_knows_dashes_and_the_numbers_of_theorems(page, show):
     finding = checks.bias(normal())
     sources = ["Theorem 2.2.", "Theorem 2.21", "Theorem 3.1, with 2.2 sd", "Berry\N{EN DASH}Esséen", "berry_esseen"]

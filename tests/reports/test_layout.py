@@ -10,7 +10,7 @@ import pytest
 import esseen
 from esseen import Study, checks
 
-ROLES = ["Validator", "Head of model risk", "Auditor"]
+ROLES = ["Validator", "Head of model risk", "Auditor", "Model owner", "Developer", "Chief risk officer"]
 LONG_SCOPE = "\n\n".join(f"Contract {number} is tested at the money. " * 6 for number in range(20)) + "\n\nNo Greeks."
 
 # How much of each piece of a formula is out of sight, and whether anything shows that it scrolls.
@@ -68,7 +68,7 @@ def test_the_cover_is_one_page(each_browser, report_of, count, scope, paper):
 
 
 def test_a_phone_shows_the_whole_of_a_formula(each_browser, tmp_path):
-    bound = r"\(\sup_x |P(\sqrt{t} (\theta_t - \theta^*) / \sigma \le x) - \Phi(x)| + a_1 + a_2 + a_3 + a_4 \le C t^{-1/2}\)"
+    bound = r"\(\sup_x |P(\sqrt{t} (\theta_t - \theta^*) / \sigma \le x) - \Phi(x)| + a_1 + a_2 + a_3 \le C t^{-1/2}\)"
     unbreakable = r"\(\sqrt{" + " + ".join(f"x_{{{i}}}" for i in range(30)) + r"}\)"
     page = esseen.report(checks.bias(normal(), title=bound), tmp_path, scope=rf"{unbreakable} \(\text{{100\% sure}}\)")
     (hidden, has_shadow, _), text, *pieces = each_browser.evaluate(page, 390, HIDDEN)

@@ -222,6 +222,7 @@ class _Drifting:
                 claimed=0,
                 x_label="component",
                 y_label="fault of a normal law that drifts as much",
+                caption="Right draws do not drift, so they lie near 0. Drifts in correlations and tails are not drawn.",
             )
 
         whole = "Components that are whole numbers were moved by whole steps." if moves.are_whole.any() else ""

@@ -238,6 +238,8 @@ def _figure(claim: Claim, state: State, look: Look, deciding: Measure, tolerance
         values["tolerance"] = tolerance
     if claim.study.size_name:
         values["size_name"] = claim.study.size_name
+    if claim.study.kind.gives_runs:
+        values["replicates_are"] = "batches" if claim.study.kind.chains else "runs"
     if claim.study.unit:
         values["unit"] = claim.study.unit
     return replace(figure, values=values)
