@@ -65,7 +65,7 @@ def test_a_validators_run(project, runner):
     cover = text_of(page.partition("<main>")[0])
     assert re.search(
         "Risk Pricer <2> 1 claim was refuted.*The scope, with <b>no</b> markup.Its second paragraph.*"
-        "The scheme is unbiased. 1 Refuted that .* Certified that the mean is at most 1.*left out.*"
+        "1 The scheme is unbiased. Refuted that .* Certified that the mean is at most 1.*left out.*"
         "Validator Name Date Signature Head Name.*library 3.1",
         cover,
     )
@@ -115,7 +115,7 @@ def test_a_test_that_broke_after_a_pass_is_not_shown_as_done(project):
 def test_a_built_in_suite_opens_with_its_theorems(project):
     assert project.esseen("run", "sgdct", "-k", "test_exact_law", "--workers=1").returncode == 0
     text = text_of(project.page())
-    assert "Of 1 published result, 1 holds once corrected. Simulation refuted the form" in text
+    assert re.search("Of 1 published result, 1 holds once corrected.*Simulation refuted the form", text)
     assert "(3.13) Holds as corrected" in text
     assert {place["file"] for place in project.summary()["places"].values()} == {"esseen/suites/sgdct/test_location.py"}
 
