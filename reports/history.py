@@ -50,7 +50,7 @@ class Source(NamedTuple):
 
 
 def render_history(sources: Sequence[Source]) -> str:
-    runs = [summary_of(evidence) | {"name": name, "link": link} for evidence, name, link in sources]
+    runs: list[Record] = [summary_of(evidence) | {"name": name, "link": link} for evidence, name, link in sources]
     runs.sort(key=lambda run: run["timings"]["started"])
     courses: dict[str, Course] = {}
     for index, (run, label) in enumerate(zip(runs, _labels(runs), strict=True)):
