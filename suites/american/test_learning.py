@@ -11,6 +11,7 @@ from numpy.random import Generator
 from esseen import Study, checks
 from esseen.kernels.american import Option, PremiumSGDCT, QLearning
 from esseen.suites.american import oracles
+from esseen.suites.profiles import sampled
 
 NAMES = {
     "sampled": "Q-learning from sampled steps",
@@ -28,7 +29,7 @@ def _learner(form: str, dt: float, rate: str, theta0: float) -> QLearning:
     )
 
 
-@pytest.mark.parametrize("dt", [0.1, 0.02])
+@pytest.mark.parametrize("dt", sampled([0.1, 0.02], 0.1))
 def test_bias_of_q_learning(dt: float) -> None:
     """Without its inner expectation Q-learning is biased, the more so the shorter the step."""
     about: dict[str, Any] = {

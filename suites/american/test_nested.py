@@ -12,6 +12,7 @@ from esseen import Study, checks
 from esseen.kernels.american import LeastSquaresPolicy, NetworkPolicy, Option, train
 from esseen.suites.american import oracles
 from esseen.suites.american.problems import basket, in_most_fits, training_rng
+from esseen.suites.profiles import sampled
 
 SOURCE = "Andersen and Broadie (2004)"
 ROOM = "A good policy puts the bound almost on the price, where no simulation could tell the side."
@@ -77,7 +78,7 @@ def _bracket(
     )
 
 
-@pytest.mark.parametrize("basis", ["ranked", "linear"])
+@pytest.mark.parametrize("basis", sampled(["ranked", "linear"], "linear"))
 def test_a_max_call(basis: str) -> None:
     """The ranked prices bracket a call on the higher of two assets tightly. A linear basis does not."""
     terms: dict[str, Any] = {"spot": 100, "strike": 100, "rate": 0.05, "dividend": 0.1, "volatility": 0.2}
@@ -117,7 +118,7 @@ def test_unequal_assets() -> None:
 
 
 @pytest.mark.esseen_long
-@pytest.mark.parametrize("method", ["sgdct", "payoff", "linear"])
+@pytest.mark.parametrize("method", sampled(["sgdct", "payoff", "linear"], "linear"))
 def test_sgdct_beside_least_squares(method: str) -> None:
     """On 50 assets SGDCT brackets the price tightly, as least squares does on the payoff, but not on the prices."""
     option, oracle = basket("black-scholes", 50, dates=6)

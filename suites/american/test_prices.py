@@ -9,17 +9,25 @@ import numpy as np
 import pytest
 from numpy.random import Generator
 
-from esseen import Study, checks, profile
+from esseen import Study, checks
 from esseen.kernels.american import LeastSquaresPolicy, NetworkPolicy, Option, train, train_as_printed
 from esseen.suites.american import oracles
 from esseen.suites.american.problems import basket, in_most_fits, put, regret, training_rng
+from esseen.suites.profiles import by_profile, sampled
 
 THOROUGH = pytest.mark.esseen_thorough
 BASKETS = list(itertools.product(["black-scholes", "bachelier"], [1, 3, 20, 100]))
+
+
+def _basket(*arguments: Any, **changes: Any) -> tuple[Option, oracles.Single]:
+    """The cost grows with the dates. Ten of them keep nine tenths of the premium for early exercise."""
+    return basket(*arguments, dates=by_profile(quick=10, thorough=100), **changes)
+
+
 CASES: dict[str, Callable[[], tuple[Option, oracles.Single]]] = {
-    **{f"{model}-{assets}": partial(basket, model, assets) for model, assets in BASKETS},
-    "weights": partial(basket, "black-scholes", 100, 0.3, np.arange(1.0, 101) ** -2),
-    "high-dividend": partial(basket, "black-scholes", 100, 0.5, rate=0.05, dividend=0.1),
+    **{f"{model}-{assets}": partial(_basket, model, assets) for model, assets in BASKETS},
+    "weights": partial(_basket, "black-scholes", 100, 0.3, np.arange(1.0, 101) ** -2),
+    "high-dividend": partial(_basket, "black-scholes", 100, 0.5, rate=0.05, dividend=0.1),
     "galerkin": put,
 }
 IDENTITY = (
@@ -44,7 +52,7 @@ def _bracket(case: str) -> None:
 
     whole = Study.batched(made_good, block=1024, settings=option.describe(), reuse=True)
     upper = Study.batched(lambda rng, count: policy.bounds(rng, count)[:, 1], settings=option.describe(), reuse=True)
-    share = 0.005 if profile() == "thorough" else 0.02
+    share = by_profile(quick=0.02, thorough=0.005)
     about: dict[str, Any] = {"tolerance": share * value, "reason": "It sets the effort. No policy needs any room."}
     subject = "SGDCT's lower bound, plus what its wrong decisions cost,"
     title = f"{subject} is the price, {value:.6g}"
@@ -56,13 +64,13 @@ def _bracket(case: str) -> None:
         assert checks.mean(whole, at_least=european, at_most=european, expect="fail", title=title, **about)
 
 
-@pytest.mark.parametrize(("model", "assets"), BASKETS)
+@pytest.mark.parametrize(("model", "assets"), sampled(BASKETS, ("black-scholes", 100), ("bachelier", 3)))
 def test_brackets(model: str, assets: int) -> None:
     """SGDCT's bounds hold the value of a basket call, which the solver does not know to be one-dimensional."""
     _bracket(f"{model}-{assets}")
 
 
-@pytest.mark.parametrize("case", ["weights", pytest.param("high-dividend", marks=THOROUGH), "galerkin"])
+@pytest.mark.parametrize("case", sampled(["weights", "high-dividend", "galerkin"], "galerkin"))
 def test_harder_brackets(case: str) -> None:
     """So they do with a payoff off the main direction of the noise, a large premium, or the Deep Galerkin loss."""
     _bracket(case)
@@ -81,6 +89,8 @@ def test_tight_brackets(case: str, steps: int, below: float, above: float) -> No
     """Most networks that SGDCT trains bring both bounds near the price."""
     option, oracle = CASES[case]()
     value = oracles.bermudan(oracle, option.dates)
+    # With fewer dates, the upper bound has fewer chances to gain from the errors of a rougher network.
+    steps = by_profile(quick=steps // 2, thorough=steps)
 
     def error(rng: Generator) -> float:
         bounds = _trained(case, option, rng, steps).bounds(rng, 1024).mean(axis=0)
@@ -102,11 +112,11 @@ def _least_squares_price(option: Option, paths: int, rng: Generator) -> float:
     return float(LeastSquaresPolicy(option, rng, paths=paths).payoffs(rng, 2 * paths).mean())
 
 
-@pytest.mark.parametrize(("volatility", "maturity"), list(itertools.product([0.2, 0.4], [1, 2])))
+@pytest.mark.parametrize(("volatility", "maturity"), sampled(itertools.product([0.2, 0.4], [1, 2]), (0.2, 1)))
 def test_twenty_puts(volatility: float, maturity: int) -> None:
-    """Least squares prices the twenty puts of Longstaff and Schwartz."""
-    paths, share = (50_000, 0.015) if profile() == "thorough" else (10_000, 0.03)
-    for spot in (36, 38, 40, 42, 44):
+    """Least squares prices the puts of Longstaff and Schwartz: all twenty in the thorough profile."""
+    paths, share = by_profile(quick=(10_000, 0.03), thorough=(50_000, 0.015))
+    for spot in by_profile(quick=[36, 44], thorough=[36, 38, 40, 42, 44]):
         option, oracle = put(spot, volatility, maturity)
         value = oracles.bermudan(oracle, option.dates)
         price = partial(_least_squares_price, option, paths)
@@ -128,7 +138,7 @@ def test_twenty_puts(volatility: float, maturity: int) -> None:
 
 
 def _share_lost(method: str, assets: int, rng: Generator) -> float:
-    option, oracle = basket("black-scholes", assets)
+    option, oracle = _basket("black-scholes", assets)
     if method == "SGDCT":
         policy: Any = NetworkPolicy(train(option, rng, steps=500))
     else:
@@ -137,19 +147,17 @@ def _share_lost(method: str, assets: int, rng: Generator) -> float:
 
 
 @pytest.mark.esseen_long
-@pytest.mark.parametrize("method", ["SGDCT", "payoff", "prices"])
+@pytest.mark.parametrize("method", sampled(["SGDCT", "payoff", "prices"], "payoff", "prices"))
 def test_error_against_dimension(method: str) -> None:
     """Least squares on the prices loses its way in high dimension. SGDCT does not, nor does that on the payoff."""
     name = method if method == "SGDCT" else f"least squares on the {method}"
-    dimensions = [1, 3, 20, 100] if profile() == "thorough" else [1, 100]
-    if method == "prices":
-        # On three assets they lose just about 3%, so neither the claim nor its opposite could be decided.
-        dimensions = [1, 20, 100]
-    for assets in dimensions:
+    # On three assets the prices lose just about 3%, so neither the claim nor its opposite could be decided.
+    between = [20] if method == "prices" else [3, 20]
+    for assets in by_profile(quick=[1, 100], thorough=[1, *between, 100]):
         assert in_most_fits(
             partial(_share_lost, method, assets),
             0.03,
-            basket("black-scholes", assets)[0].describe(),
+            _basket("black-scholes", assets)[0].describe(),
             expect="fail" if method == "prices" and assets > 1 else "pass",
             title=f"In dimension {assets}, most fits of {name} lose at most 3% of the price",
             source="Bishwal, section 4",
@@ -167,7 +175,7 @@ def test_the_trap_in_the_printed_rule() -> None:
         return train_as_printed(option, rng, paths=150, rate=0.004).value
 
     def descent(rng: Generator) -> float:
-        return train(option, rng, steps=800).value
+        return train(option, rng, steps=by_profile(quick=600, thorough=800)).value
 
     assert in_most_fits(
         partial(_relative_error, printed, 4.0),

@@ -4,11 +4,14 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from esseen import Finding, Study, checks, profile, unrecorded
+from esseen import Finding, Study, checks, unrecorded
+from esseen.suites.profiles import by_profile
 
 ALPHA = 0.1
 HAIR = 1e-9
 RIGHT, WRONG_PASS, WRONG_FAIL = 0, 1, 2
+# A pass needs 163 runs even if none is wrong. A control is wrong in most runs, so a few refute it.
+_FEWEST_RUNS = {"pass": 168, "fail": 32}
 
 
 def mistake(verdict_at: Callable[[float], str], discrepancy: float) -> int:
@@ -32,7 +35,7 @@ def claim_rates(
             runs,
             at_most=ALPHA,
             event=wrong.__eq__,
-            first_look=2048 if profile() == "thorough" else 256,
+            first_look=by_profile(quick=_FEWEST_RUNS[expect], thorough=2048),
             max_replicates=2**14,
             expect=expect,
             label=f"wrong-{verdict}",

@@ -10,6 +10,7 @@ from scipy import stats
 
 from esseen import Finding, Study, checks, profile, unrecorded
 from esseen.suites.calibration.oracles import verdict_probabilities
+from esseen.suites.profiles import sampled
 
 ALPHA = 1e-6
 RATE, EDGES = 0.05, (0.0375, 0.0625)
@@ -64,7 +65,7 @@ def _band(name: str, replicates: int, level: float) -> tuple[int, int, int, int]
     )
 
 
-@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize("name", sampled(CHECKS, "probability"))
 def test_exact_error_rates(name: str) -> None:
     """The probability of a wrong verdict at the default alpha, summed exactly over the looks."""
     most = 2**21 if profile() == "thorough" else 2**16

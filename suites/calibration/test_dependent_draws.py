@@ -12,6 +12,7 @@ from esseen import Finding, Study, checks, unrecorded
 from esseen.suites.calibration import chains
 from esseen.suites.calibration.oracles import Floats
 from esseen.suites.calibration.rates import ALPHA, RIGHT, WRONG_FAIL, WRONG_PASS, claim_rates, mistake
+from esseen.suites.profiles import sampled
 
 SHIFT = 0.3
 DISTANCE = 2 * float(special.ndtr(SHIFT / 2)) - 1
@@ -95,10 +96,9 @@ STORED: dict[str, Callable[[np.random.Generator], Floats]] = {
     "sticky": functools.partial(chains.sticky, chains=1, length=4000, scale=0.8),
     "very sticky": functools.partial(chains.sticky, chains=1, length=4000, scale=0.5),
 }
-QUICK = ("root 0.9", "two modes, seldom left", "sticky")
 
 
-@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[] if kind in QUICK else [THOROUGH]) for kind in STORED])
+@pytest.mark.parametrize("kind", sampled(STORED, "root 0.9", "two modes, seldom left"))
 @pytest.mark.parametrize("check", [pytest.param("distribution", marks=THOROUGH), "stationary"])
 def test_right_chains(check: str, kind: str) -> None:
     """A right chain may be inconclusive, but must not be refuted by a strict check."""

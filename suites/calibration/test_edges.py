@@ -9,31 +9,17 @@ from typing import Any
 import numpy as np
 import pytest
 
-from esseen import Look, Measure, Study, intervals, judge, profile, unrecorded
+from esseen import Look, Measure, Study, intervals, judge, unrecorded
 from esseen.suites.calibration import edges
 from esseen.suites.calibration.oracles import DATA
 from esseen.suites.calibration.rates import ALPHA, RIGHT, WRONG_PASS, claim_rates, mistake
+from esseen.suites.profiles import by_profile
 
+# One check or more for each kind of interval: of a mean, a variance, a count, a quantile, a slope and a distance.
 QUICK = {
-    "normal": ["probability", "distribution", "normality", "deviation", "berry_esseen", "covariance", "rate"],
-    "skewed": [
-        "bias",
-        "variance",
-        "coverage",
-        "uniformity",
-        "strong_order",
-        "better_in_median_error",
-        "better_in_closeness",
-    ],
-    "discrete": [
-        "mean",
-        "quantile",
-        "consistency",
-        "rejection_rate",
-        "autocovariance",
-        "failure_rate",
-        "better_in_bias",
-    ],
+    "normal": ["distribution", "berry_esseen", "rate"],
+    "skewed": ["bias", "variance", "coverage", "better_in_closeness"],
+    "discrete": ["mean", "quantile", "consistency"],
 }
 
 
@@ -67,12 +53,12 @@ def test_edge(check: str, data: str, side: str) -> None:
 def test_all_looks(check: str) -> None:
     """Wrong verdicts on the edge of the tolerance, when the check may stop at any of its looks."""
     edge = edges.CASES[check, "upper"](DATA["skewed"])
-    most = {"max_replicates": 2**16 if profile() == "thorough" else 2**13}
+    most = by_profile(quick=2**9, thorough=2**16)
 
     def run(rng: np.random.Generator) -> int:
         def verdict_at(tolerance: float) -> str:
-            study = Study.batched(edge.draw, truth=0.0, block=8192, name="inner", seed=seed)
-            return edge.check(study, tolerance=tolerance, alpha=ALPHA, first_look=2, **most).verdict
+            study = Study.batched(edge.draw, truth=0.0, block=min(most, 8192), name="inner", seed=seed)
+            return edge.check(study, tolerance=tolerance, alpha=ALPHA, first_look=2, max_replicates=most).verdict
 
         seed = int(rng.integers(2**53))
         return mistake(verdict_at, edge.discrepancy)

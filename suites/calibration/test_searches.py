@@ -5,10 +5,10 @@ import pytest
 
 from esseen import Finding, Range, Study, checks, unrecorded
 from esseen.suites.calibration.rates import ALPHA, HAIR, RIGHT, WRONG_FAIL, WRONG_PASS, claim_rates
+from esseen.suites.profiles import by_profile
 
 pytestmark = pytest.mark.esseen_long
 
-_BUDGET = 1200
 _OVER = {"a": Range(3, 4), "b": Range(3, 4)}
 
 
@@ -20,7 +20,7 @@ def searched(rng: np.random.Generator, usual: float, faulty_share: float) -> Fin
 
     with unrecorded():
         study = Study.batched(subject, over=_OVER, seed=int(rng.integers(2**53)), name="searched")
-        return checks.probability(study, at_most=0.5, alpha=ALPHA, replicates=_BUDGET)
+        return checks.probability(study, at_most=0.5, alpha=ALPHA, replicates=by_profile(quick=400, thorough=1200))
 
 
 def test_a_fault_just_over_the_share_left_open() -> None:

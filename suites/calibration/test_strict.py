@@ -17,6 +17,7 @@ from scipy import special, stats
 from esseen import Finding, Study, checks, unrecorded
 from esseen.suites.calibration.oracles import Floats
 from esseen.suites.calibration.rates import ALPHA, RIGHT, WRONG_FAIL, WRONG_PASS, claim_rates, mistake
+from esseen.suites.profiles import by_profile, sampled
 
 Claim = Callable[..., Finding]
 """`claim(seed, **options)` makes a study with that seed, and judges it."""
@@ -119,33 +120,33 @@ ON_THE_EDGE: dict[str, tuple[Claim, float]] = {
 }
 
 
-def _cases(names: Any, *quick: str) -> list[Any]:
-    return [pytest.param(name, marks=[] if name in quick else [pytest.mark.esseen_thorough]) for name in names]
+def _looks() -> dict[str, Any]:
+    return {"alpha": ALPHA, "first_look": 512, "max_replicates": by_profile(quick=1024, thorough=MOST)}
 
 
 def _seed(rng: Generator) -> int:
     return int(rng.integers(2**53))
 
 
-@pytest.mark.parametrize("name", _cases(EXACTLY_TRUE, "the law of a study", "ranks", "quantile"))
+@pytest.mark.parametrize("name", sampled(EXACTLY_TRUE, "the law of a study", "ranks", "quantile"))
 def test_exactly_true(name: str) -> None:
     """How often a strict check refutes a claim that is exactly true, when it may stop at any look."""
 
     def run(rng: Generator) -> int:
         with unrecorded():
-            finding = EXACTLY_TRUE[name](_seed(rng), strict=True, alpha=ALPHA, first_look=512, max_replicates=MOST)
+            finding = EXACTLY_TRUE[name](_seed(rng), strict=True, **_looks())
         return WRONG_FAIL if finding.verdict == "fail" else RIGHT
 
     assert all(claim_rates(run, f"{name}, exactly true and judged strictly", verdicts=["fail"]))
 
 
-@pytest.mark.parametrize("name", _cases(ON_THE_EDGE, "a mapping"))
+@pytest.mark.parametrize("name", sampled(ON_THE_EDGE, "a mapping"))
 def test_on_the_edge(name: str) -> None:
     """Wrong verdicts on the edge of a stated tolerance."""
     claim, discrepancy = ON_THE_EDGE[name]
 
     def run(rng: Generator) -> int:
-        judged = functools.partial(claim, _seed(rng), alpha=ALPHA, first_look=512, max_replicates=MOST)
+        judged = functools.partial(claim, _seed(rng), **_looks())
         return mistake(lambda tolerance: judged(tolerance=tolerance).verdict, discrepancy)
 
     assert all(claim_rates(run, f"{name}, on the edge"))
@@ -187,7 +188,7 @@ def test_a_false_claim_is_counted() -> None:
 
     def run(rng: Generator) -> int:
         with unrecorded():
-            finding = claim(_seed(rng), alpha=ALPHA, first_look=512, max_replicates=MOST)
+            finding = claim(_seed(rng), **_looks())
         return WRONG_FAIL if finding.verdict == "fail" else RIGHT
 
     assert all(claim_rates(run, "ranks with too many zeros, taken for uniform", expect="fail", verdicts=["fail"]))

@@ -26,7 +26,7 @@ LAWS: dict[str, tuple[Any, ...]] = {
 # Below these sizes the interval is nearly always withheld, which leaves no miss rate to measure.
 FEWEST = {"squared-normal": 4096, "lognormal": 32768, "squared-exponential-error": 262144}
 SMALL_CELLS = [(law, rows) for law in ("normal", "Poisson", "exponential", "lognormal") for rows in (300, 1000)]
-QUICK = {("normal", 32768), ("exponential", 4096), ("Poisson", 4096)}
+QUICK = {("exponential", 4096)}
 
 
 def _widened(values: Floats, level: float) -> tuple[float, float]:

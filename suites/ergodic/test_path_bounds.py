@@ -1,5 +1,6 @@
 """Bounds A to C with their shift summed along the path, where neither the drift nor phi is bounded."""
 
+import itertools
 import math
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from esseen import Study, checks
 from esseen.kernels.ergodic import ErgodicInterval, PoissonNorms, Steps, SupNorms
 from esseen.suites.ergodic import oracles
 from esseen.suites.ergodic.problems import LIPSCHITZ_WELL, OU, OUR_CONSTANTS, UNBOUNDED_NOISE, Excess
+from esseen.suites.profiles import sampled
 
 STATEMENT = (
     r"\(P(|\nu_n(f) - \nu(f)| \geq \mathrm{shift} + a \cdot \mathrm{spread}) \leq 2 \exp(-a^2 / 2)\), "
@@ -25,7 +27,7 @@ def _holds(excess: Excess, n: int, title: str, narrower: float = 1.0, **options:
     def tail(x: float) -> float:
         return 2 * math.exp(-((narrower * x) ** 2) / 2)
 
-    study = Study.batched(excess, [n], 0.0, block=4096)
+    study = Study.batched(excess, [n], 0.0, block=1024)
     return bool(checks.deviation(study, tail, title=title, statement=STATEMENT, source=OUR_CONSTANTS, **options))
 
 
@@ -42,12 +44,13 @@ def test_ornstein_uhlenbeck() -> None:
     assert _holds(replace(far, share_of_shift=0.5), n, f"{title}, from there with half the shift", expect="fail")
 
 
-@pytest.mark.parametrize("bound", FORMS)
-@pytest.mark.parametrize("name", ["OU", "a double well"], ids=["ou", "well"])
-def test_a_lipschitz_drift(name: str, bound: str) -> None:
+@pytest.mark.parametrize(
+    ("case", "bound"), sampled(itertools.product(["ou", "well"], FORMS), ("well", "A"), ("ou", "B"), ("ou", "C"))
+)
+def test_a_lipschitz_drift(case: str, bound: str) -> None:
     """Bounds A to C hold for the mean of cos on OU and in a double well, with sup-norms from a grid."""
     well = oracles.gibbs_mean(np.cos, oracles.lipschitz_well, 2.0)
-    model, limit = (OU, math.exp(-0.5)) if name == "OU" else (LIPSCHITZ_WELL, well)
+    name, model, limit = ("OU", OU, math.exp(-0.5)) if case == "ou" else ("a double well", LIPSCHITZ_WELL, well)
     interval, n = ErgodicInterval(model, "cos(x)", bound=bound, steps=Steps(0.1, 1 / 3), paths=1), 4000
     title = f"The error of the mean of cos in {name} stays within tail bound {bound} ({FORMS[bound]})"
     assert _holds(Excess(interval, limit), n, title)

@@ -1,5 +1,6 @@
 """The strong orders of Euler's and Milstein's schemes under multiplicative noise."""
 
+import itertools
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import pytest
 from esseen import Study, checks
 from esseen.kernels import Euler, Milstein, Model
 from esseen.suites.ergodic import oracles
+from esseen.suites.profiles import sampled
 
 STEPS = [32, 128, 512]
 ABOUT: dict[str, Any] = {
@@ -31,12 +33,14 @@ CASES = {
         None,
     ),
 }
+SCHEMES = {"euler": (Euler, 0.5), "milstein": (Milstein, 1.0)}
+QUICK = [("euler", "exact"), ("milstein", "exact"), ("milstein", "correlated")]
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize(("scheme", "order"), [(Euler, 0.5), (Milstein, 1.0)], ids=["euler", "milstein"])
-def test_strong_order(scheme: type[Euler | Milstein], order: float, case: str) -> None:
+@pytest.mark.parametrize(("name", "case"), sampled(itertools.product(SCHEMES, CASES), *QUICK))
+def test_strong_order(name: str, case: str) -> None:
     """When the noise depends on the state, Euler's error falls as the root of the step, and Milstein's as the step."""
+    scheme, order = SCHEMES[name]
     setting, model, exact = CASES[case]
     study = Study.coupled(scheme(model, x0=1.0), STEPS, exact=exact, reuse=True)
     for claimed in (0.5, 1.0):

@@ -138,10 +138,13 @@ def a_missing_hastings_ratio(faulty: bool, form: Form, **options: Any) -> Findin
 
 
 def a_narrow_posterior(faulty: bool, form: Form, **options: Any) -> Finding:
-    def fit(rng: Generator, y: float) -> Floats:
-        return rng.normal(y / 2, math.sqrt(0.5) * (0.7 if faulty else 1), 99)
+    def fit(rng: Generator, y: Floats) -> Floats:
+        return rng.normal(y[:, None] / 2, math.sqrt(0.5) * (0.7 if faulty else 1), (len(y), 99))
 
-    study = Study.posterior(lambda rng: rng.normal(), lambda rng, theta: rng.normal(theta), fit)
+    # A verdict waits for eight blocks, and so few replicates refute this fault.
+    study = Study.posterior(
+        lambda rng, count: rng.normal(size=count), lambda rng, theta: rng.normal(theta), fit, batched=True, block=32
+    )
     return checks.uniformity(study, **options)
 
 

@@ -1,5 +1,6 @@
 """The test models."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from esseen.kernels import Model, fractional
+from esseen.suites.profiles import sampled
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,10 @@ PROBLEMS = {
 }
 LEVEL = Problem(Model("theta1*(theta2 - x)"), [1.0, 2.0])
 BOTH_SIDES = (0.3, 0.7)
+SMALL_BLOCK = 128
+"""A verdict waits for eight blocks. Eight of these are one first look, at which a plain fault is refuted."""
 
 
 def cases(*quick: tuple[str, float], models: tuple[str, ...] = tuple(PROBLEMS)) -> pytest.MarkDecorator:
     """Every model on both sides of H = 1/2, of which the quick profile takes those named."""
-    every = [(name, hurst) for name in models for hurst in BOTH_SIDES]
-    marked = [pytest.param(*case, marks=[] if case in quick else [pytest.mark.esseen_thorough]) for case in every]
-    return pytest.mark.parametrize(("name", "hurst"), marked)
+    return pytest.mark.parametrize(("name", "hurst"), sampled(itertools.product(models, BOTH_SIDES), *quick))

@@ -11,12 +11,13 @@ from numpy.random import Generator
 from esseen import Study, checks
 from esseen.kernels import draws, fractional
 from esseen.suites.fractional import oracles
-from esseen.suites.fractional.problems import BOTH_SIDES, PROBLEMS
+from esseen.suites.fractional.problems import BOTH_SIDES, PROBLEMS, SMALL_BLOCK
+from esseen.suites.profiles import sampled
 
 FOU = PROBLEMS["fOU"]
 
 
-@pytest.mark.parametrize("hurst", BOTH_SIDES)
+@pytest.mark.parametrize("hurst", sampled(BOTH_SIDES, 0.7))
 def test_fundamental_martingale(hurst: float) -> None:
     """A linear transform turns fractional Brownian motion into a martingale, and a diffusion into a semimartingale."""
     n, horizon, steps = 128, 4.0, np.array([32, 64, 128])
@@ -102,7 +103,7 @@ def test_integrals() -> None:
     )
 
 
-@pytest.mark.parametrize("hurst", [0.4, 0.7])
+@pytest.mark.parametrize("hurst", sampled([0.4, 0.7], 0.7))
 def test_ito_formula(hurst: float) -> None:
     """Ito's formula holds with the Wick integral, and the ordinary chain rule with Stratonovich's."""
 
@@ -123,7 +124,7 @@ def test_ito_formula(hurst: float) -> None:
         assert checks.consistency(study, expect=expect, title=title, statement=statement, source="Bishwal, section 1")
 
 
-@pytest.mark.parametrize("hurst", BOTH_SIDES)
+@pytest.mark.parametrize("hurst", sampled(BOTH_SIDES, 0.7))
 def test_girsanov(hurst: float) -> None:
     """Weighted by the likelihood, fractional Brownian motion becomes fractional OU."""
     n, horizon = 64, 2.0
@@ -185,7 +186,7 @@ def test_anticipative_girsanov() -> None:
         assert checks.bias(study, expect=expect, title=title, source="Kusuoka; Bishwal, Proposition 1.3")
 
 
-@pytest.mark.parametrize("hurst", [0.3, 0.5, 0.7])
+@pytest.mark.parametrize("hurst", sampled([0.3, 0.5, 0.7], 0.5, 0.7))
 def test_martingale_over_bracket(hurst: float) -> None:
     """The ratio of the likelihood's martingale to its bracket fades as theta grows, uniformly in time."""
     n, first = 512, 16
@@ -227,6 +228,6 @@ def test_martingale_over_bracket(hurst: float) -> None:
         (False, 0.5, "pass", "For the drift 2 + sin(theta x), {} grows more slowly than the root of theta"),
         (False, 0.0, "fail", "For the drift 2 + sin(theta x), {} tends to 0 as theta grows"),
     ]:
-        study = Study.batched(partial(ratio, grows, power), [4, 16], 0.0, settings={"size": "theta"})
+        study = Study.batched(partial(ratio, grows, power), [4, 16], 0.0, block=SMALL_BLOCK, settings={"size": "theta"})
         claim = title.format("the largest ratio of the likelihood's martingale to its variance")
         assert checks.consistency(study, expect=expect, title=claim, source=source)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pytest
 from numpy.random import Generator
+from scipy import special
 
 from esseen import Study, checks, profile
 from esseen.kernels import Model, fractional
 from esseen.suites.fractional import oracles
-from esseen.suites.fractional.problems import BOTH_SIDES, LEVEL, PROBLEMS, cases
+from esseen.suites.fractional.problems import BOTH_SIDES, LEVEL, PROBLEMS, SMALL_BLOCK, cases
+from esseen.suites.profiles import by_profile, sampled
 
 FOU, EXP, TANH = PROBLEMS.values()
 THEOREM = "Bishwal, Theorem 2.1, with the information corrected"
@@ -23,7 +25,7 @@ def _by_horizon(likelihood: fractional.Likelihood, paths: Any, horizons: Any, **
     return {"estimate": np.column_stack([fit.value for fit in fits]), "se": np.column_stack([fit.se for fit in fits])}
 
 
-@cases(("fOU", 0.3), ("fOU", 0.7), ("EXP", 0.3), models=("fOU", "EXP"))
+@cases(("fOU", 0.3), models=("fOU", "EXP"))
 def test_consistency_and_normality(name: str, hurst: float) -> None:
     """The MLE is consistent at the rate of the root of t, and normal, with an honest interval."""
     problem, thorough = PROBLEMS[name], profile() == "thorough"
@@ -74,20 +76,28 @@ def test_consistency_and_normality(name: str, hurst: float) -> None:
 @pytest.mark.esseen_long
 def test_a_drift_that_does_not_separate(hurst: float) -> None:
     """For the drift -tanh(theta x), the likelihood ratio is chi-square."""
-    thorough, dt, horizon = profile() == "thorough", 0.8, 409.6
+    dt, horizon = 0.8, 409.6
     likelihood = TANH.likelihood(hurst, dt)
 
     def ratio(theta: float, rng: Generator, count: int) -> Any:
         return likelihood.likelihood_ratio(TANH.paths(rng, count, hurst, horizon, dt), theta)
 
+    def pvalue(theta: float, rng: Generator, count: int) -> Any:
+        # Rounding may leave the statistic a little below 0.
+        return {"pvalue": special.chdtrc(1, np.maximum(ratio(theta, rng, count), 0))}
+
+    terms: dict[str, Any] = {"failure_rate": 0.03, "settings": TANH.settings(hurst, dt=dt, t=horizon)}
     for theta, expect in [(TANH.theta, "pass"), (1.25, "fail")]:
-        study = Study.batched(
-            partial(ratio, theta), failure_rate=0.03, block=256, settings=TANH.settings(hurst, dt=dt, t=horizon)
-        )
-        tolerance, title = 0.15 if thorough else 0.3, f"The likelihood ratio statistic at theta = {theta:g} has mean 1"
-        assert checks.mean(
-            study, at_least=1, at_most=1, tolerance=tolerance, expect=expect, title=title, source=THEOREM, reason=LOOSE
-        )
+        about: dict[str, Any] = {"expect": expect, "source": THEOREM, "reason": LOOSE}
+        if profile() == "thorough":
+            study = Study.batched(partial(ratio, theta), block=256, **terms)
+            title = f"The likelihood ratio statistic at theta = {theta:g} has mean 1"
+            assert checks.mean(study, at_least=1, at_most=1, tolerance=0.15, title=title, **about)
+        else:
+            # A count has an exact interval, and so need not wait for rare events as a mean does.
+            study = Study.batched(partial(pvalue, theta), block=SMALL_BLOCK, **terms)
+            title = f"The likelihood ratio statistic at theta = {theta:g} passes the chi-square median half of the time"
+            assert checks.rejection_rate(study, 0.5, tolerance=0.15, title=title, **about)
 
 
 @pytest.mark.esseen_thorough
@@ -122,7 +132,8 @@ def test_the_printed_likelihood() -> None:
         return {"estimate": fit.value, "se": (np.square(x).sum(axis=1) * dt) ** -0.5 if printed else fit.se}
 
     right, wrong_estimate, wrong_se = (
-        Study.batched(partial(estimates, what), truth=FOU.theta, reuse=True) for what in ("", "likelihood", "se")
+        Study.batched(partial(estimates, what), truth=FOU.theta, block=SMALL_BLOCK, reuse=True)
+        for what in ("", "likelihood", "se")
     )
     near: dict[str, Any] = {"within": 0.25, "probability": 0.9}
     assert checks.consistency(
@@ -159,7 +170,7 @@ def test_berry_esseen() -> None:
 
     for shift, expect, title in [(0.0, "pass", "about the truth"), (0.05, "fail", "about a value 0.05 away")]:
         study = Study.batched(
-            estimates, [8, 32, 128], FOU.theta + shift, block=4096, settings=FOU.settings(hurst, dt=1)
+            estimates, [8, 32, 128], FOU.theta + shift, block=1024, settings=FOU.settings(hurst, dt=1)
         )
         assert checks.berry_esseen(
             study,
@@ -170,7 +181,7 @@ def test_berry_esseen() -> None:
         )
 
 
-@pytest.mark.parametrize("hurst", BOTH_SIDES)
+@pytest.mark.parametrize("hurst", sampled(BOTH_SIDES, 0.3))
 def test_a_level(hurst: float) -> None:
     """A constant drift is estimated at the rate t to the power H - 1, with an exactly normal error."""
     likelihood = fractional.Likelihood(Model("theta"), hurst, 1.0)
@@ -179,7 +190,7 @@ def test_a_level(hurst: float) -> None:
         paths = fractional.fbm(rng, count, sizes[-1], hurst, horizon=sizes[-1]) + 2 * np.arange(sizes[-1] + 1)
         return _by_horizon(likelihood, paths, sizes)
 
-    study = Study.batched(estimates, [8, 128], 2.0, block=4096, settings={"H": hurst}, reuse=True)
+    study = Study.batched(estimates, [8, 128], 2.0, block=2048, settings={"H": hurst}, reuse=True)
     assert checks.rate(
         study,
         hurst - 1,
@@ -197,12 +208,13 @@ def test_a_level(hurst: float) -> None:
     )
 
 
-@pytest.mark.parametrize("hurst", BOTH_SIDES)
+@pytest.mark.parametrize("hurst", sampled(BOTH_SIDES, 0.7))
 @pytest.mark.esseen_long
 def test_speed_and_level(hurst: float) -> None:
     """Both parameters of the drift theta1 (theta2 - x) have honest intervals, on exact paths from 0."""
     # The level's error goes as one over the speed's estimate, so its coverage falls short by a term in 1/t.
-    n, dt, truth = 2048, 0.25, LEVEL.theta
+    n, tolerance, reason = by_profile(quick=(1024, 0.5, LOOSE), thorough=(2048, 0.25, ""))
+    dt, truth = 0.25, LEVEL.theta
 
     def estimates(assumed: float, rng: Generator, count: int) -> Any:
         x = truth[1] + fractional.fou(rng, count, n, hurst, theta=-truth[0], dt=dt, x0=-truth[1])
@@ -212,8 +224,10 @@ def test_speed_and_level(hurst: float) -> None:
         (hurst, "pass", "The 95% intervals of the speed and the level cover"),
         (0.5, "fail", "The 95% intervals cover if the noise is taken for Brownian motion"),
     ]:
-        study = Study.batched(partial(estimates, assumed), truth=truth, settings=LEVEL.settings(hurst, dt=dt, n=n))
-        assert checks.coverage(study, expect=expect, title=title, source=THEOREM)
+        study = Study.batched(
+            partial(estimates, assumed), truth=truth, block=SMALL_BLOCK, settings=LEVEL.settings(hurst, dt=dt, n=n)
+        )
+        assert checks.coverage(study, tolerance=tolerance, expect=expect, title=title, source=THEOREM, reason=reason)
 
 
 @pytest.mark.parametrize("hurst", [0.3, pytest.param(0.7, marks=pytest.mark.esseen_thorough)])
@@ -237,7 +251,7 @@ def test_information_matrix(hurst: float) -> None:
         )
 
 
-@pytest.mark.parametrize("hurst", BOTH_SIDES)
+@pytest.mark.parametrize("hurst", sampled(BOTH_SIDES, 0.7))
 def test_a_finite_mle(hurst: float) -> None:
     """With the drift -exp(theta) x, a short path may have no finite MLE. A long one has."""
 
@@ -246,8 +260,7 @@ def test_a_finite_mle(hurst: float) -> None:
         return EXP.likelihood(hurst, horizon / 128).mle(paths, debias=False).outcome != "ok"
 
     short, long = (
-        Study.batched(partial(missing, t), block=2048, settings=EXP.settings(hurst, t=t), reuse=True)
-        for t in (1.0, 25.6)
+        Study.batched(partial(missing, t), settings=EXP.settings(hurst, t=t), reuse=True) for t in (1.0, 25.6)
     )
     source, statement = (
         "Bishwal, Theorem 2.5",
@@ -265,14 +278,15 @@ def test_a_finite_mle(hurst: float) -> None:
         )
 
 
-@pytest.mark.parametrize("hurst", BOTH_SIDES)
+@pytest.mark.parametrize("hurst", sampled(BOTH_SIDES, 0.7))
 def test_step_bias(hurst: float) -> None:
     """On a path sampled from continuous time, the default estimate is free of the bias of the step."""
-    dt, theta = 0.3, -1.0
+    # The bias of about 2/t is 0.013 on the shorter path, and that of the step is ten times as much.
+    n, dt, theta = by_profile(quick=512, thorough=2048), 0.3, -1.0
     likelihood = FOU.likelihood(hurst, dt)
 
     def estimate(debias: bool, rng: Generator, count: int) -> Any:
-        return likelihood.mle(fractional.fou(rng, count, 2048, hurst, theta=theta, dt=dt), debias=debias).value
+        return likelihood.mle(fractional.fou(rng, count, n, hurst, theta=theta, dt=dt), debias=debias).value
 
     for debias, expect in [(True, "pass"), (False, "fail")]:
         study, title = (
@@ -301,7 +315,7 @@ def test_step_bias_of_a_curved_drift(hurst: float) -> None:
         assert checks.coverage(study, at_least=0.9, expect=expect, title=title, reason=reason)
 
 
-@pytest.mark.parametrize("hurst", BOTH_SIDES)
+@pytest.mark.parametrize("hurst", sampled(BOTH_SIDES, 0.7))
 def test_hurst_estimators(hurst: float) -> None:
     """Whittle's estimate and quadratic variations have honest errors, and only the latter bears a drift."""
     n = 1024
@@ -345,7 +359,10 @@ def test_unknown_hurst(method: str) -> None:
 
     for field, expect in [("theta", "pass"), ("theta_given_hurst", "fail")]:
         study = Study.batched(
-            partial(estimate, field), truth=-1.0, settings={"H": 0.7, "dt": dt, "n": n, "method": method}
+            partial(estimate, field),
+            truth=-1.0,
+            block=SMALL_BLOCK,
+            settings={"H": 0.7, "dt": dt, "n": n, "method": method},
         )
         title = f"The interval that {'includes' if expect == 'pass' else 'ignores'} the uncertainty in H covers"
         assert checks.coverage(

@@ -3,6 +3,7 @@
 A run that fails (no MLE to start from, a lost maximum, an explosion) gives NaN, which counts against accuracy here.
 """
 
+import itertools
 from functools import partial
 from typing import Any
 
@@ -12,14 +13,15 @@ from numpy.random import Generator
 
 from esseen import Study, checks, profile
 from esseen.kernels.fractional import Recursive
-from esseen.suites.fractional.problems import BOTH_SIDES, LEVEL, PROBLEMS, cases
+from esseen.suites.fractional.problems import BOTH_SIDES, LEVEL, PROBLEMS, SMALL_BLOCK, cases
+from esseen.suites.profiles import sampled
 
 FOU, EXP, TANH = PROBLEMS.values()
 EVOLUTION = r"\(d\theta = -R^{-1} \{ Q' (dZ - Q\, dv) + (S Q'^2 / 2R^2 - Q' Q'' / R)\, dv \}\)."
 FEW: dict[str, Any] = {"first_look": 128}
 
 
-@cases(("fOU", 0.3), ("EXP", 0.7), models=("fOU", "EXP"))
+@cases(("EXP", 0.7), models=("fOU", "EXP"))
 def test_evolution_equation(name: str, hurst: float) -> None:
     """As the step shrinks, the solution of the evolution equation becomes the MLE."""
     problem, start, horizon = PROBLEMS[name], 25.6, 51.2
@@ -48,7 +50,9 @@ def test_evolution_equation(name: str, hurst: float) -> None:
         ]
     for options, factor, expect, title in forms:
         settings = problem.settings(hurst, t=f"from {start} to {horizon}", size="steps for each unit of time")
-        study = Study.batched(partial(gaps, options), [5, 20], 0.0, failure_rate=0.04, settings=settings)
+        study = Study.batched(
+            partial(gaps, options), [5, 20], 0.0, failure_rate=0.04, block=SMALL_BLOCK, settings=settings
+        )
         assert checks.consistency(
             study, tolerance=factor, expect=expect, title=title, statement=EVOLUTION, source="Bishwal, Theorem 2.3"
         )
@@ -100,14 +104,7 @@ def test_one_solution(method: str) -> None:
     )
 
 
-@pytest.mark.parametrize(
-    ("hurst", "start"),
-    [
-        (0.7, -3.0),
-        (0.3, 2.0),
-        *(pytest.param(*case, marks=pytest.mark.esseen_thorough) for case in [(0.7, 2.0), (0.3, -3.0)]),
-    ],
-)
+@pytest.mark.parametrize(("hurst", "start"), sampled(itertools.product(BOTH_SIDES, [-3.0, 2.0]), (0.7, -3.0)))
 @pytest.mark.esseen_long
 def test_switching_from_a_bad_start(hurst: float, start: float) -> None:
     """The switching algorithm reaches the MLE from far away, with few switches. Conventional Newton does not."""
@@ -129,7 +126,7 @@ def test_switching_from_a_bad_start(hurst: float, start: float) -> None:
         assert checks.probability(study, at_least=0.6, expect=expect, title=title, source=source, first_look=64)
 
 
-@pytest.mark.parametrize("hurst", BOTH_SIDES)
+@pytest.mark.parametrize("hurst", sampled(BOTH_SIDES, 0.7))
 def test_recursions_with_two_parameters(hurst: float) -> None:
     """For the drift theta1 (theta2 - x), switching reaches the MLE of both parameters. Conventional Newton lags."""
     likelihood = LEVEL.likelihood(hurst, 0.1)
@@ -210,7 +207,13 @@ def test_gradient_algorithm(name: str, hurst: float) -> None:
 
     for method, expect in [("newton", "fail"), ("gradient", "pass")]:
         study = Study.batched(
-            partial(gaps, method), horizons, 0.0, failure_rate=0.03, settings=EXP.settings(hurst), reuse=True
+            partial(gaps, method),
+            horizons,
+            0.0,
+            failure_rate=0.03,
+            block=SMALL_BLOCK,
+            settings=EXP.settings(hurst),
+            reuse=True,
         )
         title = f"The gap between the {method} algorithm and the MLE falls about as 1/t"
         assert checks.consistency(

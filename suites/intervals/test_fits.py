@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 from numpy.random import Generator
 
-from esseen import Finding, Range, Study, checks, profile
+from esseen import Finding, Range, Study, checks
 from esseen.kernels.fitting import FITTERS
 from esseen.suites.intervals import oracles
 from esseen.suites.intervals.oracles import Floats
+from esseen.suites.profiles import by_profile
 
 pytestmark = pytest.mark.esseen_long
 
 Limits = dict[str, dict[str, Floats]]
 
-LENGTHS = [60, 120, 250]
 SPEEDS = Range(0.01, 1, "log")
 _REASON = "Some of these intervals are approximate, and the series may be shorter than one reversion time."
 
@@ -39,8 +39,13 @@ def limits(model: str, series: Floats, truth: Mapping[str, float], is_plain: boo
     return {"lower": lowers, "upper": uppers}
 
 
+def _lengths() -> list[int]:
+    """The intervals are least exact on the shortest series, which both profiles take."""
+    return by_profile(quick=[60, 120], thorough=[60, 120, 250])
+
+
 def covers(study: Study, **options: Any) -> Finding:
-    budget = None if profile() == "thorough" else 40_000
+    budget = by_profile(quick=24_000, thorough=None)
     return checks.coverage(study, at_least=0.9, replicates=budget, reason=_REASON, **options)
 
 
@@ -52,7 +57,7 @@ def test_ornstein_uhlenbeck(is_plain: bool) -> None:
         series = oracles.ornstein_uhlenbeck(rng, count, length, speed, start)
         return limits("ou", series, {"speed": speed, "mean": 0, "sigma": 1}, is_plain)
 
-    study = Study.batched(fitted, truth=0, over={"speed": SPEEDS, "start": Range(0, 5), "length": LENGTHS})
+    study = Study.batched(fitted, truth=0, over={"speed": SPEEDS, "start": Range(0, 5), "length": _lengths()})
     assert covers(study, expect="fail" if is_plain else "pass")
 
 
@@ -64,7 +69,7 @@ def test_cox_ingersoll_ross() -> None:
         series = oracles.cox_ingersoll_ross(rng, count, length, speed, sigma)
         return limits("cir", series, {"speed": speed, "mean": 1, "sigma": sigma})
 
-    over = {"speed": SPEEDS, "feller": Range(1, 100, "log"), "length": LENGTHS}
+    over = {"speed": SPEEDS, "feller": Range(1, 100, "log"), "length": _lengths()}
     assert covers(Study.batched(fitted, truth=0, over=over))
 
 
@@ -75,4 +80,4 @@ def test_fractional_noise() -> None:
         series = oracles.fractional_noise(rng, count, length, hurst)
         return limits("fgn", series, {"hurst": hurst, "mean": 0, "sigma": 1})
 
-    assert covers(Study.batched(fitted, truth=0, over={"hurst": Range(0.05, 0.95), "length": LENGTHS}))
+    assert covers(Study.batched(fitted, truth=0, over={"hurst": Range(0.05, 0.95), "length": _lengths()}))

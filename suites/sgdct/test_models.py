@@ -12,13 +12,14 @@ from scipy import stats
 from esseen import Study, checks
 from esseen.kernels import SGDCT, Euler, Model, models
 from esseen.kernels.sgdct import ExactCIR, PositiveCIR, Volatility
+from esseen.suites.profiles import sampled
 from esseen.suites.sgdct import subjects
 from esseen.suites.sgdct.oracles import OrnsteinUhlenbeck, WrongModel
 
 FINITE_TIME = "The default, plus terms of order 1/t and dt."
 
 
-@pytest.mark.parametrize("name", ["linear", "cubic"])
+@pytest.mark.parametrize("name", sampled(["linear", "cubic"], "linear"))
 def test_a_wrong_model(name: str) -> None:
     """Fitted to data of another drift, the estimate has a variance with the Poisson term, in its corrected sign."""
     cases: dict[str, Any] = {
@@ -88,7 +89,7 @@ CIR_CASES: dict[str, Any] = {
 }
 
 
-@pytest.mark.parametrize("name", CIR_CASES)
+@pytest.mark.parametrize("name", sampled(CIR_CASES, "unweighted"))
 def test_two_parameters_of_cir(name: str) -> None:
     """With state-dependent noise and two parameters, the covariance solves a Lyapunov equation."""
     weight, c_alpha, covariance = CIR_CASES[name]
