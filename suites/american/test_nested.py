@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from numpy.random import Generator
 
-from esseen import Study, checks
+from esseen import Study, checks, profile
 from esseen.kernels.american import LeastSquaresPolicy, NetworkPolicy, Option, train
 from esseen.suites.american import oracles
 from esseen.suites.american.problems import basket, in_most_fits, training_rng
-from esseen.suites.profiles import sampled
+from esseen.suites.profiles import by_profile, sampled
 
 SOURCE = "Andersen and Broadie (2004)"
 ROOM = "A good policy puts the bound almost on the price, where no simulation could tell the side."
@@ -34,7 +34,7 @@ def _upper(policy: Any, rng: Generator, count: int) -> Any:
     return _lower(policy, 512, rng, count) + _gap(policy, 2, rng, count)
 
 
-def _holds(policy: Any, name: str, value: float, source: str) -> None:
+def _holds(policy: Any, name: str, value: float, source: str = SOURCE) -> None:
     """Claim that the bounds lie on their sides of the price, as they do however bad the policy is."""
     settings = policy.option.describe()
     lower = Study.batched(partial(_lower, policy, 512), block=32, settings=settings)
@@ -45,7 +45,7 @@ def _holds(policy: Any, name: str, value: float, source: str) -> None:
     assert checks.mean(upper, at_least=value, title=f"The upper bound of {name} is at least {price}", **about)
 
 
-def _bracket(
+def _near(
     option: Option,
     fit: Callable[[Generator], Any],
     name: str,
@@ -53,16 +53,16 @@ def _bracket(
     share: float,
     tight: bool = True,
     source: str = SOURCE,
+    valued_on: int = 2**17,
 ) -> None:
-    """Claim that the bounds of one fit hold, and that most fits bring both within a share of the price.
+    """Claim that most fits bring both bounds within a share of the price.
 
-    For a method that is not `tight` the second claim is a control, and the lower bound alone refutes it.
+    For a method that is not `tight` this is a control, and the lower bound alone refutes it.
     """
-    _holds(fit(training_rng()), name, value, source)
 
     def error(rng: Generator) -> float:
         policy = fit(rng)
-        bounds = [_lower(policy, 2**17, rng, 1)]
+        bounds = [_lower(policy, valued_on, rng, 1)]
         if tight:
             bounds.append(bounds[0] + _gap(policy, 256, rng, 1))
         return float(np.abs(np.array(bounds) / value - 1).max())
@@ -85,7 +85,9 @@ def test_a_max_call(basis: str) -> None:
     option = Option("max-call", assets=2, maturity=3, dates=9, **terms)
     fit = partial(LeastSquaresPolicy, option, basis=basis)
     # The price is that of Becker, Cheridito and Jentzen (2019).
-    _bracket(option, fit, f"least squares on the {basis} basis", 13.902, 0.01, tight=basis == "ranked")
+    name, value = f"least squares on the {basis} basis", 13.902
+    _holds(fit(training_rng()), name, value)
+    _near(option, fit, name, value, 0.01, tight=basis == "ranked")
 
 
 def test_unequal_assets() -> None:
@@ -104,7 +106,9 @@ def test_unequal_assets() -> None:
     correlated, independent = (
         Option("geometric-put", weights=weights, correlation=each, dates=times, **terms) for each in (matrix, 0.0)
     )
-    _bracket(correlated, partial(LeastSquaresPolicy, correlated), "a basket of unequal assets", value, 0.01)
+    fit, name = partial(LeastSquaresPolicy, correlated), "a basket of unequal assets"
+    _holds(fit(training_rng()), name, value)
+    _near(correlated, fit, name, value, 0.01)
     # No policy is worth more than the price of independent assets, which is below the limit of this claim.
     assert oracles.bermudan(oracles.Single.of_basket(weights, 0.0, side=-1, **terms), times) < 0.97 * value
     assert checks.mean(
@@ -123,11 +127,17 @@ def test_sgdct_beside_least_squares(method: str) -> None:
     """On 50 assets SGDCT brackets the price tightly, as least squares does on the payoff, but not on the prices."""
     option, oracle = basket("black-scholes", 50, dates=6)
     value = oracles.bermudan(oracle, option.dates)
+    # Fitted on fewer paths the linear basis loses 8%, which a valuation with a standard error of 1% shows.
+    paths, valued_on = by_profile(quick=(2000, 2**15), thorough=(5000, 2**17))
 
     def fit(rng: Generator) -> Any:
         if method == "sgdct":
             return NetworkPolicy(train(option, rng, steps=700))
-        return LeastSquaresPolicy(option, rng, paths=5000, basis=method)
+        return LeastSquaresPolicy(option, rng, paths=paths, basis=method)
 
-    name = "SGDCT" if method == "sgdct" else f"least squares on 5,000 paths with the {method} basis"
-    _bracket(option, fit, name, value, 0.03, tight=method != "linear", source="Bishwal, section 4")
+    name = "SGDCT" if method == "sgdct" else f"least squares on {paths:,} paths with the {method} basis"
+    source = "Bishwal, section 4"
+    # Nested simulation on 50 assets is dear, and the tests above show that the bounds of any policy hold.
+    if profile() == "thorough":
+        _holds(fit(training_rng()), name, value, source)
+    _near(option, fit, name, value, 0.03, method != "linear", source, valued_on)

@@ -19,15 +19,15 @@ THOROUGH = pytest.mark.esseen_thorough
 BASKETS = list(itertools.product(["black-scholes", "bachelier"], [1, 3, 20, 100]))
 
 
-def _basket(*arguments: Any, **changes: Any) -> tuple[Option, oracles.Single]:
+def _basket(model: str, assets: int, **changes: Any) -> tuple[Option, oracles.Single]:
     """The cost grows with the dates. Ten of them keep nine tenths of the premium for early exercise."""
-    return basket(*arguments, dates=by_profile(quick=10, thorough=100), **changes)
+    return basket(model, assets, dates=by_profile(quick=10, thorough=100), **changes)
 
 
 CASES: dict[str, Callable[[], tuple[Option, oracles.Single]]] = {
     **{f"{model}-{assets}": partial(_basket, model, assets) for model, assets in BASKETS},
-    "weights": partial(_basket, "black-scholes", 100, 0.3, np.arange(1.0, 101) ** -2),
-    "high-dividend": partial(_basket, "black-scholes", 100, 0.5, rate=0.05, dividend=0.1),
+    "weights": partial(_basket, "black-scholes", 100, correlation=0.3, weights=np.arange(1.0, 101) ** -2),
+    "high-dividend": partial(_basket, "black-scholes", 100, correlation=0.5, rate=0.05, dividend=0.1),
     "galerkin": put,
 }
 IDENTITY = (

@@ -18,7 +18,7 @@ from esseen.suites.profiles import by_profile
 # One check or more for each kind of interval: of a mean, a variance, a count, a quantile, a slope and a distance.
 QUICK = {
     "normal": ["distribution", "berry_esseen", "rate"],
-    "skewed": ["bias", "variance", "coverage", "better_in_closeness"],
+    "skewed": ["bias", "variance", "coverage", "better_in_median_error"],
     "discrete": ["mean", "quantile", "consistency"],
 }
 

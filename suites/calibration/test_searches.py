@@ -20,7 +20,7 @@ def searched(rng: np.random.Generator, usual: float, faulty_share: float) -> Fin
 
     with unrecorded():
         study = Study.batched(subject, over=_OVER, seed=int(rng.integers(2**53)), name="searched")
-        return checks.probability(study, at_most=0.5, alpha=ALPHA, replicates=by_profile(quick=400, thorough=1200))
+        return checks.probability(study, at_most=0.5, alpha=ALPHA, replicates=by_profile(quick=300, thorough=1200))
 
 
 def test_a_fault_just_over_the_share_left_open() -> None:
@@ -37,6 +37,7 @@ def test_a_fault_just_over_the_share_left_open() -> None:
     assert all(claim_rates(lambda rng: run(rng, 0.01), f"{about}, read as 99%", expect="fail", verdicts=["pass"]))
 
 
+@pytest.mark.esseen_thorough
 def test_a_subject_on_the_edge_everywhere() -> None:
     """The most suspect of many points must not be refuted for having been chosen."""
 

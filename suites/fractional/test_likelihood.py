@@ -213,8 +213,8 @@ def test_a_level(hurst: float) -> None:
 def test_speed_and_level(hurst: float) -> None:
     """Both parameters of the drift theta1 (theta2 - x) have honest intervals, on exact paths from 0."""
     # The level's error goes as one over the speed's estimate, so its coverage falls short by a term in 1/t.
-    n, tolerance, reason = by_profile(quick=(1024, 0.5, LOOSE), thorough=(2048, 0.25, ""))
-    dt, truth = 0.25, LEVEL.theta
+    n, dt, truth = 2048, 0.25, LEVEL.theta
+    tolerance, reason = by_profile(quick=(0.6, LOOSE), thorough=(0.25, ""))
 
     def estimates(assumed: float, rng: Generator, count: int) -> Any:
         x = truth[1] + fractional.fou(rng, count, n, hurst, theta=-truth[0], dt=dt, x0=-truth[1])

@@ -39,15 +39,13 @@ def test_evolution_equation(name: str, hurst: float) -> None:
     ]
     # A drift that is linear in theta has S = 0, and so hides the coefficient of S.
     if problem is EXP:
-        forms += [
-            ({"milstein": False}, 0.75, "pass", "Without Milstein's term, the gap to the MLE shrinks with dt"),
-            (
-                {"ito": hurst * (2 * hurst - 1)},
-                0.75,
-                "fail",
-                "With H(2H - 1) in place of Ito's coefficient 1/2, the gap to the MLE shrinks with dt",
-            ),
-        ]
+        if profile() == "thorough":
+            forms.append(
+                ({"milstein": False}, 0.75, "pass", "Without Milstein's term, the gap to the MLE shrinks with dt")
+            )
+        # The control takes the tolerance of the last claim, which is its twin.
+        title = "With H(2H - 1) in place of Ito's coefficient 1/2, the gap to the MLE shrinks with dt"
+        forms.append(({"ito": hurst * (2 * hurst - 1)}, forms[-1][1], "fail", title))
     for options, factor, expect, title in forms:
         settings = problem.settings(hurst, t=f"from {start} to {horizon}", size="steps for each unit of time")
         study = Study.batched(

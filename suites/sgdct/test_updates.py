@@ -11,6 +11,7 @@ from numpy.random import Generator
 from esseen import Study, checks
 from esseen.kernels import SGDCT, Euler, models
 from esseen.kernels.sgdct import OnlineSGDCT, exact_ou
+from esseen.suites.profiles import by_profile
 
 OU = models.ornstein_uhlenbeck()
 RULE: dict[str, Any] = {"theta0": 1.0, "c_alpha": 4, "c_0": 10}
@@ -41,7 +42,8 @@ def test_limits(data: str, update: str) -> None:
 
 def test_strong_order() -> None:
     """On one path from continuous time, the Euler update has strong order 1/2 and the Ito update order 1."""
-    horizon, finest = 8, 512
+    # A strong order is that of the step, at any fixed horizon.
+    horizon, finest = by_profile(quick=2, thorough=8), 512
     sampler = exact_ou(1, dt=1 / finest)
     rules = {
         (update, n): partial(OnlineSGDCT, OU, dt=1 / n, update=update, **RULE)
