@@ -45,7 +45,7 @@ def _lengths() -> list[int]:
 
 
 def covers(study: Study, **options: Any) -> Finding:
-    budget = by_profile(quick=24_000, thorough=None)
+    budget = by_profile(quick=40_000, thorough=None)
     return checks.coverage(study, at_least=0.9, replicates=budget, reason=_REASON, **options)
 
 
