@@ -8,24 +8,19 @@ No name that a user wrote reaches the source: symbols become array positions.
 """
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sympy
-from numba import types
 
 from esseen.kernels.compiling import compile_source
 from esseen.kernels.errors import InputError
 from esseen.kernels.formula import TOO_DEEP, Expression, symbol
-from esseen.kernels.lanes import MATRIX, VECTOR, Floats
+from esseen.kernels.lanes import LANE_FUNCTION
 
-LaneFunction = Callable[[float, Floats, Floats, Floats, Floats], None]
 _Place = tuple[str, int]
 """An array of the lane function, and a row of it."""
-
-_SIGNATURE = types.void(types.float64, MATRIX, MATRIX, VECTOR, MATRIX)
-LANE_FUNCTION = types.FunctionType(_SIGNATURE)
 
 _VECTORISED = {sympy.exp: "exp", sympy.log: "log", sympy.sin: "sin", sympy.cos: "cos", sympy.tanh: "tanh"}
 _SCALAR = {sympy.atan: "atan", sympy.cosh: "cosh", sympy.sinh: "sinh", sympy.tan: "tan", sympy.Pow: "pow"}
@@ -74,7 +69,9 @@ class LaneCode:
     def function(self) -> Any:
         # Fitted to the times of long sums, dense diffusion matrices and many coordinates.
         lines = self.source.count("\n")
-        return compile_source(self.source, "evaluate", _SIGNATURE, seconds=lines / 700 + (lines / 3500) ** 2)
+        return compile_source(
+            self.source, "evaluate", LANE_FUNCTION.signature, seconds=lines / 700 + (lines / 3500) ** 2
+        )
 
 
 def rows_of(symbols: Sequence[Expression]) -> dict[Expression, int]:

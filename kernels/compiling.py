@@ -7,21 +7,26 @@ and every constant that it reads. Numba also runs whatever it finds in a cache f
 
 import contextlib
 import functools
+import gc
 import hashlib
 import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
-import numpy as np
 import platformdirs
+from numba.core import compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
 from numba.core.types.function_type import CompileResultWAP
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
 from esseen.kernels.errors import InputError
 from esseen.kernels.forecast import Forecast, untimed
@@ -30,12 +35,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would drop NaN checks and reorder sums; Python's error model would stop divisions from vectorising.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
-_HELPER_OPTIONS = {**_OPTIONS, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 _COMPILING = threading.RLock()
 _NUMBA_FILES = "*.nb[ic]"
-
-any_int = cast(Callable[[Any], int], np.int64)
-"""For a constant argument of a helper, which Numba would otherwise compile anew for each value."""
 
 
 def _fingerprint() -> str:
@@ -50,7 +51,6 @@ def _fingerprint() -> str:
     return digest.hexdigest()[:24]
 
 
-# Taken at import, so that it describes the code in memory even if the files are edited while the process runs.
 _FINGERPRINT = _fingerprint()
 
 
@@ -66,7 +66,19 @@ def cache_folder() -> Path | None:
     return folder
 
 
-def _compile(function: Callable[..., Any], signature: Any, seconds: float = 0.0) -> Any:
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Numba makes so many objects that the garbage collector would search all of memory again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _compile(function: Callable[..., Any], signature: Any, seconds: float = 0.0, **options: bool) -> Any:
     """Compile for one signature only: the cache index has no lock, and two signatures saved at once can swap."""
     if numba.config.DISABLE_JIT:
         raise InputError(
@@ -74,16 +86,20 @@ def _compile(function: Callable[..., Any], signature: Any, seconds: float = 0.0)
             "Unset it, or set it to 0."
         )
     root = cache_folder()
-    folder = root and root / f"{function.__module__}.{function.__name__}"
-    with _COMPILING, untimed():
+    absent = "".join(f"-{place}" for place, kind in enumerate(signature.args) if kind == numba.types.none)
+    folder = root and root / f"{function.__module__}.{function.__name__}{absent}"
+    with _COMPILING, untimed(), _without_collection():
         if folder:
             _discard_damaged(folder)
         if not (folder and any(folder.rglob(_NUMBA_FILES))):
             Forecast("compiling these formulas").expect(seconds)
+            # Modules load on first use, so after an edit those in memory may not be the ones that were hashed.
+            if _fingerprint() != _FINGERPRINT:
+                folder = None
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(folder)
         try:
-            dispatcher = numba.njit(cache=folder is not None, **_OPTIONS)(function)
+            dispatcher = numba.njit(cache=folder is not None, **_OPTIONS, **options)(function)
         finally:
             numba.config.CACHE_DIR = users_folder
         dispatcher.compile(signature)
@@ -113,15 +129,22 @@ def _checksum(path: Path) -> tuple[Path, str]:
     return path.with_name(f"{path.name}.sha256"), hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def kernel(*argument_types: Any) -> Callable[[Function], Function]:
-    """Mark a driver that Python calls: compiled on first use, cached, and run without the GIL."""
+def kernel(*argument_types: Any, allocates: bool = True) -> Callable[[Function], Function]:
+    """Mark a driver that Python calls: compiled on first use, cached, and run without the GIL.
+
+    A call with None for an argument gets a version of its own, without the code under `if argument is not None`.
+    A driver that `allocates` no array counts no references, and compiles much faster.
+    """
 
     def decorate(function: Function) -> Function:
-        compiled = functools.cache(lambda: _compile(function, numba.void(*argument_types)))
+        @functools.cache
+        def compiled(*absent: bool) -> Any:
+            kinds = (numba.types.none if gone else kind for kind, gone in zip(argument_types, absent, strict=True))
+            return _compile(function, numba.void(*kinds), no_cfunc_wrapper=True, _nrt=allocates)
 
         @functools.wraps(function)
         def call(*arguments: Any) -> None:
-            compiled()(*arguments)
+            compiled(*[each is None for each in arguments])(*arguments)
 
         return cast(Function, call)
 
@@ -129,8 +152,12 @@ def kernel(*argument_types: Any) -> Callable[[Function], Function]:
 
 
 def part(signature: Any) -> Callable[[Callable[..., None]], Callable[[], Any]]:
-    """Mark a function that a driver is given as a `FunctionType`. Calling the result compiles it."""
-    return lambda function: functools.cache(lambda: by_address(_compile(function, signature)))
+    """Mark a function that a driver is given as a `FunctionType`. Calling the result compiles it.
+
+    It is compiled once for all drivers, where a helper is compiled into each. It cannot allocate.
+    """
+    options = {"no_cpython_wrapper": True, "_nrt": False}
+    return lambda function: functools.cache(lambda: by_address(_compile(function, signature, 0.0, **options)))
 
 
 @functools.cache
@@ -144,12 +171,66 @@ def by_address(compiled: Any) -> Any:
 
 def inlined(function: Function) -> Function:
     """Mark a helper for use inside a lane loop, where a call would be slow. Only jitted code can call it."""
-    return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
+    return _helper(function, forceinline=True)
 
 
 def jitted(function: Function) -> Function:
     """Mark a helper that holds loops of its own. Only jitted code can call it."""
-    return cast(Function, numba.njit(**_HELPER_OPTIONS)(function))
+    return _helper(function)
+
+
+def allocating(function: Function) -> Function:
+    """Mark a helper that makes arrays. Only a driver that allocates, or another such helper, can call it."""
+    return _helper(function, allocates=True)
+
+
+class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
+    """The code of a helper. Each driver optimises and assembles a copy of it, so to do that here too would be waste."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _helper(function: Function, forceinline: bool = False, allocates: bool = False) -> Function:
+    """Let jitted code call `function`, with positional arguments.
+
+    `numba.njit` would make machine code for it at each level of calls, and anew for each value of a constant argument.
+    A helper that allocates nothing counts no references: its caller holds the arrays.
+    """
+
+    @functools.cache
+    def compiled(argument_types: tuple[Any, ...]) -> Any:
+        flags = compiler.Flags()
+        cpu_target.options.parse_as_flags(flags, {**_OPTIONS, "nopython": True, "forceinline": forceinline})
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt = allocates
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _LinkedOnly(target.codegen(), function.__name__)
+        return compiler.compile_extra(typing, target, function, argument_types, None, flags, {}, library)
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = staticmethod(function)
+
+        def generic(self, argument_types: tuple[Any, ...], _: Any) -> Any:
+            return compiled(argument_types).signature
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if allocates and not context.enable_nrt:
+            raise TypeError(f"{function.__name__} allocates, but its caller counts no references and would leak.")
+        result = compiled(signature.args)
+        context.add_linking_libs([result.library])
+        value = context.call_internal(builder, result.fndesc, signature, arguments)
+        if context.enable_nrt and not allocates:
+            # The caller will release any view that it is given.
+            context.nrt.incref(builder, signature.return_type, value)
+        return value
+
+    infer_global(function, numba.types.Function(Typing))
+    lower_builtin(function, numba.types.VarArg(numba.types.Any))(lower)
+    return function
 
 
 def compile_source(source: str, name: str, signature: Any, seconds: float) -> Any:

@@ -5,13 +5,14 @@ and lanes in the inner one, a pack at a time, so each inner loop is straight SIM
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from esseen.kernels.compiling import inlined, jitted
+from esseen.kernels.compiling import allocating, inlined, jitted
 from esseen.kernels.packs import CACHE_LINE, WIDTH
 
 LANES = 256
@@ -26,19 +27,30 @@ CUBE = types.float64[:, :, ::1]
 INDICES = types.int64[::1]
 TABLE = types.int64[:, ::1]
 KEY = types.uint64[::1]
+BITS = types.uint64[:, ::1]
+
+LaneFunction = Callable[[float, Floats, Floats, Floats, Floats], None]
+"""`function(t, x, inputs, constants, out)`, as `codegen` writes it."""
+LANE_FUNCTION = types.FunctionType(types.void(types.float64, MATRIX, MATRIX, VECTOR, MATRIX))
 
 
-@jitted
+@inlined
+def lanes_for(replicates: int) -> int:
+    """The width of a block, in whole packs. Python can call this too."""
+    return min(LANES, (replicates + WIDTH - 1) // WIDTH * WIDTH)
+
+
+@allocating
 def new_rows(rows: int, replicates: int) -> Floats:
-    """Zeroed lanes for one block, in whole packs. They start on a cache line, so that no vector load straddles two."""
-    lanes = min(LANES, (replicates + WIDTH - 1) // WIDTH * WIDTH)
+    """Zeroed lanes for one block. They start on a cache line, so that no vector load straddles two."""
+    lanes = lanes_for(replicates)
     memory = np.zeros(rows * lanes + CACHE_LINE // 8)
     skip = (CACHE_LINE - np.int64(memory.ctypes.data) % CACHE_LINE) // 8
     return memory[skip : skip + rows * lanes].reshape((rows, lanes))
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> Floats:
-    """Lanes that outlive a call of a kernel, from Python. They start on a cache line too."""
+    """Lanes from Python. They start on a cache line too."""
     memory = np.zeros(math.prod(shape) + CACHE_LINE // 8)
     return memory[-memory.ctypes.data % CACHE_LINE // 8 :][: math.prod(shape)].reshape(shape)
 

@@ -1,15 +1,16 @@
 """Gaussian, Rademacher and Student draws. Draw number j of replicate i depends on the key, i and j alone."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
 from numba import types
 
 from esseen.kernels.arguments import path_count, require_choice, whole_number
-from esseen.kernels.compiling import inlined, jitted, kernel
+from esseen.kernels.compiling import allocating, inlined, jitted, kernel, part
 from esseen.kernels.elementary import expm1_of_moderate, nearest_power_of_two
-from esseen.kernels.lanes import KEY, LANES, MATRIX, Floats, Words, new_rows, packs_of
+from esseen.kernels.lanes import BITS, KEY, LANES, MATRIX, Floats, Words, aligned_zeros, lanes_for, new_rows, packs_of
 from esseen.kernels.packs import (
     Pack,
     align_stack,
@@ -25,7 +26,6 @@ from esseen.kernels.packs import (
 )
 from esseen.kernels.philox import BIT_ROWS, draw_key, fill_bits
 from esseen.kernels.series import atanh_term, cosine_term, economised, sine_term
-from esseen.kernels.uncounted_arrays import borrowed, keep_alive
 
 DRAWS_PER_COUNTER = 4
 GAUSSIAN, RADEMACHER, STUDENT = range(3)
@@ -102,7 +102,7 @@ def _signs(bits: Words, word: int, noise: Floats, row: int, column: int) -> None
         write(noise, row + 1, column + lane, from_bits(((random << 32) & _SIGN) | _BITS_OF_ONE))
 
 
-@jitted
+@allocating
 def new_noise(noises: int, replicates: int) -> tuple[Words, Floats]:
     """The rows that `fill_noise` takes, for DRAWS_PER_COUNTER steps with so many draws in each."""
     return new_rows(BIT_ROWS, replicates).view(np.uint64), new_rows(DRAWS_PER_COUNTER * noises, replicates)
@@ -130,24 +130,38 @@ def fill_noise(
                 _signs(bits, word, noise, row + 2 * word, column)
 
 
-@kernel(types.int64, KEY, MATRIX)
+NoiseFunction = Callable[[int, Words, int, int, Words, Floats, int], None]
+NOISE_FUNCTION = types.FunctionType(types.void(types.int64, KEY, types.int64, types.int64, BITS, MATRIX, types.int64))
+
+noise_part = part(NOISE_FUNCTION.signature)(fill_noise)
+"""`fill_noise`, for drivers that share one compiled copy of it."""
+
+
+def new_bits(lanes: int) -> Words:
+    """The `bits` of `fill_noise`, from Python."""
+    return aligned_zeros((BIT_ROWS, lanes)).view(np.uint64)
+
+
 def fill_draws(law: int, key: Words, out: Floats) -> None:
     """out[j, i] becomes draw j of replicate i."""
+    lanes = lanes_for(out.shape[1])
+    _fill_draws(noise_part(), law, key, new_bits(lanes), aligned_zeros((DRAWS_PER_COUNTER, lanes)), out)
+
+
+@kernel(NOISE_FUNCTION, types.int64, KEY, BITS, MATRIX, MATRIX, allocates=False)
+def _fill_draws(fill: NoiseFunction, law: int, key: Words, bits: Words, noise: Floats, out: Floats) -> None:
     length, count = out.shape
-    owned = new_noise(1, count)
-    (bits, noise), key, out = borrowed((owned, key, out))
     for draw in range(0, length, DRAWS_PER_COUNTER):
         rows = out[draw : draw + DRAWS_PER_COUNTER]
         for first in range(0, count, LANES):
             # A whole block goes straight to the result, so that waiting for memory overlaps with arithmetic.
             whole = len(rows) == len(noise) and first + noise.shape[1] <= count
-            fill_noise(law, key, first, draw, bits, rows if whole else noise, first if whole else 0)
+            fill(law, key, first, draw, bits, rows if whole else noise, first if whole else 0)
             if not whole:
                 for row in range(len(rows)):
                     target = rows[row, first:]
                     for lane in range(min(LANES, count - first)):
                         target[lane] = noise[row, lane]
-    keep_alive(owned)
 
 
 def draws(rng: np.random.Generator, count: int, length: int, noise: str = "gaussian") -> Floats:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numba import types
 
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction, generate, rows_of
+from esseen.kernels.codegen import generate, rows_of
 from esseen.kernels.compiling import kernel
 from esseen.kernels.formula import Expression, symbol
-from esseen.kernels.lanes import CUBE, LANES, MATRIX, VECTOR, Floats, load, new_rows, store
+from esseen.kernels.lanes import CUBE, LANE_FUNCTION, LANES, MATRIX, VECTOR, Floats, LaneFunction, load, new_rows, store
 from esseen.kernels.model import Model
 from esseen.kernels.stepping import DT, Riders, increments_of
 

@@ -8,7 +8,7 @@ import sympy
 from numba import types
 
 from esseen.kernels import elementary
-from esseen.kernels.codegen import LANE_FUNCTION, LaneCode, LaneFunction, generate, rows_of
+from esseen.kernels.codegen import LaneCode, generate, rows_of
 from esseen.kernels.compiling import jitted, kernel
 from esseen.kernels.errors import InputError
 from esseen.kernels.forecast import DONE, STOP
@@ -17,11 +17,13 @@ from esseen.kernels.lanes import (
     CUBE,
     INDICES,
     KEY,
+    LANE_FUNCTION,
     LANES,
     MATRIX,
     VECTOR,
     Floats,
     Integers,
+    LaneFunction,
     Words,
     load,
     new_rows,

@@ -6,6 +6,7 @@ x = exp((r - q) t) (x0 + B) and k'(s) = exp(-2 (r - q) t).
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from esseen.kernels import elementary
 from esseen.kernels.arguments import finite_array
-from esseen.kernels.compiling import jitted
+from esseen.kernels.compiling import jitted, part
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import MATRIX, VECTOR, Floats, packs_of
 from esseen.kernels.packs import WIDTH, read, spread, write
@@ -40,6 +41,9 @@ class Assets(NamedTuple):
 
 
 ASSETS = types.NamedTuple([types.boolean, types.boolean, VECTOR, VECTOR, VECTOR, VECTOR, MATRIX], Assets)
+
+PriceFunction = Callable[[Assets, Floats, Floats, Floats, Floats], None]
+PRICE_FUNCTION = types.FunctionType(types.void(ASSETS, MATRIX, MATRIX, MATRIX, MATRIX))
 
 
 def read_correlation(correlation: ArrayLike, assets: int) -> float | Floats:
@@ -119,7 +123,7 @@ def multiply(matrix: Floats, rows: Floats, out: Floats) -> None:
             write(out, d, lane, fourth)
 
 
-@jitted
+@part(PRICE_FUNCTION.signature)
 def fill_prices(assets: Assets, when: Floats, z: Floats, logs: Floats, prices: Floats) -> None:
     """From the top rows of z. `when` is one row: t under Black-Scholes, and exp((r - q) t) under Bachelier."""
     count, dense = len(prices), assets.root.size > 0

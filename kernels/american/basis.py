@@ -11,7 +11,7 @@ from esseen.kernels.arguments import require_choice
 from esseen.kernels.compiling import jitted
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import Floats, Integers, packs_of
-from esseen.kernels.packs import read, where, write
+from esseen.kernels.packs import WIDTH, read, where, write
 
 BASES = ("payoff", "linear", "quadratic", "polynomial", "ranked")
 """The parts of a basis, which `LeastSquaresPolicy` describes."""
@@ -71,28 +71,39 @@ def _products(variables: Integers, degree: int) -> Iterable[Term]:
 
 
 @jitted
-def fill_terms(table: Integers, scaling: Floats, prices: Floats, payoff: Floats, terms: Floats) -> None:
-    """Every term is 0 out of the money. `scaling` starts with a centre and a factor for each variable."""
+def fill_terms(table: Integers, parameters: Floats, prices: Floats, payoff: Floats, terms: Floats, out: Floats) -> None:
+    """Fill in the terms, which are 0 out of the money, and put their weighted sum in the top row of `out`.
+
+    `parameters` has a centre and a factor for each variable, and then a weight for each term. If only the sum is
+    wanted, `terms` may be one pack wide, and so stay in the nearest cache.
+    """
     payoffs, ranks, singles = table[0, 0], table[0, 1], table[0, 2]
     first_rank, first_price, variables = 1 + payoffs, 1 + payoffs + ranks, payoffs + ranks + singles
-    for lane in packs_of(terms):
+    for lane in packs_of(payoff):
+        place, g = lane if terms.shape[1] > WIDTH else 0, read(payoff, 0, lane)
+        pays = where(g > 0.0, 1.0, 0.0)
+        write(terms, 0, place, pays)
+        if payoffs:
+            write(terms, 1, place, g)
         for i in range(len(prices) if ranks else 0):
             price = read(prices, i, lane)
             for row in range(first_rank, first_rank + min(i, ranks)):
-                held = read(terms, row, lane)
-                write(terms, row, lane, where(price > held, price, held))
+                held = read(terms, row, place)
+                write(terms, row, place, where(price > held, price, held))
                 price = where(price > held, held, price)
             if i < ranks:
-                write(terms, first_rank + i, lane, price)
-        write(terms, 0, lane, where(read(payoff, 0, lane) > 0.0, 1.0, 0.0))
-    for row in range(1, 1 + variables):
-        centre, factor = scaling[2 * row - 2], scaling[2 * row - 1]
-        source, place = (
-            (payoff, 0) if row < first_rank else (terms, row) if row < first_price else (prices, row - first_price)
-        )
-        for lane in packs_of(terms):
-            write(terms, row, lane, (read(source, place, lane) - centre) * factor * read(terms, 0, lane))
-    for product in range(1, len(table)):
-        left, right = table[product, 0], table[product, 1]
-        for lane in packs_of(terms):
-            write(terms, variables + product, lane, read(terms, left, lane) * read(terms, right, lane))
+                write(terms, first_rank + i, place, price)
+        for i in range(singles):
+            write(terms, first_price + i, place, read(prices, i, lane))
+        # Unsigned indices spare the test for a negative one.
+        total = parameters[np.uint64(2 * variables)] * pays
+        for row in range(1, 1 + variables):
+            centre, factor = parameters[np.uint64(2 * row - 2)], parameters[np.uint64(2 * row - 1)]
+            term = (read(terms, row, place) - centre) * factor * pays
+            write(terms, row, place, term)
+            total = total + parameters[np.uint64(2 * variables + row)] * term
+        for product in range(1, len(table)):
+            term = read(terms, table[product, 0], place) * read(terms, table[product, 1], place)
+            write(terms, variables + product, place, term)
+            total = total + parameters[np.uint64(3 * variables + product)] * term
+        write(out, 0, lane, total)

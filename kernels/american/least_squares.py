@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from esseen.kernels.american.assets import PriceFunction
 from esseen.kernels.american.basis import fill_terms, table_of, term_count, usual_basis
-from esseen.kernels.american.option import CONTRACT, Contract, Option, Quotes, new_quotes, quote
-from esseen.kernels.american.paths import ONWARD, RULE_FUNCTION, new_bits, noise_rows, set_time
+from esseen.kernels.american.option import QUOTING, Contract, Option, quote, quotes_in
+from esseen.kernels.american.paths import NOISE_LANES, ONWARD, RULE_FUNCTION, noise_rows, set_time
 from esseen.kernels.american.policy import Policy
 from esseen.kernels.american.threads import cores, on_all_cores
 from esseen.kernels.american.training import FITTED_PATHS
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
-from esseen.kernels.compiling import any_int, jitted, kernel, part
+from esseen.kernels.compiling import jitted, kernel, part
 from esseen.kernels.forecast import Forecast, Progress
 from esseen.kernels.lanes import (
+    BITS,
     CUBE,
     INDICES,
     KEY,
@@ -24,24 +25,30 @@ from esseen.kernels.lanes import (
     TABLE,
     Floats,
     Integers,
+    LaneFunction,
     Words,
     aligned_zeros,
-    new_rows,
     packs_of,
 )
-from esseen.kernels.noise import GAUSSIAN, fill_noise
-from esseen.kernels.packs import lane_sum, read, spread, where, write
+from esseen.kernels.noise import GAUSSIAN, NOISE_FUNCTION, NoiseFunction, new_bits, noise_part
+from esseen.kernels.packs import WIDTH, lane_sum, read, spread, where, write
 from esseen.kernels.philox import draw_key
-from esseen.kernels.uncounted_arrays import borrowed, keep_alive
+from esseen.kernels.uncounted_arrays import reshaped
 
 _MOST_VALUES = 2**27
 _RIDGE = 1e-11
 # Each group of paths has its own sums, so that their rounding does not depend on the threads.
 _MOST_GROUPS, _MOST_SUMS = 32, 2**18
+# With few assets a path keeps its quotes for the next turn, which costs less than computing them again.
+_MOST_KEPT_PRICES = 8
 
 _Turn = tuple[int, float, float, float, float, float]
 """The date, its `when` and that of the next, the discount from there, and the share and deviation of z's bridge."""
 _TURN = types.Tuple((types.int64, *[types.float64] * 5))
+
+_Scratch = tuple[Floats, Floats, Floats, Floats, Words]
+"""A thread's rows for the quotes, the draws, the terms and the cash flow, the value of going on, and the bits."""
+_SCRATCH = types.Tuple((MATRIX, MATRIX, MATRIX, MATRIX, BITS))
 
 
 def most_fitted_paths(option: Option) -> int:
@@ -75,18 +82,20 @@ class LeastSquaresPolicy(Policy):
         rules = np.zeros((option.dates + 2, 2 * variables + terms))
         scalings, coefficients = rules[:, : 2 * variables].reshape(len(rules), -1, 2), rules[:, 2 * variables :]
         scalings[:] = 0, 1 / option.spread
-        self.rule = rules, table, np.empty((0, option.assets)), terms + 1
+        self.rule = rules, table, terms + 1
         sums = np.empty((min(blocks, _MOST_GROUPS, _MOST_SUMS // terms**2 + 2), terms + 1, terms + 1))
         shares = [each for each in np.array_split(np.arange(len(sums)), cores()) if each.size]
-        state, key = aligned_zeros((blocks, option.assets + 1, LANES)), draw_key(rng)
+        prices = option.assets if self.with_prices else 0
+        kept_rows = 1 + prices if prices <= _MOST_KEPT_PRICES else 0
+        state, key = aligned_zeros((blocks, option.assets + 1 + kept_rows, LANES)), draw_key(rng)
+        scratch = [_new_scratch(option, terms) for _ in shares]
+        fixed = *option.quoting(self.with_prices), noise_part(), key, table, rules, state, sums
         turns, is_lower = _turns(option), np.tri(terms + 1, dtype=bool)
         with on_all_cores() as pool:
             for date in Forecast("regressing").over(range(option.dates, 0, -1), progress):
                 sums[:] = 0
-                step = functools.partial(
-                    _step_back, option.pays.function, self.contract, table, rules, turns[date - 1], key, state, sums
-                )
-                list(pool.map(step, shares) if shares[1:] else map(step, shares))
+                step = functools.partial(_step_back, *fixed, turns[date - 1])
+                list(pool.map(step, shares, scratch) if shares[1:] else map(step, shares, scratch))
                 total = sums.sum(axis=0)
                 total = np.where(is_lower, total, total.T)
                 option.require_defined(total)
@@ -130,96 +139,94 @@ def _standardised(scaling: Floats, sums: Floats) -> Floats:
     return np.column_stack([centres + means / factors, factors / np.where(deviations > 1e-6, deviations, 1)])
 
 
-@jitted
-def _estimate(parameters: Floats, table: Integers, prices: Floats, payoff: Floats, out: Floats) -> None:
-    """The top row of `out` gets the value of going on. Its last row is not used."""
-    fill_terms(table, parameters, prices, payoff, out)
-    first = len(parameters) - (len(out) - 1)
-    for lane in packs_of(out):
-        onward = spread(0.0)
-        for term in range(len(out) - 1):
-            onward = onward + parameters[first + term] * read(out, term, lane)
-        write(out, ONWARD, lane, onward)
-
-
 @part(RULE_FUNCTION.signature)
 def _by_regression(
     parameters: Floats, table: Integers, _: Floats, __: Floats, prices: Floats, payoff: Floats, out: Floats
 ) -> None:
-    _estimate(parameters, table, prices, payoff, out)
+    fill_terms(table, parameters, prices, payoff, reshaped(out[ONWARD + 1 :], len(out) - 1, WIDTH), out)
 
 
-@kernel(LANE_FUNCTION, CONTRACT, TABLE, MATRIX, _TURN, KEY, CUBE, CUBE, INDICES)
+def _new_scratch(option: Option, terms: int) -> _Scratch:
+    """The rows of the terms are a pack too long, or they would all compete for the same few places in the cache."""
+    quotes, draws = aligned_zeros((option.quote_rows, LANES)), aligned_zeros((option.assets, LANES))
+    return quotes, draws, aligned_zeros((terms + 1, LANES + WIDTH)), aligned_zeros((1, LANES)), new_bits(NOISE_LANES)
+
+
+@kernel(*QUOTING, NOISE_FUNCTION, KEY, TABLE, MATRIX, CUBE, CUBE, _TURN, INDICES, _SCRATCH, allocates=False)
 def _step_back(
+    to_prices: PriceFunction,
     pay: LaneFunction,
     contract: Contract,
+    draw: NoiseFunction,
+    key: Words,
     table: Integers,
     rules: Floats,
-    turn: _Turn,
-    key: Words,
     blocks: Floats,
     sums: Floats,
+    turn: _Turn,
     groups: Integers,
+    scratch: _Scratch,
 ) -> None:
-    """Take each block of these groups back one date, and add to its group's sums."""
-    owned = (
-        new_quotes(contract, LANES, any_int(1)),
-        new_rows(sums.shape[1], LANES),
-        new_rows(blocks.shape[1] - 1, LANES),
-        new_bits(),
-    )
-    quotes, terms, draws, bits = borrowed(owned)
-    contract, table, rules, key, blocks, sums = borrowed((contract, table, rules, key, blocks, sums))
-    noise = noise_rows(draws, draws.size)
+    """For each block of these groups: apply the rule of the next date, go back to this one, and add to the sums.
+
+    A block holds z, then the cash flow of the policy so far, discounted to the date of z, and then any quotes that it
+    keeps: the payoff and the prices.
+    """
+    date, when, later, discount, kept, deviation = turn
+    quote_rows, draws, terms, onward, bits = scratch
+    assets, noise = len(draws), reshaped(draws, noise_rows(draws.size), NOISE_LANES)
+    quotes, one_pack = quotes_in(quote_rows, assets), reshaped(terms, len(terms), WIDTH)
     for group in groups:
         for block in range(group * len(blocks) // len(sums), (group + 1) * len(blocks) // len(sums)):
-            fill_noise(any_int(GAUSSIAN), key, block * LANES, turn[0] * len(noise), bits, noise, any_int(0))
-            _take_back(pay, contract, table, rules, turn, draws, blocks[block], quotes, terms)
-            _add_products(terms, sums[group])
-    keep_alive(owned)
+            state = blocks[block]
+            payoff, prices = state[assets + 1 : assets + 2], state[assets + 2 :]
+            if kept:
+                if not len(payoff):
+                    set_time(quotes, later)
+                    quote(to_prices, pay, contract, state, quotes)
+                    _, _, prices, payoff = quotes
+                fill_terms(table, rules[date + 1], prices, payoff, one_pack, onward)
+                _exercise(state, assets, payoff, onward, discount)
+            draw(GAUSSIAN, key, block * LANES, date * len(noise), bits, noise, 0)
+            for row in range(assets):
+                for lane in packs_of(state):
+                    write(state, row, lane, kept * read(state, row, lane) + deviation * read(draws, row, lane))
+            set_time(quotes, when)
+            quote(to_prices, pay, contract, state, quotes)
+            for row in range(assets + 1, len(state)):
+                if row == assets + 1:
+                    _copy_row(quotes[3], 0, state, row)
+                else:
+                    _copy_row(quotes[2], row - assets - 2, state, row)
+            fill_terms(table, rules[date], quotes[2], quotes[3], terms, onward)
+            _copy_row(state, assets, terms, len(terms) - 1)
+            _add_products(terms, state.shape[1], sums[group])
 
 
 @jitted
-def _take_back(
-    pay: LaneFunction,
-    contract: Contract,
-    table: Integers,
-    rules: Floats,
-    turn: _Turn,
-    draws: Floats,
-    state: Floats,
-    quotes: Quotes,
-    terms: Floats,
-) -> None:
-    """Apply the rule of the next date, go back to this one, and fill `terms`, with the cash flow as their last row.
-
-    `state` holds z and, in its last row, the cash flow of the policy so far, discounted to the date of z.
-    """
-    (date, when, later, discount, kept, deviation), (_, _, prices, payoff) = turn, quotes
-    if kept:
-        set_time(quotes, later)
-        quote(pay, contract, state, quotes)
-        _estimate(rules[date + 1], table, prices, payoff, terms)
-        for lane in packs_of(state):
-            g, held = read(payoff, 0, lane), read(state, len(draws), lane)
-            flow = where(g < read(terms, ONWARD, lane), held, where(g == 0.0, held, g))
-            write(state, len(draws), lane, discount * flow)
-    for row in range(len(draws)):
-        for lane in packs_of(state):
-            write(state, row, lane, kept * read(state, row, lane) + deviation * read(draws, row, lane))
-    set_time(quotes, when)
-    quote(pay, contract, state, quotes)
-    fill_terms(table, rules[date], prices, payoff, terms)
+def _exercise(state: Floats, row: int, payoff: Floats, onward: Floats, discount: float) -> None:
+    """The cash flow in this row becomes the payoff where the rule stops, and is discounted by one date."""
     for lane in packs_of(state):
-        write(terms, len(terms) - 1, lane, read(state, len(draws), lane))
+        g, held = read(payoff, 0, lane), read(state, row, lane)
+        write(state, row, lane, discount * where(g < read(onward, 0, lane), held, where(g == 0.0, held, g)))
 
 
 @jitted
-def _add_products(rows: Floats, sums: Floats) -> None:
-    """The lower triangle gains the inner products of the rows."""
+def _copy_row(rows: Floats, source: int, out: Floats, target: int) -> None:
+    for lane in packs_of(rows):
+        write(out, target, lane, read(rows, source, lane))
+
+
+@jitted
+def _add_products(rows: Floats, lanes: int, sums: Floats) -> None:
+    """The lower triangle gains the inner products of the rows. Two at once share the loads of one row."""
     for i in range(len(rows)):
-        for j in range(i + 1):
-            total = spread(0.0)
-            for lane in packs_of(rows):
-                total = total + read(rows, i, lane) * read(rows, j, lane)
-            sums[i, j] += lane_sum(total)
+        for j in range(0, i + 1, 2):
+            k = min(j + 1, i)
+            first = second = spread(0.0)
+            for lane in range(0, lanes, WIDTH):
+                x = read(rows, i, lane)
+                first, second = first + x * read(rows, j, lane), second + x * read(rows, k, lane)
+            sums[i, j] += lane_sum(first)
+            if k > j:
+                sums[i, k] += lane_sum(second)

@@ -9,7 +9,7 @@ from esseen.kernels.american.network import Network
 from esseen.kernels.american.paths import CEILING, HEDGE, LINEAR, ONWARD, RULE_FUNCTION, fill_row
 from esseen.kernels.american.policy import Policy
 from esseen.kernels.arguments import path_count
-from esseen.kernels.compiling import any_int, part
+from esseen.kernels.compiling import part
 from esseen.kernels.lanes import Floats, Integers, packs_of
 from esseen.kernels.packs import fabs, read, where, write
 
@@ -45,7 +45,8 @@ class NetworkPolicy(Policy):
         own = np.sqrt(network.floors + tau), u * tau + b, network.unit * c, u, norms, speed * norms
         columns = np.stack(np.broadcast_arrays(*own), axis=-1).reshape(len(tau), -1)
         parameters = np.column_stack([*np.broadcast_arrays(*shared), columns])
-        self.rule = parameters, np.empty((0, 0), np.int64), np.ascontiguousarray(w.T), _ROWS
+        self.rule = parameters, np.empty((0, 0), np.int64), _ROWS
+        self.projection = np.ascontiguousarray(w.T)
 
     @property
     def _decide(self) -> Any:
@@ -78,10 +79,10 @@ def _by_network(
             write(out, _A, lane, a)
             # Subnormal numbers are very slow, and change nothing here.
             write(out, _EXPONENT, lane, where(fabs(a) > 40.0, -40.0, 0.0 - fabs(a)))
-        elementary.exp(out, any_int(_EXPONENT), out, any_int(_SMALL))
+        elementary.exp(out, _EXPONENT, out, _SMALL)
         for lane in packs_of(out):
             write(out, _ONE_PLUS, lane, 1.0 + read(out, _SMALL, lane))
-        elementary.log(out, any_int(_ONE_PLUS), out, any_int(_LOGARITHM))
+        elementary.log(out, _ONE_PLUS, out, _LOGARITHM)
         for lane in packs_of(out):
             a, small, share = read(out, _A, lane), read(out, _SMALL, lane), 1.0 / read(out, _ONE_PLUS, lane)
             soft, slope = where(a > 0.0, a, 0.0) + read(out, _LOGARITHM, lane), where(a > 0.0, share, small * share)

@@ -8,13 +8,30 @@ from numba import types
 from numpy.typing import ArrayLike
 from scipy import special
 
-from esseen.kernels.american.assets import ASSETS, Assets, fill_prices, loadings, read_correlation
+from esseen.kernels.american.assets import (
+    ASSETS,
+    PRICE_FUNCTION,
+    Assets,
+    PriceFunction,
+    fill_prices,
+    loadings,
+    read_correlation,
+)
 from esseen.kernels.american.payoffs import assets_named, for_each_asset, read_payoff
 from esseen.kernels.arguments import finite_array, number, positive, require_choice, whole_number
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
-from esseen.kernels.compiling import any_int, jitted, kernel
+from esseen.kernels.compiling import jitted, kernel
 from esseen.kernels.errors import InputError
-from esseen.kernels.lanes import LANES, MATRIX, VECTOR, Floats, load, new_rows
+from esseen.kernels.lanes import (
+    LANE_FUNCTION,
+    LANES,
+    MATRIX,
+    VECTOR,
+    Floats,
+    LaneFunction,
+    aligned_zeros,
+    lanes_for,
+    load,
+)
 from esseen.kernels.noise import draws
 
 MODELS = ("black-scholes", "bachelier")
@@ -28,9 +45,10 @@ _LARGEST_EXPONENT, _WIDEST_SPREAD = 5, 2
 _PILOT = 4096
 _MOST_NUMBERS_SHOWN = 12
 
-Contract = tuple[Assets, Floats, int]
-"""The assets, and the constants and rows of the payoff's lane function."""
-CONTRACT = types.Tuple((ASSETS, VECTOR, types.int64))
+Contract = tuple[Assets, Floats]
+"""The assets, and the constants of the payoff's lane function."""
+QUOTING = PRICE_FUNCTION, LANE_FUNCTION, types.Tuple((ASSETS, VECTOR))
+"""The types of the first arguments of `quote`."""
 Quotes = tuple[Floats, Floats, Floats, Floats]
 """Lanes for the time, for the log prices, for the prices, and for the payoff, which is the top row of the last."""
 
@@ -94,10 +112,15 @@ class Option:
         growth = self.rate - self.dividend - self.lognormal * self.volatility**2 / 2
         self._lanes = Assets(self.lognormal, True, start, growth, *loadings(scales, self.correlation))
 
-    def contract(self, with_prices: bool) -> Contract:
-        """The option as kernels take it. A geometric mean needs only the log prices, unless the caller wants more."""
+    def quoting(self, with_prices: bool) -> tuple[Any, Any, Contract]:
+        """The first arguments of `quote`. A geometric mean needs only the log prices, unless the caller wants more."""
         assets = self._lanes._replace(with_prices=with_prices or self.pays.kind != "geometric")
-        return assets, self.pays.constants, self.pays.rows
+        return fill_prices(), self.pays.function, (assets, self.pays.constants)
+
+    @property
+    def quote_rows(self) -> int:
+        """The rows that `quotes_in` takes."""
+        return 1 + 2 * self.assets + self.pays.rows
 
     def _refuse_nonsense(self) -> None:
         if self.volatility.min() <= 0:
@@ -186,7 +209,8 @@ class Option:
 
     def _quoted(self, s: Any, z: Floats, prices: int) -> Floats:
         when, out = np.full((len(z), 1), np.reshape(self.when(s), (-1, 1)), float), np.empty((len(z), 1 + prices))
-        _quote_points(self.pays.function, self.contract(prices > 0), when, np.ascontiguousarray(z, float), out)
+        memory = aligned_zeros((self.assets + self.quote_rows, lanes_for(len(z))))
+        _quote_points(*self.quoting(prices > 0), when, np.ascontiguousarray(z, float), memory, out)
         self.require_defined(out[:, 0])
         return out
 
@@ -251,28 +275,35 @@ def _read_dates(dates: ArrayLike, maturity: float | None) -> tuple[float, Floats
 
 
 @jitted
-def new_quotes(contract: Contract, lanes: int, blocks: int) -> Quotes:
-    """Memory for so many blocks of lanes."""
-    rows = blocks * len(contract[0].start)
-    return new_rows(blocks, lanes), new_rows(rows, lanes), new_rows(rows, lanes), new_rows(blocks * contract[2], lanes)
+def quotes_in(rows: Floats, assets: int) -> Quotes:
+    return rows[:1], rows[1 : 1 + assets], rows[1 + assets : 1 + 2 * assets], rows[1 + 2 * assets :]
 
 
 @jitted
-def quote(pay: LaneFunction, contract: Contract, z: Floats, quotes: Quotes) -> None:
+def quote(to_prices: PriceFunction, pay: LaneFunction, contract: Contract, z: Floats, quotes: Quotes) -> None:
     """Fill in the prices and the payoff, at the time that `quotes` holds."""
     when, logs, prices, payoff = quotes
-    fill_prices(contract[0], when, z, logs, prices)
+    to_prices(contract[0], when, z, logs, prices)
     pay(0.0, prices, logs, contract[1], payoff)
 
 
-@kernel(LANE_FUNCTION, CONTRACT, MATRIX, MATRIX, MATRIX)
-def _quote_points(pay: LaneFunction, contract: Contract, when: Floats, z: Floats, out: Floats) -> None:
+@kernel(*QUOTING, MATRIX, MATRIX, MATRIX, MATRIX, allocates=False)
+def _quote_points(
+    to_prices: PriceFunction,
+    pay: LaneFunction,
+    contract: Contract,
+    when: Floats,
+    z: Floats,
+    memory: Floats,
+    out: Floats,
+) -> None:
     """Each row of `out` gets the payoff, and then as many prices as it has room for."""
-    points, quotes = new_rows(z.shape[1], len(z)), new_quotes(contract, len(z), any_int(1))
+    assets = z.shape[1]
+    quotes = quotes_in(memory[assets:], assets)
     for first in range(0, len(z), LANES):
-        load(z, first, points)
+        load(z, first, memory)
         load(when, first, quotes[0])
-        quote(pay, contract, points, quotes)
+        quote(to_prices, pay, contract, memory, quotes)
         for lane in range(min(LANES, len(z) - first)):
             out[first + lane, 0] = quotes[3][0, lane]
             for i in range(out.shape[1] - 1):

@@ -5,14 +5,27 @@ from collections.abc import Callable
 import numpy as np
 from numba import types
 
-from esseen.kernels.american.assets import multiply
-from esseen.kernels.american.option import CONTRACT, Contract, Quotes, new_quotes, quote
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
-from esseen.kernels.compiling import any_int, jitted, kernel
-from esseen.kernels.lanes import KEY, LANES, MATRIX, TABLE, VECTOR, Floats, Integers, Words, load, new_rows, packs_of
-from esseen.kernels.noise import DRAWS_PER_COUNTER, GAUSSIAN, fill_noise, new_noise
+from esseen.kernels.american.assets import PriceFunction, multiply
+from esseen.kernels.american.option import QUOTING, Contract, Quotes, quote, quotes_in
+from esseen.kernels.compiling import jitted, kernel
+from esseen.kernels.lanes import (
+    BITS,
+    KEY,
+    LANES,
+    MATRIX,
+    TABLE,
+    VECTOR,
+    Floats,
+    Integers,
+    LaneFunction,
+    Words,
+    aligned_zeros,
+    load,
+    packs_of,
+)
+from esseen.kernels.noise import DRAWS_PER_COUNTER, GAUSSIAN, NOISE_FUNCTION, NoiseFunction
 from esseen.kernels.packs import WIDTH, any_lane, lane_sum, read, spread, where, write
-from esseen.kernels.uncounted_arrays import borrowed, keep_alive
+from esseen.kernels.uncounted_arrays import reshaped
 
 RuleFunction = Callable[[Floats, Integers, Floats, Floats, Floats, Floats, Floats], None]
 """`rule(parameters, table, state, draws, prices, payoff, out)` fills the rows of `out` below, and may use later ones.
@@ -25,9 +38,12 @@ the draws, and the payoff above which the rule has lost track of it."""
 
 RULE_FUNCTION = types.FunctionType(types.void(VECTOR, TABLE, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX))
 
-Rule = tuple[Floats, Integers, Floats, int]
-"""The parameters at each step, the table, the matrix that projects z, and the rows of the rule's `out`."""
-_RULE = types.Tuple((MATRIX, TABLE, MATRIX, types.int64))
+Rule = tuple[Floats, Integers, int]
+"""The parameters at each step, the table, and the rows of the rule's `out`."""
+_RULE = types.Tuple((MATRIX, TABLE, types.int64))
+# The drivers start with these. The last is the matrix that projects z, or None for a rule that has no hedge.
+_POLICY = *QUOTING, RULE_FUNCTION, _RULE, MATRIX
+_SCRATCH = types.Tuple((MATRIX, BITS, KEY))
 
 WHEN, DISCOUNT, DEVIATION, IS_DATE = range(4)
 """The columns of a grid, which has a row for each step from today on. The deviation is of z's next increment."""
@@ -35,7 +51,7 @@ WHEN, DISCOUNT, DEVIATION, IS_DATE = range(4)
 # The rows of a ledger. They lie below the state, so that they move with it.
 _NUMBER, _ALIVE, _MARTINGALE, _VALUE, _BEST = range(_LEDGER_ROWS := 5)
 # Noise comes in units of LANES draws, however few lanes are left.
-_NOISE_LANES = LANES // DRAWS_PER_COUNTER
+NOISE_LANES = LANES // DRAWS_PER_COUNTER
 # More than any step takes, so that no two steps share a draw.
 _DRAWS_IN_A_STEP = 2**20
 # Paths that have stopped give up their lanes once they hold this share of them.
@@ -44,15 +60,27 @@ _IDLE_SHARE = 0.4
 _CACHED_VALUES = 2**15
 
 
-@jitted
-def _view(memory: Floats, rows: int, lanes: int) -> Floats:
-    """The start of `memory` in another shape."""
-    return memory.reshape(memory.size)[: rows * lanes].reshape((rows, lanes))
+def block_lanes(assets: int, rule_rows: int, projections: int) -> int:
+    """How many paths `follow` takes at once. This decides which draws each path gets."""
+    return max(_CACHED_VALUES // (4 * assets + rule_rows + projections) // NOISE_LANES, 1) * NOISE_LANES
+
+
+def new_memory(assets: int, top: int, rows: int, lanes: int) -> Floats:
+    """For `_divided`, where z and its projections take `top` rows, and the rule and the quotes so many `rows`.
+
+    Noise comes in whole units, which may reach past the draws into rows that are not in use then, or into the spare
+    ones at the end.
+    """
+    return aligned_zeros((2 * top + _LEDGER_ROWS + assets + rows + LANES // WIDTH, lanes))
 
 
 @jitted
-def _narrowed(wide: Floats, blocks: int, lanes: int) -> Floats:
-    return _view(wide, len(wide) // blocks, lanes)
+def _divided(memory: Floats, assets: int, top: int, rule_rows: int) -> tuple[Floats, Floats, Floats, Quotes]:
+    """The state with its ledger, the draws, the rule's `out` with one more row for each asset, and the quotes."""
+    draws = top + _LEDGER_ROWS
+    work = draws + top
+    quotes = work + rule_rows + assets
+    return memory[:draws], memory[draws:work], memory[work:quotes], quotes_in(memory[quotes:], assets)
 
 
 @jitted
@@ -63,23 +91,18 @@ def fill_row(rows: Floats, row: int, value: float) -> None:
 
 @jitted
 def set_time(quotes: Quotes, when: float) -> None:
-    fill_row(quotes[0], any_int(0), when)
+    fill_row(quotes[0], 0, when)
 
 
 @jitted
-def new_bits() -> Words:
-    return new_noise(1, _NOISE_LANES)[0]
+def noise_rows(normals: int) -> int:
+    """How many rows of NOISE_LANES `fill_noise` takes for so many normals."""
+    return (normals + LANES - 1) // LANES * DRAWS_PER_COUNTER
 
 
 @jitted
-def noise_rows(memory: Floats, normals: int) -> Floats:
-    """The start of `memory` as `fill_noise` takes it, with room for so many normals."""
-    return _view(memory, (normals + LANES - 1) // LANES * DRAWS_PER_COUNTER, any_int(_NOISE_LANES))
-
-
-@jitted
-def _project(projection: Floats, rows: Floats) -> None:
-    if len(projection):
+def _project(projection: Floats | None, rows: Floats) -> None:
+    if projection is not None:
         multiply(projection, rows, rows[projection.shape[1] :])
 
 
@@ -100,6 +123,7 @@ def _settle(state: Floats, top: int, payoff: Floats, onward: Floats, discount: f
 
 @jitted
 def _hedge(
+    to_prices: PriceFunction,
     pay: LaneFunction,
     contract: Contract,
     grid: Floats,
@@ -108,12 +132,12 @@ def _hedge(
     draws: Floats,
     work: Floats,
     quotes: Quotes,
-    mirrored: Floats,
 ) -> None:
     """Add the rule's increment to the martingale.
 
     Far in the money a network goes on linearly where a lognormal payoff g does not, which would give heavy tails.
     There (g(z + dz) - g(z - dz)) / 2, whose conditional mean is 0 too, takes the place of the odd part.
+    The last rows of `work`, one for each asset, are scratch.
     """
     top, payoff, any_far = len(draws), quotes[3], False
     for lane in packs_of(state):
@@ -123,9 +147,10 @@ def _hedge(
         write(work, HEDGE, lane, read(work, HEDGE, lane) - far * read(work, LINEAR, lane))
     if any_far:
         set_time(quotes, grid[step + 1, WHEN])
+        mirrored = work[len(work) - len(quotes[2]) :]
         for sign in (1.0, -1.0):
             _move(state, sign * grid[step, DEVIATION], draws[: len(mirrored)], mirrored)
-            quote(pay, contract, mirrored, quotes)
+            quote(to_prices, pay, contract, mirrored, quotes)
             for lane in packs_of(state):
                 odd = (sign / 2) * read(work, CEILING, lane) * read(payoff, 0, lane)
                 write(work, HEDGE, lane, read(work, HEDGE, lane) + odd)
@@ -142,17 +167,19 @@ def _move(state: Floats, deviation: float, draws: Floats, out: Floats) -> None:
 
 
 @jitted
-def _retire(state: Floats, top: int, order: Integers, out: Floats) -> int:
+def _retire(state: Floats, top: int, order: Words, out: Floats) -> int:
     """Write out each path's values so far, and pack those that go on into the fewest lanes. Returns how many."""
+    # Unsigned indices spare the test for a negative one.
+    numbers, values, best, going_on = state[top + _NUMBER], state[top + _VALUE], state[top + _BEST], state[top + _ALIVE]
     alive = 0
-    for lane in range(state.shape[1]):
-        number = int(state[top + _NUMBER, lane])
+    for lane in range(len(numbers)):
+        number = int(numbers[lane])
         if number < out.shape[1]:
-            out[0, number], out[1, number] = state[top + _VALUE, lane], state[top + _BEST, lane]
-        order[alive] = lane
-        alive += any_int(state[top + _ALIVE, lane] > 0)
+            out[0, np.uint64(number)], out[1, np.uint64(number)] = values[lane], best[lane]
+        order[np.uint64(alive)] = lane
+        alive += going_on[lane] > 0
     lanes = (alive + WIDTH - 1) // WIDTH * WIDTH
-    packed = _view(state, len(state), lanes)
+    packed = reshaped(state, len(state), lanes)
     # No value moves to a later place in memory, so none is overwritten before it is read.
     for row in range(len(state)):
         for lane in range(alive):
@@ -162,127 +189,108 @@ def _retire(state: Floats, top: int, order: Integers, out: Floats) -> int:
     return lanes
 
 
-@kernel(LANE_FUNCTION, CONTRACT, RULE_FUNCTION, _RULE, MATRIX, types.int64, MATRIX, KEY, types.boolean, MATRIX)
+@kernel(*_POLICY, NOISE_FUNCTION, KEY, MATRIX, types.int64, MATRIX, types.boolean, _SCRATCH, MATRIX, allocates=False)
 def follow(
+    to_prices: PriceFunction,
     pay: LaneFunction,
     contract: Contract,
     decide: RuleFunction,
     rule: Rule,
+    projection: Floats | None,
+    draw: NoiseFunction,
+    key: Words,
     grid: Floats,
     start: int,
     z: Floats,
-    key: Words,
     to_the_end: bool,
+    scratch: tuple[Floats, Words, Words],
     out: Floats,
 ) -> None:
     """Follow equally many paths from each row of z at the step `start`, where they may not stop.
 
     out[0] gets each path's discounted payoff at its exercise, less the martingale. If `to_the_end`, paths run on after
-    that, and out[1] gets the largest such value over the dates.
+    that, and out[1] gets the largest such value over the dates. `scratch` has the memory of a block, the bits of its
+    noise, and a word for each of its lanes.
     """
-    _, _, projection, rule_rows = rule
-    assets, count, last = z.shape[1], out.shape[1], len(grid) - 1
-    top, repeats = assets + len(projection), count // len(z)
-    block = max(_CACHED_VALUES // (4 * assets + rule_rows + len(projection)) // _NOISE_LANES, 1) * _NOISE_LANES
-    wide = (block + LANES - 1) // LANES
-    owned = (
-        (new_rows(wide * (top + _LEDGER_ROWS), LANES), new_rows(wide * top, LANES)),
-        (new_rows(wide * rule_rows, LANES), new_rows(wide * assets, LANES)),
-        (new_quotes(contract, LANES, wide), new_bits(), np.empty(block, np.int64)),
-    )
-    (all_state, all_draws), (all_work, spare), (blank, bits, order) = borrowed(owned)
-    contract, rule, grid, key = borrowed((contract, rule, grid, key))
+    parameters, table, rule_rows = rule
+    memory, bits, order = scratch
+    assets, count, last, block = z.shape[1], out.shape[1], len(grid) - 1, memory.shape[1]
+    top = assets
+    if projection is not None:
+        top += len(projection)
     for first in range(0, count, block):
         lanes, step = min(block, (count - first + WIDTH - 1) // WIDTH * WIDTH), start
-        _start(z, first, repeats, projection, _narrowed(all_state, wide, lanes))
         while lanes and step <= last:
-            state, draws = _narrowed(all_state, wide, lanes), _narrowed(all_draws, wide, lanes)
-            when, logs = _narrowed(blank[0], wide, lanes), _narrowed(blank[1], wide, lanes)
-            prices, payoff = _narrowed(blank[2], wide, lanes), _narrowed(blank[3], wide, lanes)
-            quotes, work = (when, logs, prices, payoff), _narrowed(all_work, wide, lanes)
-            noise, memory = noise_rows(all_draws, assets * lanes), (state, draws, work, _narrowed(spare, wide, lanes))
-            step = _advance(
-                pay, contract, decide, rule, grid, (start, step, to_the_end), (key, first, bits, noise), memory, quotes
-            )
+            state, draws, work, quotes = _divided(reshaped(memory, len(memory), lanes), assets, top, rule_rows)
+            noise = reshaped(draws, noise_rows(assets * lanes), NOISE_LANES)
+            if step == start:
+                _start(z, first, count // len(z), state)
+                _project(projection, state)
+            alive = float(lanes)
+            # Take steps until many lanes are idle.
+            while step <= last and (to_the_end or alive > min((1 - _IDLE_SHARE) * lanes, lanes - WIDTH)):
+                if step < last:
+                    draw(GAUSSIAN, key, first, step * _DRAWS_IN_A_STEP, bits, noise, 0)
+                    _project(projection, draws)
+                if step > start or projection is not None:
+                    set_time(quotes, grid[step, WHEN])
+                    quote(to_prices, pay, contract, state, quotes)
+                    if step < last:
+                        decide(parameters[step], table, state, draws, quotes[2], quotes[3], work)
+                if step > start and grid[step, IS_DATE]:
+                    alive = _settle(state, top, quotes[3], work, grid[step, DISCOUNT], step == last)
+                if step < last:
+                    if projection is not None:
+                        _hedge(to_prices, pay, contract, grid, step, state, draws, work, quotes)
+                    _move(state, grid[step, DEVIATION], draws, state)
+                step += 1
             lanes = _retire(state, top, order, out)
-    keep_alive(owned)
 
 
 @jitted
-def _advance(
-    pay: LaneFunction,
-    contract: Contract,
-    decide: RuleFunction,
-    rule: Rule,
-    grid: Floats,
-    place: tuple[int, int, bool],
-    source: tuple[Words, int, Words, Floats],
-    memory: tuple[Floats, Floats, Floats, Floats],
-    quotes: Quotes,
-) -> int:
-    """Take steps until many lanes are idle, and return the next step."""
-    (parameters, table, projection, _), (start, first_step, to_the_end) = rule, place
-    (key, first, bits, noise), (state, draws, work, mirrored) = source, memory
-    last, lanes, hedged = len(grid) - 1, state.shape[1], len(projection) > 0
-    for step in range(first_step, last + 1):
-        alive = float(lanes)
-        if step < last:
-            fill_noise(any_int(GAUSSIAN), key, first, step * _DRAWS_IN_A_STEP, bits, noise, any_int(0))
-            _project(projection, draws)
-        if step > start or hedged:
-            set_time(quotes, grid[step, WHEN])
-            quote(pay, contract, state, quotes)
-            decide(parameters[step], table, state, draws, quotes[2], quotes[3], work)
-        if step > start and grid[step, IS_DATE]:
-            alive = _settle(state, len(draws), quotes[3], work, grid[step, DISCOUNT], step == last)
-        if step < last:
-            if hedged:
-                _hedge(pay, contract, grid, step, state, draws, work, quotes, mirrored)
-            _move(state, grid[step, DEVIATION], draws, state)
-        if not to_the_end and alive <= min((1 - _IDLE_SHARE) * lanes, lanes - WIDTH):
-            return step + 1
-    return last + 1
-
-
-@jitted
-def _start(z: Floats, first: int, repeats: int, projection: Floats, state: Floats) -> None:
+def _start(z: Floats, first: int, repeats: int, state: Floats) -> None:
     top, lane = len(state) - _LEDGER_ROWS, 0
     while lane < state.shape[1]:
         source = (first + lane) // repeats
         end = min((source + 1) * repeats - first, state.shape[1])
         for row in range(z.shape[1]):
-            value = z[min(source, len(z) - 1), row]
-            for each in range(lane, end):
-                state[row, each] = value
+            value, target = z[min(source, len(z) - 1), row], state[row, lane:end]
+            for each in range(len(target)):
+                target[each] = value
         lane = end
-    _project(projection, state)
-    for lane in range(state.shape[1]):
-        state[top + _NUMBER, lane] = first + lane
+    numbers = state[top + _NUMBER]
+    for lane in range(len(numbers)):
+        numbers[lane] = first + lane
     for row, value in ((_ALIVE, 1.0), (_MARTINGALE, 0.0), (_VALUE, 0.0), (_BEST, -np.inf)):
         fill_row(state, top + row, value)
 
 
-@kernel(LANE_FUNCTION, CONTRACT, RULE_FUNCTION, _RULE, types.float64, types.int64, MATRIX, MATRIX)
+@kernel(*_POLICY, types.float64, types.int64, MATRIX, MATRIX, MATRIX, allocates=False)
 def weigh(
+    to_prices: PriceFunction,
     pay: LaneFunction,
     contract: Contract,
     decide: RuleFunction,
     rule: Rule,
+    projection: Floats | None,
     when: float,
     step: int,
     z: Floats,
+    memory: Floats,
     out: Floats,
 ) -> None:
     """The two rows of `out` get the payoff and the rule's value of going on, at each row of z."""
-    parameters, table, projection, rule_rows = rule
-    count, top = len(z), z.shape[1] + len(projection)
-    state, draws, work = new_rows(top, count), new_rows(top, count), new_rows(rule_rows, count)
-    quotes = new_quotes(contract, count, any_int(1))
+    parameters, table, rule_rows = rule
+    count, assets = z.shape
+    top = assets
+    if projection is not None:
+        top += len(projection)
+    state, draws, work, quotes = _divided(memory, assets, top, rule_rows)
     set_time(quotes, when)
     for first in range(0, count, LANES):
         load(z, first, state)
         _project(projection, state)
-        quote(pay, contract, state, quotes)
+        quote(to_prices, pay, contract, state, quotes)
         decide(parameters[step], table, state, draws, quotes[2], quotes[3], work)
         for lane in range(min(LANES, count - first)):
             out[0, first + lane], out[1, first + lane] = quotes[3][0, lane], work[ONWARD, lane]

@@ -2,20 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import sympy
 from numpy.typing import ArrayLike
 
 from esseen.kernels import elementary
 from esseen.kernels.arguments import finite_array, number
-from esseen.kernels.codegen import LANE_FUNCTION, LaneCode, generate, rows_of
-from esseen.kernels.compiling import any_int, by_address, part
+from esseen.kernels.compiling import by_address, part
 from esseen.kernels.errors import InputError
-from esseen.kernels.formula import parse, symbol
-from esseen.kernels.lanes import Floats, packs_of
+from esseen.kernels.lanes import LANE_FUNCTION, Floats, packs_of
 from esseen.kernels.packs import read, where, write
+
+if TYPE_CHECKING:
+    from esseen.kernels.codegen import LaneCode
 
 PAYOFFS = ("put", "call", "geometric-put", "geometric-call", "arithmetic-put", "arithmetic-call", "max-call")
 """The payoffs that have a name. A geometric or arithmetic one is on the weighted mean of the prices."""
@@ -37,7 +37,7 @@ class Payoff:
     text: str
     constants: Floats
     switches: bool
-    code: LaneCode | None = None
+    code: "LaneCode | None" = None
 
     @property
     def function(self) -> Any:
@@ -53,17 +53,20 @@ def _named_payoff(_: float, prices: Floats, logs: Floats, constants: Floats, out
     """The constants are the kind, the side, the strike and the weights."""
     kind, side, strike = constants[0], constants[1], constants[2]
     x = logs if kind == _GEOMETRIC else prices
-    row = any_int(kind == _GEOMETRIC)
-    for i in range(len(x)):
-        weight = 1.0 if kind == _MAX else constants[3 + i]
-        for lane in packs_of(x):
-            term = weight * read(x, i, lane)
-            if i:
-                level = read(out, row, lane)
-                term = where(term > level, term, level) if kind == _MAX else level + term
-            write(out, row, lane, term)
+    row = int(kind == _GEOMETRIC)
+    for lane in packs_of(x):
+        level = read(x, 0, lane)
+        if kind == _MAX:
+            for i in range(1, len(x)):
+                price = read(x, i, lane)
+                level = where(price > level, price, level)
+        else:
+            level = constants[3] * level
+            for i in range(1, len(x)):
+                level = level + constants[3 + i] * read(x, i, lane)
+        write(out, row, lane, level)
     if kind == _GEOMETRIC:
-        elementary.exp(out, any_int(1), out, any_int(0))
+        elementary.exp(out, 1, out, 0)
     for lane in packs_of(x):
         gain = side * (read(out, 0, lane) - strike)
         write(out, 0, lane, where(gain < 0.0, 0.0, gain))
@@ -92,6 +95,12 @@ def read_payoff(payoff: str, assets: int, strike: float | None, weights: ArrayLi
 
 
 def _from_formula(text: str, assets: int, strike: float | None) -> Payoff:
+    # SymPy is slow to import, and a named payoff does without it.
+    import sympy
+
+    from esseen.kernels.codegen import generate, rows_of
+    from esseen.kernels.formula import parse, symbol
+
     if not re.search(r"\bx\d*\b", text):
         raise InputError(
             f"Unknown payoff {text!r}. Choose from {', '.join(map(repr, PAYOFFS))}, or give a formula in the prices "

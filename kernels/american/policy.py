@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esseen.kernels.american.option import Contract, Option
-from esseen.kernels.american.paths import Rule, follow, weigh
+from esseen.kernels.american.paths import NOISE_LANES, Rule, block_lanes, follow, new_memory, weigh
 from esseen.kernels.arguments import path_count, whole_number
 from esseen.kernels.errors import InputError
-from esseen.kernels.lanes import Floats
+from esseen.kernels.lanes import Floats, lanes_for
+from esseen.kernels.noise import new_bits, noise_part
 from esseen.kernels.philox import draw_key
 
 FEWEST_INNER, _MOST_INNER = 16, 2**20
@@ -23,9 +24,11 @@ class Policy(abc.ABC):
     """Exercises when the payoff is positive and at least its estimate of the value of going on."""
 
     rule: Rule
+    projection: Floats | None = None
+    """The matrix that projects z, for a rule that has a hedge."""
 
     def __init__(self, option: Option, steps_between_dates: int = 1, with_prices: bool = False) -> None:
-        self.option, self.contract, self._stride = option, option.contract(with_prices), steps_between_dates
+        self.option, self.with_prices, self._stride = option, with_prices, steps_between_dates
         places = np.arange(option.dates * steps_between_dates + 1) / steps_between_dates
         self.times = np.interp(places, np.arange(option.dates + 1), option.times)
         self.deviations = np.sqrt(np.append(np.diff(option.clock(self.times)), 0))
@@ -90,7 +93,9 @@ class Policy(abc.ABC):
 
     def _follow(self, rng: np.random.Generator, date: int, z: Floats, paths: int, to_the_end: bool = False) -> Floats:
         out = np.empty((2, len(z) * paths))
-        follow(*self._parts, self._grid, date * self._stride, z, draw_key(rng), to_the_end, out)
+        lanes = block_lanes(self.option.assets, self.rule[2], self._projections)
+        scratch = self._new_memory(lanes), new_bits(NOISE_LANES), np.empty(lanes, np.uint64)
+        follow(*self._parts, noise_part(), draw_key(rng), self._grid, date * self._stride, z, to_the_end, scratch, out)
         self.option.require_defined(out[0])
         return out
 
@@ -99,10 +104,18 @@ class Policy(abc.ABC):
         if z.ndim != 2 or z.shape[1] != option.assets:
             raise InputError(f"z needs a column for each of the {option.assets} assets, but has the shape {z.shape}.")
         step, out = whole_number("date", date, option.dates) * self._stride, np.empty((2, len(z)))
-        weigh(*self._parts, option.when(self.times[step]), step, z, out)
+        weigh(*self._parts, option.when(self.times[step]), step, z, self._new_memory(lanes_for(len(z))), out)
         payoff, onward = out
         return payoff, (payoff > 0) & ~(payoff < onward) | (date == option.dates)
 
     @property
-    def _parts(self) -> tuple[Any, Contract, Any, Rule]:
-        return self.option.pays.function, self.contract, self._decide, self.rule
+    def _projections(self) -> int:
+        return 0 if self.projection is None else len(self.projection)
+
+    def _new_memory(self, lanes: int) -> Floats:
+        option = self.option
+        return new_memory(option.assets, option.assets + self._projections, self.rule[2] + option.quote_rows, lanes)
+
+    @property
+    def _parts(self) -> tuple[Any, Any, Contract, Any, Rule, Floats | None]:
+        return *self.option.quoting(self.with_prices), self._decide, self.rule, self.projection

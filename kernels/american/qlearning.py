@@ -3,17 +3,10 @@
 import math
 
 import numpy as np
-import sympy
 from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import Start, positive, require_choice, starting_points, steps_at
-from esseen.kernels.euler import Euler, Simulation
-from esseen.kernels.formula import symbol
 from esseen.kernels.lanes import Floats
-from esseen.kernels.model import Model
-from esseen.kernels.recursion import recursion
-from esseen.kernels.sgdct.rates import read_rate
-from esseen.kernels.stepping import DT, increments_of
 
 _FORMS = ("expected", "sampled", "continuous")
 
@@ -38,6 +31,16 @@ class QLearning:
         theta0: Start = 0.0,
         x0: Start = 0.0,
     ) -> None:
+        # These bring SymPy, which is slow to import, and which pricing an option does without.
+        import sympy
+
+        from esseen.kernels.euler import Euler, Simulation
+        from esseen.kernels.formula import symbol
+        from esseen.kernels.model import Model
+        from esseen.kernels.recursion import recursion
+        from esseen.kernels.sgdct.rates import read_rate
+        from esseen.kernels.stepping import DT, increments_of
+
         require_choice("form", form, _FORMS)
         self.model, self.theta0 = Model([value]), theta0
         x, q, gamma = symbol("x"), self.model.drift[0], sympy.Symbol("<discount>", positive=True)

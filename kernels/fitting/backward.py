@@ -9,7 +9,7 @@ implicit Euler steps with Richardson's extrapolation. The work does not grow wit
 import numpy as np
 from scipy import sparse
 
-from esseen.kernels.compiling import jitted, kernel
+from esseen.kernels.compiling import allocating, jitted, kernel
 from esseen.kernels.fitting.equation import Equation
 from esseen.kernels.fitting.steps import Steps
 from esseen.kernels.lanes import CUBE, INDICES, MATRIX, VECTOR, Floats, Integers
@@ -83,7 +83,7 @@ def _cubic_interpolation(nodes: Floats, x: Floats, kinds: Integers, count: int) 
     return sparse.csr_array((weights.ravel(), columns.ravel(), rows), shape=(len(x), count * len(nodes)))
 
 
-@jitted
+@allocating
 def _generator(nodes: Floats, drift: Floats, squares: Floats) -> tuple[Floats, Floats]:
     """The rates down and up from each node. At an end the solution is taken to be straight, and nothing flows out."""
     down, up = np.zeros(drift.shape), np.zeros(drift.shape)

@@ -15,11 +15,21 @@ import math
 import numpy as np
 from numba import types
 
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import inlined, jitted, kernel
 from esseen.kernels.formula import Expression
 from esseen.kernels.fractional.drift import Drift
-from esseen.kernels.lanes import CUBE, INDICES, MATRIX, TABLE, VECTOR, Floats, Integers, new_rows
+from esseen.kernels.lanes import (
+    CUBE,
+    INDICES,
+    LANE_FUNCTION,
+    MATRIX,
+    TABLE,
+    VECTOR,
+    Floats,
+    Integers,
+    LaneFunction,
+    new_rows,
+)
 from esseen.kernels.packs import WIDTH
 
 EVOLUTION, SWITCHING, NEWTON, GRADIENT = range(4)

@@ -18,7 +18,6 @@ from esseen.kernels.arguments import (
     starting_points,
     whole_number,
 )
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import kernel
 from esseen.kernels.errors import InputError
 from esseen.kernels.forecast import Forecast
@@ -26,7 +25,7 @@ from esseen.kernels.fractional.covariance import autocovariance, hurst_index
 from esseen.kernels.fractional.drift import noise_scale
 from esseen.kernels.fractional.fourier import LaneTransform, suits_the_lanes
 from esseen.kernels.fractional.whitening import Whitener, padded_length
-from esseen.kernels.lanes import LANES, MATRIX, VECTOR, Floats, load, new_rows
+from esseen.kernels.lanes import LANE_FUNCTION, LANES, MATRIX, VECTOR, Floats, LaneFunction, load, new_rows
 from esseen.kernels.model import Model
 from esseen.kernels.noise import GAUSSIAN, draws, fill_draws
 from esseen.kernels.philox import draw_key

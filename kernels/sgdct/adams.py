@@ -18,10 +18,10 @@ import numpy as np
 import sympy
 from numba import types
 
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction, generate, rows_of
+from esseen.kernels.codegen import generate, rows_of
 from esseen.kernels.compiling import jitted, kernel
 from esseen.kernels.formula import Expression, symbol
-from esseen.kernels.lanes import CUBE, VECTOR, Floats, new_rows
+from esseen.kernels.lanes import CUBE, LANE_FUNCTION, VECTOR, Floats, LaneFunction, new_rows
 from esseen.kernels.model import Model
 from esseen.kernels.sgdct.uncertainty import carry, new_errors, watch
 from esseen.kernels.sgdct.updates import NoiseLevel

@@ -121,7 +121,7 @@ def test_a_row_function_is_compiled_once_for_all_rows():
     # Apart from the cache, which would skip the typing of what the code calls.
     namespace = {}
     exec(code.source, namespace)
-    numba.njit(codegen._SIGNATURE)(namespace["evaluate"])
+    numba.njit(codegen.LANE_FUNCTION.signature)(namespace["evaluate"])
     assert len(elementary.sin.signatures) == 1
 
 
@@ -197,9 +197,9 @@ def test_slow_work_is_forecast(call, work, slow_clock, capsys):
 def test_compiling_is_forecast_unless_the_cache_has_the_code(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(compiling, "cache_folder", lambda: tmp_path)
     code = Model("x + 0.192837465").drift_code
-    function = compiling.compile_source(code.source, "evaluate", codegen._SIGNATURE, 90).py_func
+    function = compiling.compile_source(code.source, "evaluate", codegen.LANE_FUNCTION.signature, 90).py_func
     assert capsys.readouterr().err == "esseen: compiling these formulas will take about 2 min.\n"
-    compiling._compile(function, codegen._SIGNATURE, 90)
+    compiling._compile(function, codegen.LANE_FUNCTION.signature, 90)
     assert capsys.readouterr().err == ""
 
 
