@@ -24,6 +24,7 @@ from esseen.kernels.packs import (
     fabs,
     fma,
     from_bits,
+    larger,
     polynomial,
     read,
     spread,
@@ -44,6 +45,8 @@ _LN2 = (0.6931471805599453, 2.3190468138462996e-17)
 _PI = (3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33)
 # Three doubles of pi reduce an angle to full accuracy up to here.
 _LARGE_ANGLE = 2.0**30
+# Up to this size of x, exp(x) and the power of two nearest to it are normal numbers.
+_MODERATE = 700.0
 
 # Each series lacks its leading term, which is added exactly. The intervals hold log(2) / 2, the square of
 # (sqrt(2) - 1) / (sqrt(2) + 1), and that of pi / 2.
@@ -62,19 +65,27 @@ def _power_of_two(k: Pack) -> Pack:
 
 
 @inlined
-def _split_exponential(x: Pack) -> tuple[Pack, Pack]:
-    """(k, p) with exp(x) = 2^k (1 + p)."""
-    k = (x * (1 / _LN2[0]) + _ROUNDER) - _ROUNDER
-    r = fma(k, -_LN2[1], fma(k, -_LN2[0], x))
-    return k, r + r * r * polynomial(r, _EXPM1_SERIES)
+def _doublings(x: Pack) -> Pack:
+    """The whole number nearest to x / log 2."""
+    return (x * (1 / _LN2[0]) + _ROUNDER) - _ROUNDER
+
+
+@inlined
+def _remainder(x: Pack) -> Pack:
+    k = _doublings(x)
+    return fma(k, -_LN2[1], fma(k, -_LN2[0], x))
+
+
+@inlined
+def _expm1_of_remainder(r: Pack) -> Pack:
+    return r + r * r * polynomial(r, _EXPM1_SERIES)
 
 
 @inlined
 def expm1_of_moderate(x: Pack) -> Pack:
     """exp(x) - 1 for 0 <= x <= 700."""
-    k, p = _split_exponential(x)
-    scale = _power_of_two(k)
-    return scale * p + (scale - 1.0)
+    scale = _power_of_two(_doublings(x))
+    return scale * _expm1_of_remainder(_remainder(x)) + (scale - 1.0)
 
 
 @inlined
@@ -91,11 +102,22 @@ def _clipped(x: Pack, low: float, high: float) -> Pack:
 @jitted
 def exp(rows: Floats, source: int, out: Floats, target: int) -> None:
     align_stack()
+    largest = spread(0.0)
     for lane in packs_of(rows):
-        k, p = _split_exponential(_clipped(read(rows, source, lane), -746.0, 710.0))
-        # Two factors, because 2^k itself may overflow or be subnormal where the result is not.
-        half = (0.5 * k + _ROUNDER) - _ROUNDER
-        write(out, target, lane, (1.0 + p) * _power_of_two(half) * _power_of_two(k - half))
+        x = read(rows, source, lane)
+        largest = larger(fabs(x), largest)
+        write(out, target, lane, _remainder(x))
+    if any_lane(largest > _MODERATE):
+        for lane in packs_of(rows):
+            x = _clipped(read(rows, source, lane), -746.0, 710.0)
+            k, p = _doublings(x), _expm1_of_remainder(_remainder(x))
+            # Two factors, because 2^k itself may overflow or be subnormal where the result is not.
+            half = (0.5 * k + _ROUNDER) - _ROUNDER
+            write(out, target, lane, (1.0 + p) * _power_of_two(half) * _power_of_two(k - half))
+    else:
+        for lane in packs_of(rows):
+            scale = _power_of_two(_doublings(read(rows, source, lane)))
+            write(out, target, lane, (1.0 + _expm1_of_remainder(read(out, target, lane))) * scale)
 
 
 @inlined

@@ -112,6 +112,11 @@ def _llvm(name: str) -> Callable[..., Any]:
     return emit
 
 
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    # Without the fence, LLVM turns `x = larger(a, x)` into a masked store, which takes ten times as long on AMD's Zen.
+    return _llvm("arithmetic.fence")(builder, builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
 def _address(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
     kind = signature.args[0]
     indices = [context.cast(builder, operands[at], signature.args[at], types.intp) for at in (1, 2)]
@@ -235,6 +240,9 @@ fabs = _function(_DOUBLES, _llvm("fabs"), _DOUBLES)
 maximum = _function(_DOUBLES, _llvm("maximum"), _DOUBLES, _DOUBLES)
 minimum = _function(_DOUBLES, _llvm("minimum"), _DOUBLES, _DOUBLES)
 copysign = _function(_DOUBLES, _llvm("copysign"), _DOUBLES, _DOUBLES)
+
+larger = _function(_DOUBLES, _larger, _DOUBLES, _DOUBLES)
+"""a if a > b, else b. It is one instruction, where `maximum` takes several to pass on a NaN in a."""
 
 fma = _function(_DOUBLES, _llvm("fma"), _DOUBLES, _DOUBLES, _DOUBLES)
 """a * b + c with a single rounding, on any processor."""

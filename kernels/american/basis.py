@@ -11,7 +11,7 @@ from esseen.kernels.arguments import require_choice
 from esseen.kernels.compiling import jitted
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import Floats, Integers, packs_of
-from esseen.kernels.packs import WIDTH, read, where, write
+from esseen.kernels.packs import WIDTH, larger, read, where, write
 
 BASES = ("payoff", "linear", "quadratic", "polynomial", "ranked")
 """The parts of a basis, which `LeastSquaresPolicy` describes."""
@@ -89,7 +89,7 @@ def fill_terms(table: Integers, parameters: Floats, prices: Floats, payoff: Floa
             price = read(prices, i, lane)
             for row in range(first_rank, first_rank + min(i, ranks)):
                 held = read(terms, row, place)
-                write(terms, row, place, where(price > held, price, held))
+                write(terms, row, place, larger(price, held))
                 price = where(price > held, held, price)
             if i < ranks:
                 write(terms, first_rank + i, place, price)

@@ -24,7 +24,7 @@ from esseen.kernels.lanes import (
     packs_of,
 )
 from esseen.kernels.noise import DRAWS_PER_COUNTER, GAUSSIAN, NOISE_FUNCTION, NoiseFunction
-from esseen.kernels.packs import WIDTH, any_lane, lane_sum, read, spread, where, write
+from esseen.kernels.packs import WIDTH, any_lane, lane_sum, larger, read, spread, where, write
 from esseen.kernels.uncounted_arrays import reshaped
 
 RuleFunction = Callable[[Floats, Integers, Floats, Floats, Floats, Floats, Floats], None]
@@ -115,7 +115,7 @@ def _settle(state: Floats, top: int, payoff: Floats, onward: Floats, discount: f
         net, best = discount * g - read(state, top + _MARTINGALE, lane), read(state, top + _BEST, lane)
         stops = alive if last else where(g < read(onward, ONWARD, lane), 0.0, where(g > 0.0, alive, 0.0))
         write(state, top + _VALUE, lane, read(state, top + _VALUE, lane) + stops * net)
-        write(state, top + _BEST, lane, where(net > best, net, best))
+        write(state, top + _BEST, lane, larger(net, best))
         write(state, top + _ALIVE, lane, alive - stops)
         going_on = going_on + (alive - stops)
     return lane_sum(going_on)
@@ -173,7 +173,7 @@ def _retire(state: Floats, top: int, order: Words, out: Floats) -> int:
     numbers, values, best, going_on = state[top + _NUMBER], state[top + _VALUE], state[top + _BEST], state[top + _ALIVE]
     alive = 0
     for lane in range(len(numbers)):
-        number = int(numbers[lane])
+        number = np.int64(numbers[lane])
         if number < out.shape[1]:
             out[0, np.uint64(number)], out[1, np.uint64(number)] = values[lane], best[lane]
         order[np.uint64(alive)] = lane
@@ -226,7 +226,7 @@ def follow(
             if step == start:
                 _start(z, first, count // len(z), state)
                 _project(projection, state)
-            alive = float(lanes)
+            alive = 1.0 * lanes
             # Take steps until many lanes are idle.
             while step <= last and (to_the_end or alive > min((1 - _IDLE_SHARE) * lanes, lanes - WIDTH)):
                 if step < last:

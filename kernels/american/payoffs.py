@@ -12,7 +12,7 @@ from esseen.kernels.arguments import finite_array, number
 from esseen.kernels.compiling import by_address, part
 from esseen.kernels.errors import InputError
 from esseen.kernels.lanes import LANE_FUNCTION, Floats, packs_of
-from esseen.kernels.packs import read, where, write
+from esseen.kernels.packs import larger, read, where, write
 
 if TYPE_CHECKING:
     from esseen.kernels.codegen import LaneCode
@@ -53,13 +53,12 @@ def _named_payoff(_: float, prices: Floats, logs: Floats, constants: Floats, out
     """The constants are the kind, the side, the strike and the weights."""
     kind, side, strike = constants[0], constants[1], constants[2]
     x = logs if kind == _GEOMETRIC else prices
-    row = int(kind == _GEOMETRIC)
+    row = 1 if kind == _GEOMETRIC else 0
     for lane in packs_of(x):
         level = read(x, 0, lane)
         if kind == _MAX:
             for i in range(1, len(x)):
-                price = read(x, i, lane)
-                level = where(price > level, price, level)
+                level = larger(read(x, i, lane), level)
         else:
             level = constants[3] * level
             for i in range(1, len(x)):
