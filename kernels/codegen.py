@@ -159,9 +159,8 @@ class _Writer:
         for _, run in itertools.groupby(targets, lambda key: (*key[:2], key[2] - targets[key])):
             keys = list(run)
             (name, array, source), target = keys[0], targets[keys[0]]
-            # Given bare numbers, Numba would compile the function anew for each pair of them.
-            loop, k = (f"for k in range({len(keys)}): ", "k") if keys[1:] else ("", "np.int64(0)")
-            self.lines.append(f"{loop}elementary.{name}({array}, {source} + {k}, out, {target} + {k})")
+            loop, k = (f"for k in range({len(keys)}): ", " + k") if keys[1:] else ("", "")
+            self.lines.append(f"{loop}elementary.{name}({array}, {source}{k}, out, {target}{k})")
             self._count(_OPERATIONS_IN_A_CALL)
 
     def _scalar_power(self, call: Expression, rows: Mapping[Expression, _Place]) -> str:

@@ -1,4 +1,4 @@
-"""What every fitter returns."""
+"""What every fitter returns, and the critical values that the fitters share."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from esseen.kernels.arguments import fraction
 from esseen.kernels.errors import InputError
@@ -15,6 +16,11 @@ from esseen.kernels.lanes import Floats
 OK, NO_FIT = "ok", "no fit"
 Outcomes = NDArray[np.str_]
 Limits = tuple[Floats, Floats]
+
+LARGEST_SHIFT = 3
+"""No critical value is sought further than this beyond the normal one."""
+HIGHEST_LEVEL = 0.99
+"""Beyond it too few replicates lie in the tails, so they are extended as normal ones."""
 
 
 @dataclass(frozen=True)
@@ -88,3 +94,18 @@ class Estimate:
     def covers(self, truth: Floats | float) -> Floats:
         """1 or 0 for each series. A failed fit is a miss."""
         return ((self.lower <= truth) & (truth <= self.upper)).astype(np.float64)
+
+
+def normal_reach(level: float) -> float:
+    """The normal law's critical value for a two-sided interval."""
+    return float(special.ndtri((1 + level) / 2))
+
+
+def normal_score(t: Floats, freedom: int) -> Floats:
+    """The normal quantile with the probability that t has under Student's law, by Wallace's approximation."""
+    return np.asarray(np.sign(t) * np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom)))
+
+
+def student_score(z: Floats, freedom: int) -> Floats:
+    """The inverse of `normal_score`."""
+    return np.asarray(np.sign(z) * np.sqrt(freedom * np.expm1(z**2 / (freedom - 0.5))))

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import signal, special
 
 from esseen.kernels.errors import InputError
-from esseen.kernels.estimate import Estimate
-from esseen.kernels.fitting.estimates import noise_scale, student_score
-from esseen.kernels.fitting.root_test import accepted, root_score
+from esseen.kernels.estimate import Estimate, student_score
+from esseen.kernels.fitting.estimates import noise_scale
 from esseen.kernels.fitting.steps import Steps
 from esseen.kernels.lanes import Floats
+from esseen.kernels.root_test import accepted, root_score
 
 _REWEIGHTINGS, _FOR_GAPS = 4, 8
 _SMALLEST_ROOT = 0.01

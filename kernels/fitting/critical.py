@@ -7,10 +7,11 @@ all but the same law at any short step, so Euler's scheme serves.
 
 import numpy as np
 
+from esseen.kernels.estimate import HIGHEST_LEVEL, LARGEST_SHIFT, normal_reach, normal_score
 from esseen.kernels.fitting.equation import Equation
-from esseen.kernels.fitting.estimates import HIGHEST_LEVEL, LARGEST_SHIFT, normal_reach, normal_score
 from esseen.kernels.fitting.steps import Steps
 from esseen.kernels.lanes import Floats
+from esseen.kernels.stacks import transposed
 
 _REPLICATES, _MOST_STEPS = 500, 200
 _RIDGE = 1e-14
@@ -78,7 +79,7 @@ def critical_value(scores: Floats, level: float) -> float:
 
 def t_scores(slopes: Floats, shocks: Floats, index: int) -> Floats:
     """The normal score of one coefficient, from regressing each row of shocks on its slopes. NaN if that diverged."""
-    information = slopes.mT @ slopes
+    information = transposed(slopes) @ slopes
     sizes = np.sqrt(np.diagonal(information, axis1=1, axis2=2))
     information = information / sizes[:, None] / sizes[:, :, None]
     products = (shocks[:, None] @ slopes)[:, 0] / sizes

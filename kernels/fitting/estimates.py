@@ -9,12 +9,6 @@ from scipy import special
 from esseen.kernels.estimate import Estimate
 from esseen.kernels.lanes import Floats
 
-LARGEST_SHIFT = 3
-"""No critical value is sought further than this beyond the normal one."""
-HIGHEST_LEVEL = 0.99
-"""Beyond it too few replicates lie in the tails, so they are extended as normal ones."""
-
-
 Estimates = dict[str, Estimate]
 Values = Mapping[str, float]
 
@@ -61,21 +55,6 @@ class Fitter(Protocol):
 
     def simulate(self, rng: np.random.Generator, count: int, like: Floats, dt: float, at: Values) -> Floats:
         """Series of the same length, and from the same start."""
-
-
-def normal_reach(level: float) -> float:
-    """The normal law's critical value for a two-sided interval."""
-    return float(special.ndtri((1 + level) / 2))
-
-
-def normal_score(t: Floats, freedom: int) -> Floats:
-    """The normal quantile with the probability that t has under Student's law, by Wallace's approximation."""
-    return np.asarray(np.sign(t) * np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom)))
-
-
-def student_score(z: Floats, freedom: int) -> Floats:
-    """The inverse of `normal_score`."""
-    return np.asarray(np.sign(z) * np.sqrt(freedom * np.expm1(z**2 / (freedom - 0.5))))
 
 
 def noise_scale(

@@ -1,7 +1,6 @@
 """A drift and a diffusion that the user writes as formulas."""
 
 import re
-from collections.abc import Sequence
 
 import sympy
 
@@ -11,11 +10,10 @@ from esseen.kernels.fitting.diffusion import Diffusion
 from esseen.kernels.fitting.estimates import Estimates, Fitter, Values
 from esseen.kernels.fitting.linear import LinearDrift
 from esseen.kernels.formula import FUNCTIONS, Expression, symbol
+from esseen.kernels.inflow import INFLOW, SPEED, in_inflow_and_speed
 from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
 from esseen.kernels.numeric import as_function
-
-INFLOW, SPEED = sympy.Dummy("inflow"), sympy.Dummy("speed")
 
 
 def formula_fitter(drift: str, diffusion: str | None = None) -> Fitter:
@@ -45,26 +43,6 @@ def _parameters_of(role: str, formula: object) -> list[str]:
         raise InputError(f"The {role} must be a formula in quotes, such as 'a*x', not {formula!r}.")
     names = dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()", formula))
     return [name for name in names if name not in {"x", "t", "pi", *FUNCTIONS}]
-
-
-def in_inflow_and_speed(drift: Expression, names: Sequence[str]) -> dict[str, Expression] | None:
-    """The two parameters of a drift that is inflow - speed x, if both are defined at every speed other than 0."""
-    x, unknowns = symbol("x"), [symbol(name) for name in names]
-    if len(names) != 2 or drift.has(symbol("t")) or not drift.is_polynomial(x) or sympy.degree(drift, x) != 1:
-        return None
-    if not drift.is_rational_function(*unknowns):
-        return None
-    equations = [drift.subs(x, 0) - INFLOW, drift.diff(x) + SPEED]
-    numerators = [sympy.numer(sympy.together(each)) for each in equations]
-    # Higher powers have several solutions, which can take long to find.
-    if any(sympy.degree(each, unknown) > 1 for each in numerators for unknown in unknowns):
-        return None
-    solutions = sympy.solve(equations, unknowns, dict=True)
-    if len(solutions) != 1 or len(solutions[0]) != 2:
-        return None
-    solved = {name: sympy.cancel(solutions[0][symbol(name)]) for name in names}
-    denominators = [sympy.denom(each) for each in solved.values()]
-    return solved if all(each.is_number or (each / SPEED).is_number for each in denominators) else None
 
 
 class Linear(LinearDrift):

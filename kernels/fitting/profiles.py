@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from esseen.kernels.estimate import LARGEST_SHIFT, normal_reach
 from esseen.kernels.fitting.critical import Simulation, critical_value
 from esseen.kernels.fitting.equation import Equation
-from esseen.kernels.fitting.estimates import LARGEST_SHIFT, normal_reach
 from esseen.kernels.fitting.maximum import maximum
 from esseen.kernels.fitting.quasi import Point
 from esseen.kernels.fitting.steps import Steps

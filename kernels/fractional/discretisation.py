@@ -20,8 +20,8 @@ from scipy import special
 
 from esseen.kernels.fractional.drift import Drift
 from esseen.kernels.fractional.precision import Precision
-from esseen.kernels.fractional.search import matvec
 from esseen.kernels.lanes import Floats
+from esseen.kernels.stacks import matvec, transposed, vecdot
 
 TOO_FAST = "reverts too fast for this dt"
 
@@ -79,14 +79,14 @@ def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats,
     equation = _Equation(paths, along, hurst, precision)
     for _ in range(_MOST_STEPS):
         step, back = equation.newton_step(along)
-        errors = noise * np.sqrt(np.diagonal(back @ equation.variance @ back.mT, axis1=1, axis2=2))
+        errors = noise * np.sqrt(np.diagonal(back @ equation.variance @ transposed(back), axis1=1, axis2=2))
         theta[moving] += step[moving]
         moving = moving[(np.abs(step) > _SETTLED * errors).any(axis=1)[moving]]
         if not moving.size:
             break
         along[moving] = drift.along(theta[moving], paths[moving], dt)
     theta[moving] = np.nan
-    covariance = back @ (equation.variance + equation.aliased_variance(along)) @ back.mT
+    covariance = back @ (equation.variance + equation.aliased_variance(along)) @ transposed(back)
     # K moves with the pull, and so with the estimate's own error.
     nudged, share = (_swing_share(each * equation.pull, hurst, changes.shape[1]) for each in (1 + _NUDGE, 1))
     covariance *= (1 + 2 * equation.pull * (nudged - share) / _NUDGE)[:, None, None] ** 2
@@ -96,7 +96,7 @@ def correct(drift: Drift, paths: Floats, dt: float, hurst: float, euler: Floats,
     distance = thinned.newton_step(coarse)[0].mean(axis=0)
     excess = _excess(drift, np.maximum(equation.fastest_pull(), equation.pull), hurst, changes.shape[1])
     size = equation.size + _FAINT_DRIFT * noise[:, 0] ** 2
-    stretch = _stretch(drift, np.sqrt(np.vecdot(distance, matvec(equation.variance, distance)) / size), excess)
+    stretch = _stretch(drift, np.sqrt(vecdot(distance, matvec(equation.variance, distance)) / size), excess)
     # A fixed straight line has no bias left, so there the distance is only noise.
     leftover = np.zeros_like(theta) if drift.is_straight and not drift.has_time else stretch[:, None] * distance
     return Corrected(
@@ -157,10 +157,10 @@ class _Equation:
         self._hurst = hurst
         self._steps = np.diff(paths)
         self._instruments = solved[..., 1:, :]
-        self.size = np.vecdot(solved[..., 0, :], along[..., 0, :-1])
+        self.size = vecdot(solved[..., 0, :], along[..., 0, :-1])
         self.pull = _pull(along[..., 0, :], solved[..., 0, :])
-        self.variance = self._instruments @ along[..., 1:, :-1].mT
-        self._shrinking = -self._instruments @ changes[..., 1:, :].mT
+        self.variance = self._instruments @ transposed(along[..., 1:, :-1])
+        self._shrinking = -self._instruments @ transposed(changes[..., 1:, :])
         swings = _swing_share(self.pull, hurst, self._steps.shape[-1])[..., None, None] * changes[..., 1:, :]
         # The weight of the drift at each value.
         self._weights = np.zeros_like(along[..., 1:, :])
@@ -169,7 +169,7 @@ class _Equation:
 
     def newton_step(self, along: Floats) -> tuple[Floats, Floats]:
         """The step toward the root, and the inverse of the equation's slopes."""
-        weighted = self._weights @ along.mT
+        weighted = self._weights @ transposed(along)
         back = _inverse(weighted[..., 1:])
         return matvec(back, matvec(self._instruments, self._steps) - weighted[..., 0]), back
 
@@ -177,11 +177,11 @@ class _Equation:
         """The residuals of Euler's scheme, after one step of Gauss and Newton toward the top of its likelihood."""
         residuals = self._steps - along[..., 0, :-1]
         step = matvec(_inverse(self.variance), matvec(self._instruments, residuals))
-        return np.asarray(residuals - matvec(along[..., 1:, :-1].mT, step))
+        return np.asarray(residuals - matvec(transposed(along[..., 1:, :-1]), step))
 
     def fastest_pull(self) -> Floats:
         """The largest pull of any mix of the drift's slopes. A bias that shrinks the estimate does not shrink this."""
-        pulls = _inverse(self.variance) @ (self._shrinking + self._shrinking.mT) / 2
+        pulls = _inverse(self.variance) @ (self._shrinking + transposed(self._shrinking)) / 2
         return np.asarray(np.linalg.eigvals(np.nan_to_num(pulls, posinf=0, neginf=0)).real.max(axis=-1))
 
     def aliased_variance(self, along: Floats) -> Floats:
@@ -193,12 +193,12 @@ class _Equation:
         power = 2 * self._hurst + 1
         white = 2 * special.gamma(power) * np.sin(np.pi * self._hurst) * special.zeta(power) / (2 * np.pi) ** power
         squared_slope = np.sum(np.diff(along[:, 0]) ** 2, axis=1) / np.sum(self._steps**2, axis=1)
-        return np.asarray(white * squared_slope[:, None, None] * (self._instruments @ self._instruments.mT))
+        return np.asarray(white * squared_slope[:, None, None] * (self._instruments @ transposed(self._instruments)))
 
 
 def _pull(drift: Floats, solved: Floats) -> Floats:
     """The share by which the drift shrinks in a step. `solved` is the precision times the drift at each start."""
-    return np.asarray(np.nan_to_num(-np.vecdot(solved, np.diff(drift)) / np.vecdot(solved, drift[..., :-1])))
+    return np.asarray(np.nan_to_num(-vecdot(solved, np.diff(drift)) / vecdot(solved, drift[..., :-1])))
 
 
 def least_pull(pull: Floats, n: int) -> Floats:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from esseen.kernels.estimate import OK, Estimate, Limits, Outcomes
-from esseen.kernels.fitting.estimates import normal_reach
+from esseen.kernels.estimate import OK, Estimate, Limits, Outcomes, normal_reach
 from esseen.kernels.forecast import Forecast
 from esseen.kernels.fractional.discretisation import TOO_FAST, Corrected, correct, uncorrected
 from esseen.kernels.fractional.drift import Drift

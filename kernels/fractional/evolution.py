@@ -31,6 +31,7 @@ from esseen.kernels.lanes import (
     new_rows,
 )
 from esseen.kernels.packs import WIDTH
+from esseen.kernels.stacks import transposed
 
 EVOLUTION, SWITCHING, NEWTON, GRADIENT = range(4)
 NO_START, LOST, OUTSIDE, EXPLODED = range(1, 5)
@@ -76,7 +77,7 @@ class Stepper:
 
     def follow(self, first_step: int, columns: Floats, state: State, out: Floats) -> None:
         """Moves the state along F and y. out[path, step] gets theta, U and I before each step and at the end."""
-        samples = np.ascontiguousarray(columns.mT)
+        samples = np.ascontiguousarray(transposed(columns))
         code = self._code
         _follow(code.function, code.rows, self._constants, self._layout, self._rule, first_step, samples, state, out)
 

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, interpolate, special
 
-from esseen.kernels.estimate import OK, Estimate, Limits, Outcomes
-from esseen.kernels.fitting.estimates import normal_reach
+from esseen.kernels.estimate import OK, Estimate, Limits, Outcomes, normal_reach
 from esseen.kernels.fractional.covariance import HIGHEST_HURST, LOWEST_HURST, autocovariance
 from esseen.kernels.fractional.profile import AT_THE_EDGE, Profile
 from esseen.kernels.fractional.results import estimate_of, read_series

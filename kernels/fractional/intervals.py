@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from esseen.kernels.estimate import Limits
-from esseen.kernels.fitting.estimates import normal_reach
-from esseen.kernels.fitting.formula import INFLOW, SPEED, in_inflow_and_speed
-from esseen.kernels.fitting.root_test import accepted, root_score
+from esseen.kernels.estimate import Limits, normal_reach
 from esseen.kernels.formula import Expression, symbol
 from esseen.kernels.fractional.discretisation import least_pull
+from esseen.kernels.inflow import INFLOW, SPEED, in_inflow_and_speed
 from esseen.kernels.lanes import Floats
 from esseen.kernels.model import Model
 from esseen.kernels.numeric import as_function
+from esseen.kernels.root_test import accepted, root_score
+from esseen.kernels.stacks import transposed
 
 # One fixed simulation, so that the same path always gets the same interval.
 _SEED = 0
@@ -66,7 +66,8 @@ class Line:
         inflow = line[:, 0] + speed * centre
         jacobian = np.stack([slope(inflow, speed) for slope in self.slopes], axis=1).reshape(-1, 2, 2)
         jacobian[:, :, 1] += jacobian[:, :, 0] * centre[:, None]
-        return np.column_stack([each(inflow, speed) for each in self.functions]), jacobian @ covariance @ jacobian.mT
+        values = np.column_stack([each(inflow, speed) for each in self.functions])
+        return values, jacobian @ covariance @ transposed(jacobian)
 
     def limits(
         self, line: Floats, covariance: Floats, centre: Floats, doubt: Floats, n: int, dt: float, level: float

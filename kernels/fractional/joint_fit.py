@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from esseen.kernels.arguments import flag, positive, require_choice
-from esseen.kernels.estimate import OK, Estimate, Limits
-from esseen.kernels.fitting.estimates import normal_reach
+from esseen.kernels.estimate import OK, Estimate, Limits, normal_reach
 from esseen.kernels.fractional.discretisation import TOO_FAST, every_second, shocks
 from esseen.kernels.fractional.drift import Bounds, Drift
 from esseen.kernels.fractional.estimator import Estimator, Solution
@@ -26,6 +25,7 @@ from esseen.kernels.fractional.results import estimate_of, read_series
 from esseen.kernels.fractional.whitening import fgn_whitener
 from esseen.kernels.lanes import Floats, Integers
 from esseen.kernels.model import Model
+from esseen.kernels.stacks import transposed
 
 # Of the step's bias in H and sigma. It is 2 for a short step, and less for a long one.
 _ORDER = 1.5
@@ -184,4 +184,4 @@ def _log_cholesky(covariance: Floats) -> Floats:
 
 def _from_log_cholesky(packed: Floats) -> Floats:
     lower = np.tril(packed, -1) + np.eye(packed.shape[1])
-    return np.asarray(lower * np.exp(np.diagonal(packed, axis1=1, axis2=2))[:, None] @ lower.mT)
+    return np.asarray(lower * np.exp(np.diagonal(packed, axis1=1, axis2=2))[:, None] @ transposed(lower))

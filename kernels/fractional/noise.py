@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import special
 
-from esseen.kernels.estimate import OK, Estimate, Limits
-from esseen.kernels.fitting.estimates import normal_reach
+from esseen.kernels.estimate import OK, Estimate, Limits, normal_reach
 from esseen.kernels.fractional.hurst import FEWEST_VALUES, least_error, rough_hurst
 from esseen.kernels.fractional.intervals import student_reach
 from esseen.kernels.fractional.profile import AT_THE_EDGE, Profile

@@ -11,6 +11,7 @@ from scipy import fft
 
 from esseen.kernels.fractional.whitening import fgn_whitener
 from esseen.kernels.lanes import Floats
+from esseen.kernels.stacks import transposed
 
 
 class Precision:
@@ -34,7 +35,7 @@ class Precision:
         added = self._series(spectra * self._spectra[0])
         spectra *= self._spectra[1]
         taken = self._series(spectra)
-        return np.asarray(added @ added.mT - taken @ taken.mT)
+        return np.asarray(added @ transposed(added) - taken @ transposed(taken))
 
     def solve(self, series: Floats) -> Floats:
         """The inverse covariance times each series along the last axis."""

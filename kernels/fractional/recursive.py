@@ -18,6 +18,7 @@ from esseen.kernels.fractional.online import OnlineWhitener
 from esseen.kernels.fractional.results import MOST_STEPS, read_series
 from esseen.kernels.fractional.search import Sums, maximise
 from esseen.kernels.lanes import Floats, Integers
+from esseen.kernels.stacks import transposed
 
 _SETTINGS = {
     "evolution": ("alpha", "milstein", "ito"),
@@ -159,7 +160,7 @@ class Recursive:
         theta, gathered, flags, products = cast(State, [part[rows] for part in self._state])
         waiting, drift = max(self.first_step - done, 0), self.likelihood.drift
         if waiting:
-            products += columns[..., :waiting] @ columns[..., :waiting].mT
+            products += columns[..., :waiting] @ transposed(columns[..., :waiting])
             if waiting > columns.shape[-1]:
                 return
             sums = Sums(products, self.first_step)

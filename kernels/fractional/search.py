@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from esseen.kernels.estimate import OK, Outcomes
 from esseen.kernels.fractional.drift import Drift
 from esseen.kernels.lanes import Floats, Integers
+from esseen.kernels.stacks import matvec, transposed, vecdot
 
 NO_MAXIMUM, AT_A_BOUND, CONFOUNDED = "no finite maximum", "maximum at a bound", "the parameters cannot be told apart"
 
@@ -18,11 +19,6 @@ _LEAST_EIGENVALUE = 1e-13
 _MOST_STEPS, _SHORTEST_STEP = 200, 2.0**-30
 _BISECTIONS = 18
 _VALUES_AT_ONCE = 2**20
-
-
-def matvec(matrices: Floats, vectors: Floats) -> Floats:
-    """Each matrix times its vector, as `np.matvec` does from NumPy 2.2 on."""
-    return np.asarray(np.einsum("...ij,...j->...i", matrices, vectors))
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class Sums:
 
     def information(self, slopes: Floats) -> Floats:
         """c'.B.c', from the derivatives of the weights."""
-        return np.asarray(slopes @ self.products[:, :-1, :-1] @ slopes.mT)
+        return np.asarray(slopes @ self.products[:, :-1, :-1] @ transposed(slopes))
 
     def unexplained(self, weights: Floats) -> Floats:
         """a - B c."""
@@ -54,7 +50,7 @@ class Sums:
 
     def value(self, weights: Floats) -> Floats:
         """l, the log likelihood."""
-        return np.asarray(np.vecdot(weights, self.unexplained(weights / 2)))
+        return np.asarray(vecdot(weights, self.unexplained(weights / 2)))
 
 
 def maximise(drift: Drift, sums: Sums) -> tuple[Floats, Floats, Outcomes]:
@@ -80,7 +76,7 @@ def _score(drift: Drift, sums: Sums, theta: Floats) -> tuple[Floats, Floats]:
 
 def _distance(sums: Sums, score: Floats, covariance: Floats) -> Floats:
     """To the maximum, in standard errors. The noise is taken to be as large as y, since `fit` does not know it."""
-    return np.asarray(np.sqrt(np.abs(np.vecdot(score, matvec(covariance, score))) / sums.mean_square))
+    return np.asarray(np.sqrt(np.abs(vecdot(score, matvec(covariance, score))) / sums.mean_square))
 
 
 def _inverse(information: Floats) -> tuple[Floats, NDArray[np.bool_]]:
@@ -90,7 +86,7 @@ def _inverse(information: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     scaled = np.nan_to_num(information / units, posinf=0, neginf=0)
     values, vectors = np.linalg.eigh(scaled)
     kept = values > _LEAST_EIGENVALUE
-    inverse = (vectors * np.where(kept, 1 / values, 0)[..., None, :]) @ vectors.mT
+    inverse = (vectors * np.where(kept, 1 / values, 0)[..., None, :]) @ transposed(vectors)
     return np.where(units > 0, inverse / units, 0), np.asarray(kept.all(axis=-1))
 
 
@@ -142,7 +138,7 @@ def _climb(drift: Drift, sums: Sums, theta: Floats) -> Floats:
         trials = np.stack([moved, _solve_linear(drift, part, moved)])
         after = drift.weights(trials)
         # As one product, since the two values of l can agree in all their digits.
-        gains = np.nan_to_num(np.vecdot(after - before, part.unexplained((after + before) / 2)), nan=-np.inf)
+        gains = np.nan_to_num(vecdot(after - before, part.unexplained((after + before) / 2)), nan=-np.inf)
         gained = gains.max(axis=0) > 0
         theta[rows[gained]] = trials[gains.argmax(axis=0), np.arange(len(rows))][gained]
         shares = np.where(gained, np.minimum(2 * shares, 1), shares / 2)

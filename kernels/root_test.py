@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import interpolate
 
-from esseen.kernels.fitting.estimates import HIGHEST_LEVEL, LARGEST_SHIFT, normal_reach, normal_score, student_score
+from esseen.kernels.estimate import HIGHEST_LEVEL, LARGEST_SHIFT, normal_reach, normal_score, student_score
 from esseen.kernels.lanes import Floats
 
 _REPLICATES = 16_000
