@@ -4,6 +4,7 @@ State lives in arrays of shape (rows, LANES), or fewer lanes if there are few re
 and lanes in the inner one, a pack at a time, so each inner loop is straight SIMD arithmetic.
 """
 
+import ctypes
 import math
 from collections.abc import Callable
 from typing import Any
@@ -52,7 +53,9 @@ def new_rows(rows: int, replicates: int) -> Floats:
 def aligned_zeros(shape: tuple[int, ...]) -> Floats:
     """Lanes from Python. They start on a cache line too."""
     memory = np.zeros(math.prod(shape) + CACHE_LINE // 8)
-    return memory[-memory.ctypes.data % CACHE_LINE // 8 :][: math.prod(shape)].reshape(shape)
+    # This takes a fraction of the time of `memory.ctypes.data`.
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+    return np.ndarray(shape, np.float64, memory, -address % CACHE_LINE)
 
 
 @inlined

@@ -14,12 +14,17 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 WIDTH = 16
 CACHE_LINE = 64
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+SLICE = 8 if "+avx512f" in _FEATURES else 4
+"""The doubles in one register. A loop that holds too many packs for the registers takes them a slice at a time."""
 
 Pack: TypeAlias = Any
 
@@ -28,16 +33,17 @@ _INDEX = ir.IntType(32)
 
 
 class _PackType(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(f"pack({element})")
+    def __init__(self, element: Any, width: int = WIDTH) -> None:
+        self.element, self.width = element, width
+        super().__init__(f"pack({element}, {width})")
 
     @property
     def vector(self) -> Any:
-        return ir.VectorType(_ELEMENTS[self.element], WIDTH)
+        return ir.VectorType(_ELEMENTS[self.element], self.width)
 
 
 _DOUBLES, _WORDS, _TRUTHS = map(_PackType, _ELEMENTS)
+_SLICES = _PackType(types.float64, SLICE)
 register_model(_PackType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
@@ -46,7 +52,7 @@ def _as_pack(context: Any, builder: Any, value: Any, given: Any, wanted: _PackTy
         return value
     blank = wanted.vector(ir.Undefined)
     first = builder.insert_element(blank, context.cast(builder, value, given, wanted.element), _INDEX(0))
-    return builder.shuffle_vector(first, blank, ir.VectorType(_INDEX, WIDTH)(None))
+    return builder.shuffle_vector(first, blank, ir.VectorType(_INDEX, wanted.width)(None))
 
 
 def _lowering(emit: Callable[..., Any], *kinds: _PackType) -> Callable[..., Any]:
@@ -78,6 +84,7 @@ def _instruction(name: str, *leading: str, **options: Any) -> Callable[..., Any]
 for _name in ["add", "sub", "mul", "truediv"]:
     _emit = _instruction("f" + _name.removeprefix("true"), flags=["contract"])
     _define(getattr(operator, _name), _DOUBLES, _DOUBLES, _emit)
+    _define(getattr(operator, _name), _SLICES, _SLICES, _emit)
 for _name in ["add", "sub", "mul", "and_", "or_", "xor", "lshift", "rshift"]:
     _emit = _instruction({"lshift": "shl", "rshift": "lshr"}.get(_name, _name))
     _define(getattr(operator, _name), _WORDS, _WORDS, _emit)
@@ -117,7 +124,7 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return _llvm("arithmetic.fence")(builder, builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
-def _address(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, operands: Any, pack: _PackType) -> Any:
     kind = signature.args[0]
     indices = [context.cast(builder, operands[at], signature.args[at], types.intp) for at in (1, 2)]
     # Numba's `make_array` would copy the array's fields to the stack, and LLVM's time to undo thousands of such copies
@@ -127,27 +134,32 @@ def _address(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
     )
     shape, strides = cgutils.unpack_tuple(builder, shape), cgutils.unpack_tuple(builder, strides)
     first = cgutils.get_item_pointer2(context, builder, data, shape, strides, kind.layout, indices)
-    return builder.bitcast(first, _PackType(kind.dtype).vector.as_pointer())
+    return builder.bitcast(first, pack.vector.as_pointer())
 
 
-def _read(_: Any, rows: Any, row: Any, lane: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return builder.load(_address(context, builder, signature, operands), align=8)
+def _reader(width: int) -> Callable[[Any, int, int], Pack]:
+    def read(_: Any, rows: Any, row: Any, lane: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+            return builder.load(_address(context, builder, signature, operands, signature.return_type), align=8)
 
-    return (_PackType(rows.dtype)(rows, row, lane), lower) if rows.layout == "C" else None
+        return (_PackType(rows.dtype, width)(rows, row, lane), lower) if rows.layout == "C" else None
+
+    function: Callable[[Any, int, int], Pack] = intrinsic(read)
+    return function
 
 
 def _write(_: Any, rows: Any, row: Any, lane: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        pack = _as_pack(context, builder, operands[3], value, _PackType(rows.dtype))
-        builder.store(pack, _address(context, builder, signature, operands), align=8)
+        kind = _PackType(rows.dtype, SLICE if value == _SLICES else WIDTH)
+        pack = _as_pack(context, builder, operands[3], value, kind)
+        builder.store(pack, _address(context, builder, signature, operands, kind), align=8)
 
     return (types.void(rows, row, lane, value), lower) if rows.layout == "C" else None
 
 
 def _prefetch(_: Any, rows: Any, row: Any, lane: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        first = builder.bitcast(_address(context, builder, signature, operands), cgutils.voidptr_t)
+        first = builder.bitcast(_address(context, builder, signature, operands, _DOUBLES), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [first.type, _INDEX, _INDEX, _INDEX])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         to_write, nearest_cache, data = _INDEX(1), _INDEX(3), _INDEX(1)
@@ -201,8 +213,11 @@ align_stack: Callable[[], None] = intrinsic(_align_stack)
 LLVM keeps the rest on the stack, unaligned. Where one then straddles two pages, the noise takes 60% longer.
 """
 
-read: Callable[[Any, int, int], Pack] = intrinsic(_read)
+read = _reader(WIDTH)
 """read(rows, row, lane) is rows[row, lane : lane + WIDTH]. Bounds are not checked."""
+
+read_slice = _reader(SLICE)
+"""Likewise SLICE doubles. A slice has the four arithmetic operators, and `write` takes it too."""
 
 write: Callable[[Any, int, int, Pack], None] = intrinsic(_write)
 """write(rows, row, lane, pack) sets those same lanes."""

@@ -18,11 +18,14 @@ _KEY_STEPS = (np.uint64(0x9E3779B9), np.uint64(0xBB67AE85))
 _State = tuple[Pack, Pack, Pack, Pack, np.uint64, np.uint64]
 
 
-def draw_key(rng: np.random.Generator) -> Words:
-    """Two 32-bit words from the caller's generator, which so decides every draw of a kernel."""
+def draw_key(rng: np.random.Generator, *shape: int) -> Words:
+    """Two 32-bit words from the caller's generator, which so decides every draw of a kernel.
+
+    With a `shape`, the keys that so many calls would give.
+    """
     if not isinstance(rng, np.random.Generator):
         raise InputError(f"rng must be a NumPy Generator, such as np.random.default_rng(1), not {rng!r}.")
-    return rng.integers(2**32, size=2, dtype=np.uint64)
+    return rng.integers(2**32, size=(*shape, 2), dtype=np.uint64)
 
 
 @inlined

@@ -19,7 +19,7 @@ from sympy import factorint
 
 from esseen.kernels.compiling import inlined, jitted, kernel
 from esseen.kernels.lanes import CUBE, INDICES, MATRIX, Floats, Integers, new_rows
-from esseen.kernels.packs import WIDTH, Pack, read, write
+from esseen.kernels.packs import SLICE, WIDTH, Pack, align_stack, read, read_slice, write
 
 _LARGEST_RADIX = 11
 # Below these lengths the tiles are half empty. Above them, a fresh block costs more than the lanes gain.
@@ -55,7 +55,9 @@ def _plan(length: int) -> _Plan:
     """The radix of each pass, the input that each row starts with, and the roots of unity."""
     powers = factorint(length)
     fours, twos = divmod(powers.pop(2, 0), 2)
-    radices = [prime for prime, power in powers.items() for _ in range(power)] + [2] * twos + [4] * fours
+    odd = [prime for prime, power in powers.items() for _ in range(power)]
+    # A first pass of four is taken as the rows are loaded.
+    radices = [4] * min(fours, 1) + odd + [2] * twos + [4] * (fours - 1)
     sources = np.arange(length).reshape(radices).T.ravel()
     roots = np.exp(-2j * np.pi / length * np.arange(length))
     return np.array(radices, dtype=np.int64), sources, roots.view(np.float64).reshape(length, 2)
@@ -80,19 +82,25 @@ def _get(block: Floats, row: int) -> _Complex:
 
 
 @inlined
-def _put(block: Floats, row: int, z: _Complex) -> None:
-    write(block, 2 * row, 0, z[0])
-    write(block, 2 * row + 1, 0, z[1])
+def _slice(block: Floats, row: int, lane: int) -> _Complex:
+    """One slice. The eight whole packs of a butterfly would not fit in the registers."""
+    return read_slice(block, 2 * row, lane), read_slice(block, 2 * row + 1, lane)
 
 
 @inlined
-def _times(z: _Complex, cosine: Pack, sine: Pack) -> _Complex:
-    return z[0] * cosine - z[1] * sine, z[0] * sine + z[1] * cosine
+def _put(block: Floats, row: int, lane: int, z: _Complex) -> None:
+    write(block, 2 * row, lane, z[0])
+    write(block, 2 * row + 1, lane, z[1])
 
 
 @inlined
-def _turned(block: Floats, row: int, roots: Floats, root: int) -> _Complex:
-    return _times(_get(block, row), roots[np.uint64(root), 0], roots[np.uint64(root), 1])
+def _times(z: _Complex, w: _Complex) -> _Complex:
+    return z[0] * w[0] - z[1] * w[1], z[0] * w[1] + z[1] * w[0]
+
+
+@inlined
+def _root(roots: Floats, root: int) -> _Complex:
+    return roots[np.uint64(root), 0], roots[np.uint64(root), 1]
 
 
 @inlined
@@ -101,13 +109,13 @@ def _butterfly(a: _Complex, b: _Complex) -> tuple[_Complex, _Complex]:
 
 
 @inlined
-def _put_four(block: Floats, row: int, span: int, inputs: _Four) -> None:
+def _put_four(block: Floats, row: int, lane: int, span: int, inputs: _Four) -> None:
     """Writes the transform of four inputs to rows that are `span` apart."""
     (a, c), (b, d) = _butterfly(inputs[0], inputs[2]), _butterfly(inputs[1], inputs[3])
-    _put(block, row, (a[0] + b[0], a[1] + b[1]))
-    _put(block, row + span, (c[0] + d[1], c[1] - d[0]))
-    _put(block, row + 2 * span, (a[0] - b[0], a[1] - b[1]))
-    _put(block, row + 3 * span, (c[0] - d[1], c[1] + d[0]))
+    _put(block, row, lane, (a[0] + b[0], a[1] + b[1]))
+    _put(block, row + span, lane, (c[0] + d[1], c[1] - d[0]))
+    _put(block, row + 2 * span, lane, (a[0] - b[0], a[1] - b[1]))
+    _put(block, row + 3 * span, lane, (c[0] - d[1], c[1] + d[0]))
 
 
 @jitted
@@ -117,8 +125,11 @@ def _join_four(block: Floats, start: int, stop: int, span: int, roots: Floats) -
     for first in range(start, stop, 4 * span):
         for j in range(span):
             row, root = first + j, j * stride
-            b, c = _turned(block, row + span, roots, root), _turned(block, row + 2 * span, roots, 2 * root)
-            _put_four(block, row, span, (_get(block, row), b, c, _turned(block, row + 3 * span, roots, 3 * root)))
+            u, v, w = _root(roots, root), _root(roots, 2 * root), _root(roots, 3 * root)
+            for lane in range(0, WIDTH, SLICE):
+                a, b = _slice(block, row, lane), _times(_slice(block, row + span, lane), u)
+                c, d = _times(_slice(block, row + 2 * span, lane), v), _times(_slice(block, row + 3 * span, lane), w)
+                _put_four(block, row, lane, span, (a, b, c, d))
 
 
 @jitted
@@ -126,9 +137,11 @@ def _join_two(block: Floats, start: int, stop: int, span: int, roots: Floats) ->
     stride = len(roots) // (2 * span)
     for first in range(start, stop, 2 * span):
         for j in range(span):
-            a, b = _butterfly(_get(block, first + j), _turned(block, first + j + span, roots, j * stride))
-            _put(block, first + j, a)
-            _put(block, first + j + span, b)
+            row, w = first + j, _root(roots, j * stride)
+            for lane in range(0, WIDTH, SLICE):
+                a, b = _butterfly(_slice(block, row, lane), _times(_slice(block, row + span, lane), w))
+                _put(block, row, lane, a)
+                _put(block, row + span, lane, b)
 
 
 @jitted
@@ -141,28 +154,36 @@ def _join_odd(block: Floats, start: int, stop: int, span: int, roots: Floats, ra
             total = head = _get(block, row)
             for k in range(1, radix // 2 + 1):
                 a, b = _butterfly(
-                    _turned(block, row + k * span, roots, k * root),
-                    _turned(block, row + (radix - k) * span, roots, (radix - k) * root),
+                    _times(_get(block, row + k * span), _root(roots, k * root)),
+                    _times(_get(block, row + (radix - k) * span), _root(roots, (radix - k) * root)),
                 )
-                _put(spare, k, a)
-                _put(spare, radix - k, b)
+                _put(spare, k, 0, a)
+                _put(spare, radix - k, 0, b)
                 total = total[0] + a[0], total[1] + a[1]
-            _put(block, row, total)
+            _put(block, row, 0, total)
             for m in range(1, radix // 2 + 1):
                 even, odd, power = head, (head[0] - head[0], head[1] - head[1]), 0
                 for k in range(1, radix // 2 + 1):
                     power += m - radix if power + m >= radix else m
-                    a, b, at = _get(spare, k), _get(spare, radix - k), np.uint64(power * turn)
-                    even = even[0] + a[0] * roots[at, 0], even[1] + a[1] * roots[at, 0]
-                    odd = odd[0] - b[1] * roots[at, 1], odd[1] + b[0] * roots[at, 1]
+                    a, b, (cosine, sine) = _get(spare, k), _get(spare, radix - k), _root(roots, power * turn)
+                    even = even[0] + a[0] * cosine, even[1] + a[1] * cosine
+                    odd = odd[0] - b[1] * sine, odd[1] + b[0] * sine
                 a, b = _butterfly(even, odd)
-                _put(block, row + m * span, a)
-                _put(block, row + (radix - m) * span, b)
+                _put(block, row + m * span, 0, a)
+                _put(block, row + (radix - m) * span, 0, b)
+
+
+@inlined
+def _input(noise: Floats, pair: int, amplitudes: Floats, sources: Integers, row: int) -> _Complex:
+    first, amplitude = 2 * WIDTH * sources[np.uint64(row)], read(amplitudes, row, 0)
+    real, imaginary = _unzip(read(noise, pair, first), read(noise, pair, first + WIDTH))
+    return real * amplitude, imaginary * amplitude
 
 
 @jitted
 def _down_the_rows(noise: Floats, pair: int, amplitudes: Floats, plan: _Plan, block: Floats, spare: Floats) -> None:
     """A few rows at a time go as far as they can, so that most passes find their rows in the cache."""
+    align_stack()
     radices, sources, roots = plan
     at_once = 1
     for radix in radices:
@@ -170,13 +191,17 @@ def _down_the_rows(noise: Floats, pair: int, amplitudes: Floats, plan: _Plan, bl
             break
         at_once *= radix
     for stop in range(at_once, len(roots) + 1, at_once):
-        for row in range(stop - at_once, stop):
-            first, amplitude = 2 * WIDTH * sources[row], read(amplitudes, row, 0)
-            real, imaginary = _unzip(read(noise, pair, first), read(noise, pair, first + WIDTH))
-            _put(block, row, (real * amplitude, imaginary * amplitude))
-        span = 1
-        # An iterator over the array would count references, which stalls the loop.
-        for level in range(len(radices)):
+        if radices[0] == 4:
+            for row in range(stop - at_once, stop, 4):
+                a, b = _input(noise, pair, amplitudes, sources, row), _input(noise, pair, amplitudes, sources, row + 1)
+                c = _input(noise, pair, amplitudes, sources, row + 2)
+                _put_four(block, row, 0, 1, (a, b, c, _input(noise, pair, amplitudes, sources, row + 3)))
+            span, done = 4, 1
+        else:
+            for row in range(stop - at_once, stop):
+                _put(block, row, 0, _input(noise, pair, amplitudes, sources, row))
+            span, done = 1, 0
+        for level in range(done, len(radices)):
             radix = radices[level]
             if stop % (span * radix):
                 break
@@ -202,13 +227,13 @@ def _dealt(rows: Floats, first: int) -> _Four:
 @inlined
 def _lane(z: _Complex, lane: int, first: int, roots: Floats, turns: Floats) -> _Complex:
     """Z_l(j) w^(l j), for the 16 values of j from `first` on."""
-    root, (cosine, sine) = np.uint64(lane * (first // WIDTH)), _get(turns, lane)
-    return _times(_times(z, roots[root, 0], roots[root, 1]), cosine, sine)
+    return _times(_times(z, _root(roots, lane * (first // WIDTH))), _get(turns, lane))
 
 
 @jitted
 def _begin_across(block: Floats, first: int, roots: Floats, turns: Floats, tile: Floats, spare: Floats) -> None:
     """Transposes the 16 rows from `first` on, and takes them through the first of their two passes."""
+    align_stack()
     for k in range(4):
         for part in range(2):
             heaps = _dealt(block, 2 * (first + 4 * k) + part)
@@ -218,7 +243,7 @@ def _begin_across(block: Floats, first: int, roots: Floats, turns: Floats, tile:
         x, y = _dealt(spare, 8 * k), _dealt(spare, 8 * k + 1)
         a, b = _lane((x[0], y[0]), k, first, roots, turns), _lane((x[1], y[1]), k + 4, first, roots, turns)
         c, d = _lane((x[2], y[2]), k + 8, first, roots, turns), _lane((x[3], y[3]), k + 12, first, roots, turns)
-        _put_four(tile, 4 * k, 1, (a, b, c, d))
+        _put_four(tile, 4 * k, 0, 1, (a, b, c, d))
 
 
 @kernel(MATRIX, MATRIX, _PLAN, MATRIX, MATRIX, CUBE)

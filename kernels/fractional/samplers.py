@@ -191,9 +191,10 @@ def _circulant(covariance: Floats, n: int) -> Sampler:
         out = np.empty((count + count % 2, n))
         # Frequencies take the lanes, so that each path's draws lie together.
         noise = np.empty((min(pairs_at_once, len(out) // 2), 2 * size))
-        for first in Forecast(_DRAWING).over(range(0, count, 2 * pairs_at_once)):
+        firsts = range(0, count, 2 * pairs_at_once)
+        for first, key in zip(Forecast(_DRAWING).over(firsts), draw_key(rng, len(firsts)), strict=True):
             pairs = out[first : first + 2 * pairs_at_once].reshape(-1, 2, n)
-            fill_draws(GAUSSIAN, draw_key(rng), noise[: len(pairs)])
+            fill_draws(GAUSSIAN, key, noise[: len(pairs)])
             transform(noise[: len(pairs)], pairs)
         return out[:count]
 
