@@ -133,7 +133,7 @@ def kernel(*argument_types: Any, allocates: bool = True) -> Callable[[Function],
     """Mark a driver that Python calls: compiled on first use, cached, and run without the GIL.
 
     A call with None for an argument gets a version of its own, without the code under `if argument is not None`.
-    A driver that `allocates` no array counts no references, and compiles much faster.
+    With `allocates=False` it counts no references and compiles much faster, but Python must give it all its memory.
     """
 
     def decorate(function: Function) -> Function:
@@ -219,7 +219,7 @@ def _helper(function: Function, forceinline: bool = False, allocates: bool = Fal
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if allocates and not context.enable_nrt:
-            raise TypeError(f"{function.__name__} allocates, but its caller counts no references and would leak.")
+            raise numba.TypingError(f"{function.__name__} allocates, so its caller must be marked as allocating too.")
         result = compiled(signature.args)
         context.add_linking_libs([result.library])
         value = context.call_internal(builder, result.fndesc, signature, arguments)

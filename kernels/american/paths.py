@@ -1,5 +1,6 @@
 """The one kernel that follows paths forward under an exercise rule, for lower bounds and for nested simulation."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -60,9 +61,10 @@ _IDLE_SHARE = 0.4
 _CACHED_VALUES = 2**15
 
 
-def block_lanes(assets: int, rule_rows: int, projections: int) -> int:
+def block_lanes(paths: int, assets: int, rule_rows: int, projections: int) -> int:
     """How many paths `follow` takes at once. This decides which draws each path gets."""
-    return max(_CACHED_VALUES // (4 * assets + rule_rows + projections) // NOISE_LANES, 1) * NOISE_LANES
+    units = max(_CACHED_VALUES // (4 * assets + rule_rows + projections) // NOISE_LANES, 1)
+    return min(units, math.ceil(paths / NOISE_LANES)) * NOISE_LANES
 
 
 def new_memory(assets: int, top: int, rows: int, lanes: int) -> Floats:
@@ -71,7 +73,8 @@ def new_memory(assets: int, top: int, rows: int, lanes: int) -> Floats:
     Noise comes in whole units, which may reach past the draws into rows that are not in use then, or into the spare
     ones at the end.
     """
-    return aligned_zeros((2 * top + _LEDGER_ROWS + assets + rows + LANES // WIDTH, lanes))
+    spare = math.ceil(LANES / lanes)
+    return aligned_zeros((2 * top + _LEDGER_ROWS + assets + rows + spare, lanes))
 
 
 @jitted

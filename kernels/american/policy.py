@@ -93,7 +93,7 @@ class Policy(abc.ABC):
 
     def _follow(self, rng: np.random.Generator, date: int, z: Floats, paths: int, to_the_end: bool = False) -> Floats:
         out = np.empty((2, len(z) * paths))
-        lanes = block_lanes(self.option.assets, self.rule[2], self._projections)
+        lanes = block_lanes(out.shape[1], self.option.assets, self.rule[2], self._projections)
         scratch = self._new_memory(lanes), new_bits(NOISE_LANES), np.empty(lanes, np.uint64)
         follow(*self._parts, noise_part(), draw_key(rng), self._grid, date * self._stride, z, to_the_end, scratch, out)
         self.option.require_defined(out[0])

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from esseen.kernels import InputError
-from esseen.kernels.american import BASES, LeastSquaresPolicy, NetworkPolicy, Option, price, train
+from esseen.kernels.american import BASES, LeastSquaresPolicy, NetworkPolicy, Option, least_squares, price, train
 from esseen.kernels.american.network import Network
 from esseen.suites.american import oracles
 
@@ -169,3 +169,12 @@ def test_the_method_is_chosen_and_named():
 def test_a_basis_is_used_or_refused(method, basis):
     with pytest.raises(InputError, match="basis"):
         price(Option("put", **PUT), method, basis=basis)
+
+
+@pytest.mark.parametrize("basis", ["payoff", "ranked+polynomial"])
+def test_a_fit_that_keeps_its_quotes_equals_one_that_computes_them_again(monkeypatch, basis):
+    option = Option("max-call", assets=3, spot=100, strike=100, dividend=0.1, volatility=0.2, maturity=3, dates=5)
+    keeping = LeastSquaresPolicy(option, np.random.default_rng(1), paths=2000, basis=basis)
+    monkeypatch.setattr(least_squares, "_MOST_KEPT_PRICES", -1)
+    computing = LeastSquaresPolicy(option, np.random.default_rng(1), paths=2000, basis=basis)
+    np.testing.assert_array_equal(keeping.rule[0], computing.rule[0])

@@ -6,9 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 
 import esseen.kernels
+from esseen.kernels.compiling import jitted
+from esseen.kernels.lanes import new_rows
 
 PROGRAM = """
 import numpy as np
@@ -29,9 +33,9 @@ def copy(tmp_path):
     return tmp_path
 
 
-def run(folder, cache):
+def run(folder, cache, program=PROGRAM):
     environment = os.environ | {"ESSEEN_CACHE_DIR": str(cache)}
-    return subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=folder, env=environment, text=True).split()
+    return subprocess.check_output([sys.executable, "-c", program], cwd=folder, env=environment, text=True).split()
 
 
 def test_unchanged_code_hits_and_an_edited_callee_recompiles(copy):
@@ -40,6 +44,49 @@ def test_unchanged_code_hits_and_an_edited_callee_recompiles(copy):
     callee = copy / "esseen/kernels/elementary.py"
     callee.write_text(callee.read_text().replace("(ratio, 1.0), x)", "(ratio, 1.0), -1.0)"))
     assert run(copy, copy / "cache") == ["-0.462117", "0"]
+
+
+def test_code_that_is_edited_before_it_loads_is_not_cached_under_the_old_hash(copy):
+    edit = """
+from pathlib import Path
+import esseen.kernels.compiling
+callee = Path("esseen/kernels/elementary.py")
+callee.write_text(callee.read_text().replace("(ratio, 1.0), x)", "(ratio, 1.0), -1.0)"))
+"""
+    assert run(copy, copy / "cache", edit + PROGRAM) == ["-0.462117", "0"]
+    assert not list(copy.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize(
+    ("family", "unused"),
+    [("american", ["sympy", "scipy.stats"]), ("fractional", ["esseen.kernels.fitting", "scipy.stats"])],
+)
+def test_a_family_loads_nothing_slow_that_it_does_not_use(tmp_path, family, unused):
+    loaded = run(tmp_path, tmp_path, f"import sys; from esseen.kernels import {family}; print(*sys.modules)")
+    assert not set(unused) & set(loaded)
+
+
+@jitted
+def halves(values):
+    return values[: len(values) // 2], values[len(values) // 2 :]
+
+
+@jitted
+def first_of_new_rows():
+    return new_rows(1, 1)[0, 0]
+
+
+def test_the_views_from_a_helper_neither_free_nor_leak_their_array():
+    values = np.arange(4.0)
+    references = sys.getrefcount(values)
+    total = numba.njit(lambda values: halves(values)[1].sum())
+    assert total(values) == 5
+    assert sys.getrefcount(values) == references
+
+
+def test_a_helper_that_counts_no_references_cannot_allocate():
+    with pytest.raises(numba.TypingError, match="new_rows allocates"):
+        numba.njit(lambda: first_of_new_rows())()
 
 
 def test_an_unwritable_cache_folder_means_no_cache(copy):
