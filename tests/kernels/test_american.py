@@ -129,7 +129,7 @@ def test_a_max_call_is_bracketed_in_every_basis(basis):
 def test_a_poor_policy_has_a_wide_gap_that_reaches_the_price():
     """Fitted on too few paths for any rule, it waits for maturity, and so is worth the European put."""
     policy = LeastSquaresPolicy(Option("put", **PUT | {"dates": 5}), rng(), paths=1, basis="ranked+polynomial")
-    policy.rule[0][1:5, -policy.rule[3] + 1] = np.inf
+    policy.rule[0][1:5, -policy.rule[2] + 1] = np.inf
     payoffs, gaps = policy.payoffs(rng(), 200_000), policy.gaps(rng(), 4000, inner=256)
     put = oracles.Single(-1, 36, 40, 0.06, 0, 0.2, 1)
     assert payoffs.mean() == pytest.approx(oracles.bermudan(put, 1), abs=5 * stats.sem(payoffs))
