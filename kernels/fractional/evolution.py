@@ -15,12 +15,23 @@ import math
 import numpy as np
 from numba import types
 
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import inlined, jitted, kernel
 from esseen.kernels.formula import Expression
 from esseen.kernels.fractional.drift import Drift
-from esseen.kernels.lanes import CUBE, INDICES, MATRIX, TABLE, VECTOR, Floats, Integers, new_rows
+from esseen.kernels.lanes import (
+    CUBE,
+    INDICES,
+    LANE_FUNCTION,
+    MATRIX,
+    TABLE,
+    VECTOR,
+    Floats,
+    Integers,
+    LaneFunction,
+    new_rows,
+)
 from esseen.kernels.packs import WIDTH
+from esseen.kernels.stacks import transposed
 
 EVOLUTION, SWITCHING, NEWTON, GRADIENT = range(4)
 NO_START, LOST, OUTSIDE, EXPLODED = range(1, 5)
@@ -66,7 +77,7 @@ class Stepper:
 
     def follow(self, first_step: int, columns: Floats, state: State, out: Floats) -> None:
         """Moves the state along F and y. out[path, step] gets theta, U and I before each step and at the end."""
-        samples = np.ascontiguousarray(columns.mT)
+        samples = np.ascontiguousarray(transposed(columns))
         code = self._code
         _follow(code.function, code.rows, self._constants, self._layout, self._rule, first_step, samples, state, out)
 

@@ -18,7 +18,6 @@ from esseen.kernels.arguments import (
     starting_points,
     whole_number,
 )
-from esseen.kernels.codegen import LANE_FUNCTION, LaneFunction
 from esseen.kernels.compiling import kernel
 from esseen.kernels.errors import InputError
 from esseen.kernels.forecast import Forecast
@@ -26,7 +25,7 @@ from esseen.kernels.fractional.covariance import autocovariance, hurst_index
 from esseen.kernels.fractional.drift import noise_scale
 from esseen.kernels.fractional.fourier import LaneTransform, suits_the_lanes
 from esseen.kernels.fractional.whitening import Whitener, padded_length
-from esseen.kernels.lanes import LANES, MATRIX, VECTOR, Floats, load, new_rows
+from esseen.kernels.lanes import LANE_FUNCTION, LANES, MATRIX, VECTOR, Floats, LaneFunction, load, new_rows
 from esseen.kernels.model import Model
 from esseen.kernels.noise import GAUSSIAN, draws, fill_draws
 from esseen.kernels.philox import draw_key
@@ -192,9 +191,10 @@ def _circulant(covariance: Floats, n: int) -> Sampler:
         out = np.empty((count + count % 2, n))
         # Frequencies take the lanes, so that each path's draws lie together.
         noise = np.empty((min(pairs_at_once, len(out) // 2), 2 * size))
-        for first in Forecast(_DRAWING).over(range(0, count, 2 * pairs_at_once)):
+        firsts = range(0, count, 2 * pairs_at_once)
+        for first, key in zip(Forecast(_DRAWING).over(firsts), draw_key(rng, len(firsts)), strict=True):
             pairs = out[first : first + 2 * pairs_at_once].reshape(-1, 2, n)
-            fill_draws(GAUSSIAN, draw_key(rng), noise[: len(pairs)])
+            fill_draws(GAUSSIAN, key, noise[: len(pairs)])
             transform(noise[: len(pairs)], pairs)
         return out[:count]
 

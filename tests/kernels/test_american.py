@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from esseen.kernels import InputError
-from esseen.kernels.american import BASES, LeastSquaresPolicy, NetworkPolicy, Option, price, train
+from esseen.kernels.american import BASES, LeastSquaresPolicy, NetworkPolicy, Option, least_squares, price, train
 from esseen.kernels.american.network import Network
 from esseen.suites.american import oracles
 
@@ -129,7 +129,7 @@ def test_a_max_call_is_bracketed_in_every_basis(basis):
 def test_a_poor_policy_has_a_wide_gap_that_reaches_the_price():
     """Fitted on too few paths for any rule, it waits for maturity, and so is worth the European put."""
     policy = LeastSquaresPolicy(Option("put", **PUT | {"dates": 5}), rng(), paths=1, basis="ranked+polynomial")
-    policy.rule[0][1:5, -policy.rule[3] + 1] = np.inf
+    policy.rule[0][1:5, -policy.rule[2] + 1] = np.inf
     payoffs, gaps = policy.payoffs(rng(), 200_000), policy.gaps(rng(), 4000, inner=256)
     put = oracles.Single(-1, 36, 40, 0.06, 0, 0.2, 1)
     assert payoffs.mean() == pytest.approx(oracles.bermudan(put, 1), abs=5 * stats.sem(payoffs))
@@ -169,3 +169,12 @@ def test_the_method_is_chosen_and_named():
 def test_a_basis_is_used_or_refused(method, basis):
     with pytest.raises(InputError, match="basis"):
         price(Option("put", **PUT), method, basis=basis)
+
+
+@pytest.mark.parametrize("basis", ["payoff", "ranked+polynomial"])
+def test_a_fit_that_keeps_its_quotes_equals_one_that_computes_them_again(monkeypatch, basis):
+    option = Option("max-call", assets=3, spot=100, strike=100, dividend=0.1, volatility=0.2, maturity=3, dates=5)
+    keeping = LeastSquaresPolicy(option, np.random.default_rng(1), paths=2000, basis=basis)
+    monkeypatch.setattr(least_squares, "_MOST_KEPT_PRICES", -1)
+    computing = LeastSquaresPolicy(option, np.random.default_rng(1), paths=2000, basis=basis)
+    np.testing.assert_array_equal(keeping.rule[0], computing.rule[0])
