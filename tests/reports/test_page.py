@@ -220,7 +220,7 @@ def test_evidence_survives_the_disk_and_damage_is_named(study, tmp_path):
     )
     path.write_bytes(evidence)
     with xr.open_datatree(path) as tree:
-        assert tree["measures"].coords["claim"].values[0].endswith("/bias/1")
+        assert "/bias/" in tree["measures"].coords["claim"].values[0]
         assert set(tree["figures/qq"].coords) == {"claim"}
         json.dumps(json.loads(tree.attrs["summary"]), allow_nan=False)
 

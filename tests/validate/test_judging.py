@@ -220,3 +220,15 @@ def test_close():
     assert checks.close([1.0, math.nan], 1.0, 0.1).broken
     with pytest.raises(UsageError, match="shape of reference"):
         checks.close(np.ones((3, 1)), np.ones(3), 0.1)
+
+
+@pytest.mark.parametrize(("components", "looks"), [(64, range(7, 40)), (65, range(2, 6))])
+def test_many_components_are_looked_at_seldom(components, looks):
+    looked = set()
+
+    def look(level, sample):
+        looked.add(sample.replicates)
+        return Look([Measure("the share", intervals.clopper_pearson(0, sample.replicates, level), at_most=1e-3)])
+
+    assert judge(Study.batched(lambda rng, count: rng.random((count, components))), "c", "c", look, tolerance=0)
+    assert len(looked) in looks

@@ -159,7 +159,7 @@ def test_the_pruned_upper_limit_is_the_exact_one(total):
     counts = np.r_[0, np.random.default_rng(0).multinomial(total, np.diff(references)).cumsum()]
     limits = [stats.binomtest(k, total, alternative="less").proportion_ci(1 - 1e-6).high for k in counts]
     exact = (angle(limits) - angle(references)).max()
-    assert _largest_excess(counts.astype(float), total, references, 1e-6) == pytest.approx(exact, rel=1e-4)
+    assert _largest_excess(counts.astype(float), total, angle(references), 1e-6) == pytest.approx(exact, rel=1e-4)
 
 
 @pytest.mark.parametrize("probabilities", [(0.2, 0.3, 0.5), (0.25, 0.2, 0.55), (0.15, 0.4, 0.45)])

@@ -9,7 +9,16 @@ import numpy as np
 
 from esseen.arguments import Floats, signature_of
 from esseen.errors import UsageError
-from esseen.performance.measures import Cell, Label, Measures, incomplete, measures_of, relative_precision, share
+from esseen.performance.measures import (
+    MEASURES,
+    Cell,
+    Label,
+    Measures,
+    incomplete,
+    measures_of,
+    relative_precision,
+    share,
+)
 from esseen.studies.parameters import bound
 
 _RESAMPLES = 200
@@ -27,7 +36,9 @@ def measured(cells: Sequence[Cell], level: float, reference: Label | None) -> li
     found = []
     for cell in cells:
         other = references.get(_setting(cell))
-        found.append(replace(cell, measures=_with_error_of_truth(cell, other, level) | cell.measures))
+        measures = _with_error_of_truth(cell, other, level) | cell.measures
+        in_order = {name: measures[name] for name in MEASURES if name in measures} | measures
+        found.append(replace(cell, measures=in_order))
     return found
 
 

@@ -7,8 +7,7 @@ from esseen.stats.needed import replicates_to_decide
 from esseen.studies.screens import screening
 from esseen.studies.study import Study
 
-_FEW_COMPONENTS = 16
-_LONGEST_LEAP = 4
+_FEW_COMPONENTS = 64
 
 
 def why_stop(claim: Claim, state: State) -> Stop:
@@ -47,11 +46,13 @@ def next_look(claim: Claim, state: State) -> int:
 
 def _sparse_look(claim: Claim, state: State, later: list[int], fewest: float) -> int:
     """With many components, a look costs more than its draws. So it comes only where a verdict is in reach."""
-    growth = min(0.9 * state.measures[0].width_ratio ** 2, _LONGEST_LEAP)
+    # A subject that is called for each replicate may be slow, and then a late refutation costs more than a look.
+    longest_leap = 4 if claim.study.kind.block else 2
+    growth = min(0.9 * state.measures[0].width_ratio ** 2, longest_leap)
     wanted = max(state.replicates * growth, fewest)
     effort = claim.schedule.effort
     # A look just before the effort would be repeated at once.
-    if effort and state.replicates < effort < _LONGEST_LEAP * wanted:
+    if effort and state.replicates < effort < longest_leap * wanted:
         wanted = effort
     return next((count for count in later if count >= wanted), later[-1])
 
