@@ -17,7 +17,7 @@ report: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto
+	$(ONE_THREAD) $(BIN)/pytest -n auto
 
 test-fast: $(INSTALLED)
 	$(ONE_THREAD) $(BIN)/pytest -n auto -m 'not slow'

@@ -2,6 +2,7 @@
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numba
 import numpy as np
@@ -16,7 +17,6 @@ from esseen.kernels import (
     codegen,
     compiling,
     draws,
-    elementary,
     euler,
     forecast,
     fractional,
@@ -116,13 +116,21 @@ def test_a_long_sum_of_functions_has_few_loops_and_the_right_value():
     assert moved == pytest.approx(x + drift, rel=1e-12)
 
 
-def test_a_row_function_is_compiled_once_for_all_rows():
-    code = Model("sin(x) + sin(sin(x))").drift_code
-    # Apart from the cache, which would skip the typing of what the code calls.
-    namespace = {}
-    exec(code.source, namespace)
-    numba.njit(codegen.LANE_FUNCTION.signature)(namespace["evaluate"])
-    assert len(elementary.sin.signatures) == 1
+def test_a_helper_is_compiled_once_for_all_rows(monkeypatch):
+    @compiling.jitted
+    def double(rows, row):
+        rows[row] *= 2
+
+    def driver(rows):
+        double(rows, 0)
+        double(rows, 2)
+
+    spy = Mock(wraps=compiling.compiler.compile_extra)
+    monkeypatch.setattr(compiling.compiler, "compile_extra", spy)
+    rows = np.ones(3)
+    numba.njit(driver)(rows)
+    assert rows.tolist() == [2, 1, 2]
+    assert [call.args[2] for call in spy.call_args_list].count(double) == 1
 
 
 def test_a_high_power_is_not_multiplied_out():

@@ -203,7 +203,7 @@ def test_a_warning_is_counted_and_shown_once():
         (lambda: Study.batched(lambda rng, count: 1.0).draw(2), r"need shape \(512,\)"),
         (lambda: Study.from_results([]), "shape"),
         (lambda: Study(mean, [1]).draw(2, at=3), "not among"),
-        (lambda: checks.bias(Study(mean, [1])), "Give the study truth="),
+        (lambda: checks.bias(Study(mean, [1])), "Give truth= to the study"),
         (lambda: checks.bias(Study(mean, [1, 2], [0, 0])), "function of the size"),
         (lambda: checks.bias(mean), "takes a Study first"),
         (lambda: checks.rate(Study(mean, [1], 0), -0.5), "needs at least 2"),
