@@ -14,6 +14,11 @@ def poisson_variance():
     return np.var(rng.poisson(1e15, COUNT) - 10**15) / 1e15, 1.0
 
 
+def binomial_variance():
+    """The variance is n p (1 - p), which is 100."""
+    return np.var(rng.binomial(10**17, 1e-15, COUNT)) / 100, 1.0
+
+
 def dirichlet_zeros():
     """The last component is Beta(0.001, 0.02), whose CDF near 0 is x^0.001 * 0.02 / 0.021."""
     return np.mean(rng.dirichlet([0.01, 0.01, 0.001], COUNT)[:, 2] == 0), 5e-324**0.001 * 0.02 / 0.021
@@ -70,6 +75,7 @@ def chi_zeros():
 
 BUGS = [
     poisson_variance,
+    binomial_variance,
     dirichlet_zeros,
     student_infinities,
     betavariate_lower_half,

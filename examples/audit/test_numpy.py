@@ -41,6 +41,12 @@ CASES = {
         lambda n, p: stats.binom(n, p),
         {"n": whole(1, 1e12), "p": CHANCE},
     ),
+    "binomial, many trials": Case(
+        lambda rng, count, n, mean: rng.binomial(n, mean / n, count),
+        lambda n, mean: stats.binom(n, mean / n),
+        {"n": whole(1e13, 5e15), "mean": Range(30, 1e4, "log")},
+        known="wrong from about 3e14 trials, where the mean is small",
+    ),
     "bytes": Case(
         lambda rng, count, length: np.frombuffer(rng.bytes(count * length), np.uint8)[length - 1 :: length],
         stats.randint(0, 256),

@@ -43,6 +43,19 @@ WRONG_CDFS = {
 }
 
 
+def test_a_logpmf_that_cancels_does_not_shield_a_wrong_sampler():
+    """SciPy's `logpmf` is off by several units here, while its `pmf` and its CDF are right."""
+    law = stats.binom(812_157_152_970_505, 9.51019e-13)
+
+    def with_a_gap(rng, count):
+        draws = rng.poisson(law.mean(), count)
+        return np.where((draws == 760) & (rng.random(count) < 0.1), 761, draws)
+
+    finding = checks.distribution(sampler(with_a_gap), law)
+    assert finding.verdict == "fail"
+    assert checks.distribution(of(stats.poisson(law.mean())), law, **QUICKLY)
+
+
 @pytest.mark.parametrize(("source", "law"), WRONG_CDFS.values(), ids=WRONG_CDFS)
 def test_a_cdf_that_disagrees_with_its_density_refutes_only_what_both_refute(source, law):
     options = {"tolerance": 0.015, "strict": True}
@@ -143,7 +156,7 @@ def test_a_refutation_by_zeros_names_them(reference):
 def test_a_refutation_by_many_ties_counts_them_and_shows_no_single_cell():
     pool = np.random.default_rng(0).normal(size=10_000)
     finding = checks.distribution(sampler(lambda rng, n: rng.choice(pool, n)), stats.norm())
-    differ, total = re.search(r"only (\d+) of (\d+) draws differ", finding.sentence.replace(",", "")).groups()
+    differ, total = re.search(r"only (\d+) of (\d+) draws are distinct", finding.sentence.replace(",", "")).groups()
     assert int(differ) == pytest.approx(-len(pool) * np.expm1(-int(total) / len(pool)), rel=0.03)
     assert "are expected" not in finding.sentence
 

@@ -180,7 +180,7 @@ def test_short_chains_say_how_long_they_must_be(seed):
     draws = chains(seed, 32, 1000, 0.9)
     finding = checks.bias(Study.from_chains(draws, truth=5))
     assert finding.verdict == "inconclusive"
-    needed = int(finding.sentence.split("Each needs ")[1].split()[0].replace(",", ""))
+    needed = int(finding.sentence.split("Run each for about ")[1].split()[0].replace(",", ""))
     assert 160 * 19 < needed < 4 * 160 * 19
     assert "independent=True" in finding.sentence
     assert checks.bias(Study.from_chains(draws, truth=5, independent=True)).verdict == "fail"

@@ -62,7 +62,7 @@ def performance_of(
     stored = [f"{words}." for words, _ in cautions[:_MOST_CAUTIONS]]
     more = []
     if len(cautions) > _MOST_CAUTIONS:
-        more.append(f"{len(cautions) - _MOST_CAUTIONS} more cells have such a caution.")
+        more.append(f"{len(cautions) - _MOST_CAUTIONS} more cells have one. See the measures failed and warned.")
     return Performance(measured(cells, level, compared), level, (), shown + more, stored + more, compared)
 
 

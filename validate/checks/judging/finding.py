@@ -35,6 +35,7 @@ class Finding:
         measures: The intervals against their limits, the one that settled the verdict first.
         holds_on: If a search passed, the share of the range that its claim speaks of. None if that is only its points.
         needed: If inconclusive, about how many replicates would decide the claim, or None if that cannot be told.
+            For stored chains it counts batches, and the sentence gives the draws.
         certified: If inconclusive, the tolerance at which the replicates drawn would pass, or None.
         cause: Why there is no pass or refutation, or "". The replicates were "broken" or "dependent"; it reached its
             "time_limit", its "max_replicates" or the end of finished "results"; its "reference" law is at fault; or it

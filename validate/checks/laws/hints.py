@@ -61,4 +61,4 @@ def ties(values: Floats) -> str:
     commonest = f"{distinct[counts.argmax()] + 0.0:.10g}"
     if len(distinct) == 1:
         return f"all draws are {commonest}"
-    return f"only {len(distinct):,} of {len(values):,} draws differ, and {counts.max():,} are exactly {commonest}"
+    return f"only {len(distinct):,} of {len(values):,} draws are distinct, and {counts.max():,} are exactly {commonest}"

@@ -63,7 +63,9 @@ def _read_offer(law: Any, offer: Offer, start: float, peaks: Sequence[float]) ->
     log_density = evaluated(offer.log_density, wanted) if offer.log_density else None
     cdf = _implemented_cdf(offer, start)
     if cdf and offer.is_discrete:
-        return Law(lambda x: cdf(np.floor(x)), offer.support, error, 0.0, log_density, log_density=log_density)
+        # The CDF is compared with `pmf` itself, since scipy's `logpmf` is a sum that cancels at large parameters.
+        compared = evaluated(lambda x: np.log(law.pmf(x)), wanted) if hasattr(law, "pmf") else log_density
+        return Law(lambda x: cdf(np.floor(x)), offer.support, error, 0.0, log_density, log_density=compared)
     if cdf:
         return Law(cdf, offer.support, error, may_jump=not log_density, log_density=log_density)
     if not log_density:
@@ -76,6 +78,7 @@ def _read_offer(law: Any, offer: Offer, start: float, peaks: Sequence[float]) ->
 def _shifted(law: Law, shift: float) -> Law:
     """A discrete law moved by a fraction. scipy takes the shift off with a rounding error, and misses its outcomes."""
     log_mass = law.log_mass
+    log_density = law.log_density
     fold = law.fold
     return replace(
         law,
@@ -83,7 +86,7 @@ def _shifted(law: Law, shift: float) -> Law:
         support=(law.support[0] + shift, law.support[1] + shift),
         lattice=shift % 1,
         log_mass=log_mass and (lambda x: log_mass(np.rint(x - shift))),
-        log_density=law.log_density and log_mass and (lambda x: log_mass(np.rint(x - shift))),
+        log_density=log_density and (lambda x: log_density(np.rint(x - shift))),
         fold=fold and (lambda x: fold(x - shift) + shift),
         shift=shift,
         moments=None,

@@ -24,6 +24,7 @@ _IF_ORDERED = (
     "command)"
 )
 _FOR_A_CHAIN = "Draws that depend on each other by design are for Study.runs or Study.from_chains"
+_TO_ALLOW = "If some may fail, state failure_rate= where the study or experiment is made"
 DOUBTED = "The replicates may depend on each other, though they are too few to prove it. That would void this verdict."
 HUNG = "A call of the subject was still running long after the time limit, and was interrupted. It may hang."
 FALSE_ALARM = 1e-9
@@ -59,8 +60,11 @@ def why_broken(study: Study, sample: Sample, failures: Measure | None, counted: 
         )
     if failures and failures.verdict == "fail":
         return f"more than the stated {study.failure_rate:g} failed: {breakage(study, sample)}"
-    allowed = counted or (study.failure_rate and sample.failed < sample.replicates)
-    return breakage(study, sample) if sample.failed and not allowed else ""
+    if counted or not sample.failed:
+        return ""
+    if sample.failed == sample.replicates:
+        return breakage(study, sample)
+    return "" if study.failure_rate else f"{breakage(study, sample)}. {_TO_ALLOW}"
 
 
 def failure_measure(sample: Sample, stated: float | None, level: float) -> Measure:

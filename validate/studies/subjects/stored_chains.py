@@ -132,11 +132,11 @@ def _require_finite(draws: Floats, names: list[str]) -> None:
 
 def _too_short(slowest: Mixing, name: str, fewest: int, chains: int, length: int) -> str:
     needed = rounded_up(_SPARE * fewest * _TIMES_A_BATCH * slowest.time)
-    must = f"Each needs {needed:,.0f} draws or more after its warm-up, and has {length:,}"
+    must = f"Run each for about {needed:,.0f} draws after its warm-up, which has some to spare. Each has {length:,}"
     if chains > length:
         must += ". If the first axis counts the draws, as emcee's does, swap the first two axes"
     if length >= math.ceil(_FEWEST_BATCHES / chains) * _TIMES_A_BATCH * slowest.time:
-        must += ". If the chains ran apart from each other, independent=True makes them long enough"
+        must += ". If they ran apart, unlike an ensemble's walkers, independent=True makes them long enough"
     if slowest.chains_disagree:
         return f"the chains disagree on {name}, as they do in different modes or long before they have mixed. {must}"
     return f"the chains are too short, for an autocorrelation time of about {slowest.time:,.1f} in {name}. {must}"
