@@ -44,4 +44,6 @@ for command in (["esseen", "run"], ["pytest"]):
     output_of("esseen", "verify", "esseen-report")
     output_of("esseen", "report")
     Path("esseen-report/report.html").unlink()
-assert "pip install" in output_of("esseen", "price", "--spot=1", "--strike=1", status=2)
+put = ["--payoff=put", "--spot=36", "--strike=40", "--volatility=0.2", "--maturity=1", "--dates=5"]
+assert "pip install" in output_of("esseen", "price", *put, status=2)
+assert "pip install" in output_of("esseen", "run", "sgdct", status=2)
