@@ -3,6 +3,7 @@
 import ast
 import difflib
 import importlib.resources
+import importlib.util
 import math
 import os
 import sys
@@ -17,6 +18,7 @@ from esseen.options import PYTEST_PREFIX, RunOptions, Use
 # Every core already has a worker, and a thread count that varied with the workers would change the last bits of sums.
 _ONE_THREAD = dict.fromkeys(cores.BLAS_VARIABLES, "1")
 _MOST_WORKERS = 16
+_FOR_SUITES = ("numba", "sympy", "statsmodels")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ def invocations(options: RunOptions) -> list[Invocation]:
 
     planned = []
     if suites:
+        if not all(map(importlib.util.find_spec, _FOR_SUITES)):
+            raise UsageError(
+                "The built-in suites need the whole install: run pip install on esseen without --no-deps. To run your "
+                "own tests, name their file or folder."
+            )
         isolated = ["-c", str(home / "pytest.ini"), "--disable-plugin-autoload", "-p", "no:cacheprovider"]
         environment = {name: value for name, value in inherited.items() if not name.startswith("PYTEST_")}
         planned.append(
