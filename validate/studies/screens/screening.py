@@ -24,7 +24,7 @@ _IF_ORDERED = (
     "command)"
 )
 _FOR_A_CHAIN = "Draws that depend on each other by design are for Study.runs or Study.from_chains"
-_TO_ALLOW = "If some may fail, state failure_rate= where the study or experiment is made"
+_TO_ALLOW = "If some may fail, state failure_rate= where the study is made (--failure-rate for esseen assess)"
 DOUBTED = "The replicates may depend on each other, though they are too few to prove it. That would void this verdict."
 HUNG = "A call of the subject was still running long after the time limit, and was interrupted. It may hang."
 FALSE_ALARM = 1e-9
