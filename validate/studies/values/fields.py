@@ -221,7 +221,6 @@ def agree(first: Fields, second: Fields) -> bool:
     """Whether these are the same replicates. A field that one side lacks stands for NaN, as after an exception."""
     if any(first[key].shape != second[key].shape for key in first.keys() & second.keys()):
         return False
-    return all(
-        np.allclose(first.get(key, np.nan), second.get(key, np.nan), rtol=_ROUNDING, atol=0, equal_nan=True)
-        for key in first.keys() | second.keys()
-    )
+    pairs = ((first.get(key, np.nan), second.get(key, np.nan)) for key in first.keys() | second.keys())
+    # Most replays are equal to the bit, which is ten times quicker to see.
+    return all(np.array_equal(*pair) or np.allclose(*pair, rtol=_ROUNDING, atol=0, equal_nan=True) for pair in pairs)
