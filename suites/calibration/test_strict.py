@@ -159,10 +159,10 @@ def test_arcsine_distance(cut: float) -> None:
     distance = math.asin(math.sqrt(share)) - math.asin(math.sqrt(cut))
 
     def run(rng: Generator) -> int:
+        # At this alpha the test of independence may stop one true run in a thousand, which then has no interval.
+        study = Study.from_results(rng.random(MOST) >= share, independent=True)
         with unrecorded():
-            finding = checks.distribution(
-                Study.from_results(rng.random(MOST) >= share), {0: cut, 1: 1 - cut}, alpha=ALPHA
-            )
+            finding = checks.distribution(study, {0: cut, 1: 1 - cut}, alpha=ALPHA)
         (measure,) = (each for each in finding.measures if each.name == "the arcsine distance")
         return WRONG_PASS if measure.interval.upper < distance else RIGHT
 
