@@ -18,6 +18,7 @@ import esseen
 from esseen import Study, checks
 
 PER_TOPIC, ROUNDS = 10, 3
+CHROMIUM = shutil.which("chromium")
 # The second frame comes only once the first has been painted.
 PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done(performance.now()))))"
 
@@ -40,7 +41,7 @@ def findings(count):
 def in_browser(page: Path, last: int):
     """Seconds by the clock and of the tab's CPU, until the page is painted and until a search is; and the height."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
         for _ in range(ROUNDS):
             with browser.new_context(viewport={"width": 1200, "height": 900}, offline=True) as context:
                 tab = context.new_page()
@@ -64,6 +65,9 @@ def main(count=5000):
         page = esseen.report(topics, folder)
         clock, cpu = time.perf_counter() - clock, time.process_time() - cpu
         print(f"{count:,} claims, {page.stat().st_size / 1e6:.0f} MB, written in {clock:.1f} s ({cpu:.1f} s of CPU)")
+        if not CHROMIUM:
+            print("Opening and searching were not timed. Put chromium on the PATH for those.")
+            return
         figures = np.median(list(in_browser(page, count - 1)), axis=0)
     print("Opened in {:.2f} s ({:.2f} s of CPU); first search {:.2f} s ({:.2f} s); {:,.0f} px tall".format(*figures))
 
